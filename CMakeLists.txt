@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+
+# Kiln needs Clang 22 anyway, as the oracle for its tests, so it is the default compiler.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_C_COMPILER clang-22)
+  set(CMAKE_CXX_COMPILER clang++-22)
+endif()
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "")
+
+project(Kiln VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_link_options(-fuse-ld=lld)
+
+include(GNUInstallDirs)
+option(KILN_WERROR "Treat warnings in Kiln's source as errors" OFF)
+
+# Every target of Kiln's own source links this. Includes are spelled from the repository's root.
+add_library(kiln_options INTERFACE)
+target_include_directories(kiln_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(kiln_options INTERFACE
+  -Wall -Wextra -Wshadow -Wimplicit-fallthrough $<$<BOOL:${KILN_WERROR}>:-Werror>)
+
+add_subdirectory(server)
