@@ -25,7 +25,15 @@ option(KILN_WERROR "Treat warnings in Kiln's source as errors" OFF)
 # Every target of Kiln's own source links this. Includes are spelled from the repository's root.
 add_library(kiln_options INTERFACE)
 target_include_directories(kiln_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(kiln_options INTERFACE KILN_VERSION="${PROJECT_VERSION}")
 target_compile_options(kiln_options INTERFACE
   -Wall -Wextra -Wshadow -Wimplicit-fallthrough $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
+add_subdirectory(proto)
 add_subdirectory(server)
+add_subdirectory(client)
+
+option(KILN_TESTS "Build the unit tests and the benchmark's driver" OFF)
+if(KILN_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,34 @@
+add_library(kiln_client STATIC
+  library/client.cc library/compile_stream.cc library/connection.cc library/private_daemon.cc
+  library/unix_socket.cc)
+add_library(Kiln::client ALIAS kiln_client)
+set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
+target_compile_features(kiln_client PUBLIC cxx_std_20)
+target_include_directories(kiln_client PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# Kiln's own programs link gRPC statically. A user's program gets the shared libraries, which it
+# may already have loaded.
+target_link_libraries(kiln_client
+  PUBLIC kiln_messages $<INSTALL_INTERFACE:PkgConfig::KilnDependencies>
+  PRIVATE kiln_stubs $<BUILD_INTERFACE:kiln_options>)
+
+# What the programs share.
+add_library(kiln_support STATIC support/files.cc support/reply_text.cc)
+target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
+
+find_package(CLI11 REQUIRED)
+add_executable(kiln
+  kiln/compile_command.cc kiln/compile_flags.cc kiln/console.cc kiln/destinations.cc kiln/main.cc
+  kiln/reproducer.cc kiln/server_commands.cc)
+target_link_libraries(kiln PRIVATE kiln_support CLI11::CLI11)
+kiln_program(kiln)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)
+write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS kiln_client kiln_messages kiln_stubs EXPORT KilnTargets)
+install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${package_dir})
+install(FILES KilnConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/KilnConfigVersion.cmake
+  DESTINATION ${package_dir})
+install(DIRECTORY include/kiln TYPE INCLUDE)

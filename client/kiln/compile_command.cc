@@ -1,0 +1,207 @@
+#include "client/kiln/compile_command.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "client/kiln/console.h"
+#include "client/kiln/destinations.h"
+#include "client/kiln/reproducer.h"
+#include "client/support/files.h"
+#include "client/support/reply_text.h"
+#include "proto/common/status.h"
+#include "proto/common/text.h"
+
+namespace kiln {
+namespace {
+
+// What one input came to.
+struct Result {
+  ExitStatus exit_status = kDone;
+  // For standard error.
+  std::string messages;
+  std::string json;
+};
+
+Result Failure(const absl::Status& status, const std::string& subject) {
+  return {.exit_status = ExitStatusOf(status),
+          .messages = FormatError(subject + std::string(status.message())),
+          .json = ""};
+}
+
+absl::StatusOr<v1::Input> ReadInput(const std::string& path, v1::Input::Role role) {
+  v1::Input input;
+  input.set_name(path == "-" ? "<stdin>" : ToUtf8(path));
+  input.set_role(role);
+  ASSIGN_OR_RETURN(*input.mutable_data(), ReadFile(path));
+  return input;
+}
+
+absl::Status WriteOutputs(const v1::CompileResponse& response, const Destinations& files) {
+  // The main output goes last, so that a build tool which sees it can count on the others.
+  for (auto output = response.outputs().rbegin(); output != response.outputs().rend(); ++output) {
+    const std::string& path = output->kind() == v1::Output::REMARKS_YAML  ? files.remarks_yaml
+                              : output->kind() == v1::Output::SPLIT_DWARF ? files.split_dwarf
+                                                                          : files.output;
+    if (!path.empty()) RETURN_IF_ERROR(WriteFile(path, output->data()));
+  }
+  return absl::OkStatus();
+}
+
+class Runner {
+ public:
+  Runner(const Client& client, const ResultFlags& flags, size_t jobs, bool replaying)
+      : client_(client), flags_(flags), console_(jobs), several_(jobs > 1), replaying_(replaying) {}
+
+  // Prints the result's messages, and returns the rest.
+  Result Run(const std::string& name, const absl::StatusOr<v1::CompileRequest>& request,
+             const Destinations& files) {
+    Result result = request.ok() ? Compile(name, *request, files) : Failure(request.status(), "");
+    console_.Finish(name, std::exchange(result.messages, {}));
+    return result;
+  }
+
+ private:
+  Result Compile(const std::string& name, const v1::CompileRequest& request,
+                 const Destinations& files) {
+    if (!files.reproducer.empty()) {
+      if (const absl::Status saved = SaveReproducer(files.reproducer, request); !saved.ok())
+        return Failure(saved, "");
+    }
+    CallOptions options = {.timeout = flags_.timeout};
+    if (console_.ShowsProgress())
+      options.on_phase = [&](v1::Phase phase) { console_.SetPhase(name, phase); };
+    absl::StatusOr<v1::CompileResponse> response = client_.Compile(request, options);
+    if (absl::IsDeadlineExceeded(response.status())) {
+      response = absl::DeadlineExceededError(absl::StrCat(
+          "stopped at the time limit of ", absl::FormatDuration(absl::FromChrono(flags_.timeout)),
+          "; raise --timeout, or simplify the module"));
+    }
+    if (!response.ok()) return Failure(response.status(), several_ ? name + ": " : "");
+
+    Result result;
+    if (const absl::Status written = WriteOutputs(*response, files); !written.ok())
+      result = Failure(written, "");
+    if (response->outcome() != v1::CompileResponse::COMPILED) result.exit_status = kFailed;
+    result.messages = Describe(*response, files) + result.messages;
+    if (flags_.json) {
+      for (v1::Output& output : *response->mutable_outputs()) output.clear_data();
+      result.json = FormatJson(*response, /*one_line=*/several_);
+    }
+    return result;
+  }
+
+  std::string Describe(const v1::CompileResponse& response, const Destinations& files) const {
+    std::string text = flags_.print_remarks && !flags_.json ? FormatRemarks(response) : "";
+    text += FormatDiagnostics(response);
+    if (response.outcome() == v1::CompileResponse::CRASHED && !replaying_) {
+      text += files.reproducer.empty() ? "kiln: note: to report this, add --save-reproducer FILE; "
+                                         "`kiln replay FILE` runs it again\n"
+                                       : "kiln: note: `kiln replay " +
+                                             ForTerminal(files.reproducer) + "` runs this again\n";
+    }
+    if (flags_.statistics && response.has_target()) text += FormatStatistics(response);
+    return text;
+  }
+
+  const Client& client_;
+  const ResultFlags& flags_;
+  Console console_;
+  bool several_;
+  bool replaying_;
+};
+
+absl::StatusOr<v1::CompileRequest> MakeRequest(v1::CompileRequest request, const std::string& input,
+                                               const Destinations& files) {
+  ASSIGN_OR_RETURN(*request.add_inputs(), ReadInput(input, v1::Input::MODULE));
+  if (!files.split_dwarf.empty())
+    request.mutable_codegen()->set_split_dwarf_file(ToUtf8(files.split_dwarf));
+  return request;
+}
+
+// Largest first, so that no long job starts when the others are nearly done.
+std::vector<size_t> StartingOrder(const std::vector<std::string>& inputs) {
+  std::vector<std::pair<intmax_t, size_t>> by_size;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    std::error_code error;
+    by_size.emplace_back(-static_cast<intmax_t>(std::filesystem::file_size(inputs[i], error)), i);
+  }
+  std::ranges::sort(by_size);
+  std::vector<size_t> order(inputs.size());
+  std::ranges::transform(by_size, order.begin(), [](const auto& entry) { return entry.second; });
+  return order;
+}
+
+absl::StatusOr<size_t> Concurrency(const Client& client, const CompileFlags& flags) {
+  if (flags.inputs.size() == 1) return 1;
+  ASSIGN_OR_RETURN(const v1::Capabilities capabilities, client.GetCapabilities());
+  // One more than the workers, so that the next job is there when a worker comes free.
+  return std::min<size_t>(flags.inputs.size(),
+                          flags.jobs > 0 ? flags.jobs : capabilities.limits().workers() + 1);
+}
+
+ExitStatus Conclude(const std::vector<Result>& results) {
+  ExitStatus worst = kDone;
+  std::string json;
+  for (const Result& result : results) {
+    worst = std::max(worst, result.exit_status);
+    json += result.json;
+  }
+  return std::max(worst, Report(WriteFile("-", json)));
+}
+
+}  // namespace
+
+ExitStatus RunCompile(const Client& client, const CompileFlags& flags) {
+  const auto plan = PlanDestinations(flags);
+  if (!plan.ok()) return std::max(Report(plan.status()), kWrongUsage);
+  v1::CompileRequest shared = flags.settings;
+  for (const std::string& path : flags.libraries) {
+    auto library = ReadInput(path, v1::Input::LIBRARY);
+    if (!library.ok()) return Report(library.status());
+    *shared.add_inputs() = *std::move(library);
+  }
+  const auto concurrency = Concurrency(client, flags);
+  if (!concurrency.ok()) return Report(concurrency.status());
+
+  Runner runner(client, flags.results, flags.inputs.size(), /*replaying=*/false);
+  const std::vector<size_t> order = StartingOrder(flags.inputs);
+  std::vector<Result> results(order.size());
+  std::atomic<size_t> started = 0;
+  const auto work = [&] {
+    for (size_t next = started++; next < order.size(); next = started++) {
+      const std::string& input = flags.inputs[order[next]];
+      const Destinations& files = (*plan)[order[next]];
+      results[order[next]] = runner.Run(input, MakeRequest(shared, input, files), files);
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    for (size_t i = 1; i < *concurrency; ++i) helpers.emplace_back(work);
+    work();
+  }
+  return Conclude(results);
+}
+
+ExitStatus RunReplay(const Client& client, const std::string& reproducer, ResultFlags flags) {
+  auto request = LoadReproducer(reproducer);
+  if (!request.ok()) return Report(request.status());
+  // The point is to see the compiler run.
+  request->set_no_cache(true);
+  flags.print_remarks = true;
+
+  CompileFlags as_compile;
+  as_compile.inputs = {reproducer};
+  as_compile.settings.set_emit(request->emit());
+  as_compile.results = flags;
+  if (flags.output.empty()) as_compile.results.output = "/dev/null";
+  const auto plan = PlanDestinations(as_compile);
+  if (!plan.ok()) return std::max(Report(plan.status()), kWrongUsage);
+  return Conclude(
+      {Runner(client, flags, 1, /*replaying=*/true).Run(reproducer, request, plan->front())});
+}
+
+}  // namespace kiln

@@ -1,0 +1,39 @@
+// Standard error, shared by the threads that compile. On a terminal, its last line shows progress.
+// Thread-safe.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "absl/status/status.h"
+#include "client/support/exit_status.h"
+#include "kiln/v1/response.pb.h"
+
+namespace kiln {
+
+// "kiln: error: ...", as one line for standard error.
+std::string FormatError(const std::string& message);
+// Prints the error, if it is one, and returns its exit status.
+ExitStatus Report(const absl::Status& status);
+
+class Console {
+ public:
+  explicit Console(size_t jobs);
+
+  bool ShowsProgress() const { return columns_ > 0; }
+  void SetPhase(const std::string& job, v1::Phase phase);
+  // Prints what a job has to say, in one piece, and takes it off the progress line.
+  void Finish(const std::string& job, const std::string& text);
+
+ private:
+  void Redraw(const std::string& text_above);
+
+  const size_t jobs_;
+  const size_t columns_;
+  std::mutex mutex_;
+  size_t finished_ = 0;
+  std::map<std::string, v1::Phase> active_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,59 @@
+#include "kiln/client.h"
+
+#include "client/library/compile_stream.h"
+#include "client/library/connection.h"
+#include "kiln/v1/service.grpc.pb.h"
+#include "proto/common/status.h"
+#include "proto/common/wire.h"
+
+namespace kiln {
+
+Client::Client(ClientOptions options)
+    : connection_(std::make_shared<Connection>(std::move(options))) {}
+
+absl::StatusOr<v1::CompileResponse> Client::Compile(const v1::CompileRequest& request,
+                                                    const CallOptions& options) const {
+  // A unary call is quicker, by a few round trips.
+  const bool unary = !options.on_phase && request.ByteSizeLong() <= wire::kChunkBytes;
+  const auto opening = unary ? v1::CompileStreamRequest() : StreamOpening(request);
+  v1::CompileResponse response;
+  RETURN_IF_ERROR(connection_->CallWithRetries(options, [&](const auto& channel, auto& context) {
+    v1::Compiler::Stub stub(channel);
+    return unary ? stub.Compile(&context, request, &response)
+                 : CompileOverStream(stub, context, opening, request, options.on_phase, response);
+  }));
+  return response;
+}
+
+std::future<absl::StatusOr<v1::CompileResponse>> Client::CompileAsync(v1::CompileRequest request,
+                                                                      CallOptions options) const {
+  return std::async(std::launch::async,
+                    [client = *this, request = std::move(request), options = std::move(options)] {
+                      return client.Compile(request, options);
+                    });
+}
+
+absl::StatusOr<v1::Capabilities> Client::GetCapabilities(const CallOptions& options) const {
+  v1::Capabilities capabilities;
+  RETURN_IF_ERROR(connection_->CallWithRetries(options, [&](const auto& channel, auto& context) {
+    return v1::Compiler::Stub(channel).GetCapabilities(&context, {}, &capabilities);
+  }));
+  return capabilities;
+}
+
+absl::StatusOr<v1::ServerStatus> Client::GetStatus(const CallOptions& options) const {
+  v1::ServerStatus status;
+  RETURN_IF_ERROR(connection_->CallOnce(options, [&](const auto& channel, auto& context) {
+    return v1::Admin::Stub(channel).GetStatus(&context, {}, &status);
+  }));
+  return status;
+}
+
+absl::Status Client::Shutdown(const CallOptions& options) const {
+  return connection_->CallOnce(options, [](const auto& channel, auto& context) {
+    v1::ShutdownResponse response;
+    return v1::Admin::Stub(channel).Shutdown(&context, {}, &response);
+  });
+}
+
+}  // namespace kiln

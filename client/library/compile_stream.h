@@ -1,0 +1,19 @@
+// The client's side of one CompileStream call.
+#pragma once
+
+#include "kiln/client.h"
+#include "kiln/v1/service.grpc.pb.h"
+
+namespace kiln {
+
+// The request as a stream begins: its large inputs are digests alone.
+v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request);
+
+// `on_phase` may be empty.
+grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& context,
+                               const v1::CompileStreamRequest& opening,
+                               const v1::CompileRequest& request,
+                               const std::function<void(v1::Phase)>& on_phase,
+                               v1::CompileResponse& response);
+
+}  // namespace kiln

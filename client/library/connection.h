@@ -1,0 +1,37 @@
+// A client's channel to its daemon, and the policy for trying a call again. Thread-safe.
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <mutex>
+
+#include "kiln/client.h"
+
+namespace kiln {
+
+class Client::Connection {
+ public:
+  // One try of one RPC.
+  using Rpc =
+      std::function<grpc::Status(const std::shared_ptr<grpc::Channel>&, grpc::ClientContext&)>;
+
+  explicit Connection(ClientOptions options);
+
+  // For an RPC that is safe to repeat. Starts a private daemon if one is needed.
+  absl::Status CallWithRetries(const CallOptions& options, const Rpc& rpc);
+  // For one that is about the daemon that runs now.
+  absl::Status CallOnce(const CallOptions& options, const Rpc& rpc);
+
+ private:
+  struct Call;
+
+  absl::Status Try(Call& call);
+  absl::StatusOr<std::shared_ptr<grpc::Channel>> Open(const Call& call) const;
+
+  ClientOptions options_;
+  std::mutex mutex_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace kiln

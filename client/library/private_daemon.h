@@ -1,0 +1,21 @@
+// Finds or starts the daemon that serves one user when no server is named.
+//
+// Its socket is the only record of it: no process id is stored. The socket is in a folder that is
+// the user's alone, and is named after the build of kilnd, so an upgrade never meets the old one.
+#pragma once
+
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "proto/common/unique_fd.h"
+
+namespace kiln {
+
+// Both give a connected socket, or UNAVAILABLE.
+absl::StatusOr<UniqueFd> ConnectToPrivateDaemon();
+
+// Starting takes a moment, in which an error from `keep_waiting` ends the wait.
+absl::StatusOr<UniqueFd> ConnectOrStartPrivateDaemon(
+    const std::function<absl::Status()>& keep_waiting);
+
+}  // namespace kiln

@@ -1,0 +1,18 @@
+// Reads the programs' inputs and writes their outputs. The path "-" is standard input or output.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace kiln {
+
+// Refuses a file that no server could take, without reading it all.
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+// A reader sees the old file or the whole new one. What is not an ordinary file, such as /dev/null
+// or a FIFO, is written in place, and a symbolic link is followed.
+absl::Status WriteFile(const std::string& path, std::string_view bytes);
+
+}  // namespace kiln

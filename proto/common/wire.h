@@ -1,0 +1,17 @@
+// Values from service.proto's comments that both ends of the wire need.
+#pragma once
+
+#include <cstddef>
+
+namespace kiln::wire {
+
+inline constexpr size_t kChunkBytes = 1 << 20;
+
+// The trailer that says why a server turned a call away, and its values.
+inline constexpr char kReasonTrailer[] = "kiln-reason";
+inline constexpr char kQueueFull[] = "queue-full";
+inline constexpr char kDraining[] = "draining";
+inline constexpr char kNoWorker[] = "no-worker";
+inline constexpr char kCompilerIdentity[] = "compiler-identity";
+
+}  // namespace kiln::wire

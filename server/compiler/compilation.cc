@@ -1,0 +1,248 @@
+#include "server/compiler/compilation.h"
+
+#include <chrono>
+
+#include "llvm/IR/DiagnosticHandler.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/Support/TargetSelect.h"
+#include "server/compiler/assemble.h"
+#include "server/compiler/check_module.h"
+#include "server/compiler/diagnostics.h"
+#include "server/compiler/emit.h"
+#include "server/compiler/errors.h"
+#include "server/compiler/hsaco.h"
+#include "server/compiler/link_libraries.h"
+#include "server/compiler/llvm_options.h"
+#include "server/compiler/measure.h"
+#include "server/compiler/parse.h"
+#include "server/compiler/pass_times.h"
+#include "server/compiler/pipeline.h"
+#include "server/compiler/remarks.h"
+#include "server/compiler/target_machine.h"
+
+namespace kiln {
+namespace {
+
+// Sends what LLVM reports to those who want it, and tells LLVM which remarks to build.
+struct Dispatcher final : llvm::DiagnosticHandler {
+  Dispatcher(Diagnostics& all_diagnostics, Remarks& all_remarks)
+      : diagnostics(all_diagnostics), remarks(all_remarks) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+    const auto* remark = dyn_cast<llvm::DiagnosticInfoOptimizationBase>(&info);
+    if (remark != nullptr && info.getSeverity() == llvm::DS_Remark) {
+      if (meter != nullptr) meter->Observe(*remark);
+      remarks.Add(*remark);
+    } else {
+      diagnostics.Add(info);
+    }
+    return true;
+  }
+  bool isPassedOptRemarkEnabled(llvm::StringRef pass) const override {
+    return remarks.Wants(v1::Remark::PASSED, pass);
+  }
+  bool isMissedOptRemarkEnabled(llvm::StringRef pass) const override {
+    return remarks.Wants(v1::Remark::MISSED, pass);
+  }
+  bool isAnalysisRemarkEnabled(llvm::StringRef pass) const override {
+    return FunctionMeter::NeedsAnalysis(pass) || remarks.Wants(v1::Remark::ANALYSIS, pass);
+  }
+  bool isAnyRemarkEnabled() const override { return meter != nullptr || remarks.WantsAny(); }
+
+  Diagnostics& diagnostics;
+  Remarks& remarks;
+  // Set only while the back end runs: the optimiser builds many remarks once any is enabled.
+  FunctionMeter* meter = nullptr;
+};
+
+}  // namespace
+
+class Compilation::Stages {
+ public:
+  Stages(uint64_t max_output_bytes, Hooks hooks)
+      : on_phase_(std::move(hooks.on_phase)),
+        budget_(max_output_bytes, std::move(hooks.on_output_limit)) {
+    auto dispatcher = std::make_unique<Dispatcher>(diagnostics_, remarks_);
+    dispatcher_ = dispatcher.get();
+    context_.setDiagnosticHandler(std::move(dispatcher));
+  }
+
+  absl::Status Run(const v1::CompileRequest& job) {
+    const absl::Status status = RunStages(job);
+    EndPhase();
+    if (absl::IsInvalidArgument(status)) return status;
+    if (status.ok()) {
+      remarks_.Finish();
+      response_.set_outcome(v1::CompileResponse::COMPILED);
+      return status;
+    }
+    if (!status.message().empty())
+      diagnostics_.Add(v1::Diagnostic::ERROR, std::string(status.message()));
+    response_.set_outcome(v1::CompileResponse::REJECTED);
+    return absl::OkStatus();
+  }
+
+  v1::CompileResponse& response() { return response_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  absl::Status RunStages(const v1::CompileRequest& job) {
+    RETURN_IF_ERROR(remarks_.Configure(job.remarks()));
+    RETURN_IF_ERROR(ApplyLlvmOptions(job.codegen()));
+    if (job.time_passes()) EnablePassTimes();
+
+    RETURN_IF_ERROR(Load(job));
+    // From here on the module is valid IR, for a target that can compile it.
+    RETURN_IF_ERROR(Optimize(job));
+    return Emit(job);
+  }
+
+  absl::Status Load(const v1::CompileRequest& job) {
+    StartPhase(v1::PARSE);
+    ASSIGN_OR_RETURN(parsed_,
+                     ParseModule(job.inputs(0), job.target().triple(), context_, diagnostics_));
+
+    StartPhase(v1::VERIFY);
+    ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
+    RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
+    ASSIGN_OR_RETURN(const Target target, ResolveTarget(job.target(), triple, module()));
+    *response_.mutable_target() = Describe(target, job.target());
+    if (target.triple.isAMDGCN()) {
+      SetLlvmOption("amdhsa-code-object-version", std::to_string(target.code_object_version));
+    }
+    ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target, job, module()));
+    module().setDataLayout(machine_->createDataLayout());
+    RETURN_IF_ERROR(CheckLayout(parsed_, module().getDataLayout()));
+
+    if (job.inputs_size() > 1) {
+      StartPhase(v1::LINK_LIBRARIES);
+      RETURN_IF_ERROR(LinkLibraries(job, target, module(), diagnostics_));
+      // What came from the libraries is input too.
+      RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
+      RETURN_IF_ERROR(ResolveTarget(job.target(), triple, module()).status());
+    }
+    return CheckModuleFitsTarget(module(), target, diagnostics_);
+  }
+
+  absl::Status Optimize(const v1::CompileRequest& job) {
+    StartPhase(v1::OPTIMIZE);
+    // As in clang, the input keeps its names and new values get none.
+    context_.setDiscardValueNames(true);
+    ASSIGN_OR_RETURN(optimizer_, Optimizer::Create(job.pipeline(), *machine_, context_));
+    *statistics().mutable_ir_before() = MeasureIr(module());
+    optimizer_->Run(module(), statistics());
+    *statistics().mutable_ir_after() = MeasureIr(module());
+    CollectPassTimes(v1::OPTIMIZE, statistics());
+    return diagnostics_.Check();
+  }
+
+  absl::Status Emit(const v1::CompileRequest& job) {
+    StartPhase(v1::CODEGEN);
+    const bool split_dwarf = !job.codegen().split_dwarf_file().empty();
+    if (job.emit() == v1::Output::LLVM_IR) {
+      module().print(output_, nullptr);
+    } else if (job.emit() == v1::Output::LLVM_BITCODE) {
+      EmitBitcode(module(), output_);
+    } else {
+      RETURN_IF_ERROR(GenerateCode(job.emit() == v1::Output::ASSEMBLY, split_dwarf));
+    }
+
+    if (job.emit() == v1::Output::HSACO) {
+      StartPhase(v1::LINK_HSACO);
+      // The object is not part of the reply.
+      budget_.Refund(output_.bytes().size());
+      OutputBuffer hsaco(budget_);
+      RETURN_IF_ERROR(LinkHsaco(output_.bytes(), hsaco, diagnostics_));
+      hsaco.MoveTo(response_, job.emit());
+    } else {
+      output_.MoveTo(response_, job.emit());
+    }
+    if (split_dwarf) dwo_.MoveTo(response_, v1::Output::SPLIT_DWARF);
+    return absl::OkStatus();
+  }
+
+  absl::Status GenerateCode(bool as_text, bool split_dwarf) {
+    back_end_ = CreateBackEnd(
+        *machine_,
+        as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,
+        split_dwarf ? &dwo_ : nullptr);
+    FunctionMeter meter;
+    dispatcher_->meter = &meter;
+    back_end_->run(module());
+    dispatcher_->meter = nullptr;
+    CollectPassTimes(v1::CODEGEN, statistics());
+    RETURN_IF_ERROR(diagnostics_.Check());
+
+    StartPhase(v1::MEASURE);
+    if (!as_text) {
+      meter.Measure(output_.bytes(), *machine_, statistics());
+      return absl::OkStatus();
+    }
+    // The assembly printer holds its last lines until it is destroyed.
+    back_end_.reset();
+    if (const auto object = Assemble(output_.bytes(), *machine_)) {
+      meter.Measure(*object, *machine_, statistics());
+    } else {
+      diagnostics_.Add(v1::Diagnostic::NOTE,
+                       "no statistics for functions, since LLVM cannot read this assembly back; "
+                       "emit an object for them");
+    }
+    return absl::OkStatus();
+  }
+
+  void StartPhase(v1::Phase phase) {
+    EndPhase();
+    statistics().add_phases()->set_phase(phase);
+    on_phase_(phase);
+  }
+
+  void EndPhase() {
+    const Clock::time_point started = std::exchange(phase_start_, Clock::now());
+    if (statistics().phases().empty()) return;
+    statistics().mutable_phases()->rbegin()->set_seconds(
+        std::chrono::duration<double>(phase_start_ - started).count());
+  }
+
+  llvm::Module& module() const { return *parsed_.module; }
+  v1::Statistics& statistics() { return *response_.mutable_statistics(); }
+
+  std::function<void(v1::Phase)> on_phase_;
+  Clock::time_point phase_start_;
+  v1::CompileResponse response_;
+  OutputBudget budget_;
+  OutputBuffer output_{budget_};
+  OutputBuffer dwo_{budget_};
+  Diagnostics diagnostics_{response_};
+  Remarks remarks_{response_, budget_};
+
+  // Members, so that a job which exits straight after its reply never pays to free them.
+  llvm::LLVMContext context_;
+  Dispatcher* dispatcher_;
+  ParsedModule parsed_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::unique_ptr<Optimizer> optimizer_;
+  std::unique_ptr<llvm::legacy::PassManager> back_end_;
+};
+
+void InitializeCompiler() {
+  // "All" is RISC-V and AMDGPU: CMakeLists.txt links stubs for the rest.
+  llvm::InitializeAllTargetInfos();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
+  // The bitcode reader would run the verifier too, and abort where VerifyInput explains.
+  SetLlvmOption("disable-auto-upgrade-debug-info", "true");
+}
+
+Compilation::Compilation(uint64_t max_output_bytes, Hooks hooks)
+    : stages_(std::make_unique<Stages>(max_output_bytes, std::move(hooks))) {}
+
+Compilation::~Compilation() = default;
+
+absl::Status Compilation::Run(const v1::CompileRequest& job) { return stages_->Run(job); }
+
+v1::CompileResponse& Compilation::response() { return stages_->response(); }
+
+}  // namespace kiln

@@ -1,0 +1,43 @@
+// One compile: a job in, a reply out.
+//
+// The reply depends on the job alone, provided that the process has run no other user's job. LLVM
+// keeps state in contexts, in target machines and in statics, and a request can set its global
+// options, so a worker forks for each job. LLVM may also end the process instead of returning.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "kiln/v1/response.pb.h"
+
+namespace kiln {
+
+// Registers the targets. Call it once, before anything else here.
+void InitializeCompiler();
+
+class Compilation {
+ public:
+  struct Hooks {
+    std::function<void(v1::Phase)> on_phase;
+    // The outputs have passed the limit. Must not return.
+    std::function<void()> on_output_limit;
+  };
+
+  // Does all that needs no job, so a spare worker can do it while it waits.
+  Compilation(uint64_t max_output_bytes, Hooks hooks);
+  // Takes long for a large module. A process that is about to exit should skip it.
+  ~Compilation();
+
+  // Runs a job in normal form, once. An error is always INVALID_ARGUMENT: the request is wrong.
+  absl::Status Run(const v1::CompileRequest& job);
+
+  // The reply so far, which a crash handler can still send.
+  v1::CompileResponse& response();
+
+ private:
+  class Stages;
+  std::unique_ptr<Stages> stages_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,65 @@
+#include "server/compiler/hsaco.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "lld/Common/Driver.h"
+#include "llvm/Plugins/PassPlugin.h"
+#include "proto/common/unique_fd.h"
+#include "server/compiler/errors.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace kiln {
+namespace {
+
+// LLD reads its inputs by path alone. The worker is linked with --wrap=open, and this one path
+// leads to a file in memory. Every other path reaches the kernel, where the sandbox refuses it.
+constexpr char kObjectPath[] = "module.o";
+int object_fd = -1;
+
+}  // namespace
+
+absl::Status LinkHsaco(llvm::StringRef object, llvm::raw_ostream& output,
+                       Diagnostics& diagnostics) {
+  const UniqueFd file(memfd_create(kObjectPath, 0));
+  if (!file) llvm::report_bad_alloc_error("no file in memory for the link");
+  llvm::raw_fd_ostream(file.get(), /*shouldClose=*/false) << object;
+
+  std::string messages;
+  llvm::raw_string_ostream message_stream(messages);
+  object_fd = file.get();
+  const bool linked =
+      lld::elf::link({"ld.lld", "--no-undefined", "-shared", "--threads=1",
+                      "--no-dependent-libraries", kObjectPath, "-o", "-"},
+                     output, message_stream, /*exitEarly=*/false, /*disableOutput=*/false);
+  object_fd = -1;
+
+  if (!linked) {
+    return Rejected(
+        "cannot link the code object; pass any device library that it needs with --link\n{0}",
+        messages);
+  }
+  if (!messages.empty()) diagnostics.Add(v1::Diagnostic::WARNING, messages);
+  return absl::OkStatus();
+}
+
+}  // namespace kiln
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names.
+extern "C" int __real_open(const char* path, int flags, mode_t mode);
+
+extern "C" int __wrap_open(const char* path, int flags, mode_t mode) {
+  if (kiln::object_fd >= 0 && llvm::StringRef(path) == kiln::kObjectPath)
+    return dup(kiln::object_fd);
+  return __real_open(path, flags, mode);
+}
+
+// LLD's link-time optimiser, which Kiln never runs, refers to Polly and to every back end. Stubs
+// keep them out of the worker; CMakeLists.txt points the back ends' initialisers here.
+extern "C" void KilnUnusedTarget() {}
+
+llvm::PassPluginLibraryInfo getPollyPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "Polly", "", [](llvm::PassBuilder&) {}};
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,94 @@
+#include "server/compiler/measure.h"
+
+#include "llvm/BinaryFormat/ELF.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/Object/ELFObjectFile.h"
+#include "proto/common/text.h"
+#include "server/compiler/kernel_metadata.h"
+
+namespace kiln {
+namespace {
+
+uint32_t Saturate(uint64_t value) { return std::min<uint64_t>(value, UINT32_MAX); }
+
+llvm::StringRef Argument(const llvm::DiagnosticInfoOptimizationBase& remark, llvm::StringRef key) {
+  for (const auto& argument : remark.getArgs()) {
+    if (argument.Key == key) return argument.Val;
+  }
+  return "";
+}
+
+struct FunctionSymbol {
+  llvm::StringRef name;
+  uint64_t size;
+  std::pair<uint64_t, uint64_t> section_and_offset;
+};
+
+std::vector<FunctionSymbol> FunctionSymbols(const llvm::object::ELFObjectFileBase& object) {
+  std::vector<FunctionSymbol> functions;
+  for (const llvm::object::ELFSymbolRef symbol : object.symbols()) {
+    const auto section = llvm::cantFail(symbol.getSection());
+    if (symbol.getELFType() != llvm::ELF::STT_FUNC || section == object.section_end()) continue;
+    functions.push_back({llvm::cantFail(symbol.getName()),
+                         symbol.getSize(),
+                         {section->getIndex(), llvm::cantFail(symbol.getValue())}});
+  }
+  std::ranges::sort(functions, {}, &FunctionSymbol::section_and_offset);
+  return functions;
+}
+
+}  // namespace
+
+v1::Statistics::IrSize MeasureIr(const llvm::Module& module) {
+  v1::Statistics::IrSize size;
+  for (const llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    size.set_functions(size.functions() + 1);
+    size.set_blocks(size.blocks() + function.size());
+    size.set_instructions(size.instructions() + function.getInstructionCount());
+  }
+  size.set_globals(
+      llvm::count_if(module.globals(), [](const auto& g) { return !g.isDeclaration(); }));
+  return size;
+}
+
+bool FunctionMeter::NeedsAnalysis(llvm::StringRef pass) { return pass == "kernel-resource-usage"; }
+
+void FunctionMeter::Observe(const llvm::DiagnosticInfoOptimizationBase& remark) {
+  const llvm::StringRef function =
+      llvm::GlobalValue::dropLLVMManglingEscape(remark.getFunction().getName());
+  if (remark.getPassName() == "prologepilog" && remark.getRemarkName() == "StackSize") {
+    Argument(remark, "NumStackBytes").getAsInteger(10, observed_[function].stack_bytes);
+  } else if (NeedsAnalysis(remark.getPassName()) && remark.getRemarkName() == "Occupancy") {
+    observed_[function].occupancy = Argument(remark, "Occupancy");
+  }
+}
+
+void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& machine,
+                            v1::Statistics& statistics) const {
+  const auto file = llvm::cantFail(
+      llvm::object::ObjectFile::createELFObjectFile(llvm::MemoryBufferRef(object, "")));
+  const auto& elf = llvm::cast<llvm::object::ELFObjectFileBase>(*file);
+  const llvm::StringMap<v1::FunctionStatistics> kernels = ReadKernelMetadata(elf);
+
+  std::vector<KernelOccupancy> occupancies;
+  for (const FunctionSymbol& symbol : FunctionSymbols(elf)) {
+    // A private function's symbol has a prefix. An alias was never observed, and is left out so
+    // that the sizes add up.
+    auto observed = observed_.find(symbol.name);
+    if (observed == observed_.end() && symbol.name.starts_with(".L")) {
+      observed = observed_.find(symbol.name.drop_front(2));
+    }
+    if (observed == observed_.end()) continue;
+
+    v1::FunctionStatistics& function = *statistics.add_functions();
+    function = kernels.lookup(symbol.name);
+    function.set_name(ToUtf8(observed->getKey()));
+    function.set_code_bytes(Saturate(symbol.size));
+    function.set_stack_bytes(Saturate(observed->second.stack_bytes));
+    if (function.kernel()) occupancies.push_back({&function, observed->second.occupancy});
+  }
+  SetOccupancies(occupancies, machine);
+}
+
+}  // namespace kiln

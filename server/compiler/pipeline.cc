@@ -1,0 +1,128 @@
+#include "server/compiler/pipeline.h"
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Target/TargetMachine.h"
+#include "server/compiler/errors.h"
+
+namespace kiln {
+namespace {
+
+llvm::OptimizationLevel Level(v1::Pipeline::Level level) {
+  switch (level) {
+    case v1::Pipeline::O0:
+      return llvm::OptimizationLevel::O0;
+    case v1::Pipeline::O1:
+      return llvm::OptimizationLevel::O1;
+    case v1::Pipeline::O3:
+      return llvm::OptimizationLevel::O3;
+    case v1::Pipeline::OS:
+      return llvm::OptimizationLevel::Os;
+    case v1::Pipeline::OZ:
+      return llvm::OptimizationLevel::Oz;
+    default:
+      return llvm::OptimizationLevel::O2;
+  }
+}
+
+llvm::PipelineTuningOptions Tuning(const v1::Pipeline& pipeline) {
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = pipeline.unroll_loops();
+  // clang's -fno-unroll-loops also turns interleaving off.
+  tuning.LoopInterleaving = pipeline.unroll_loops();
+  tuning.LoopVectorization = pipeline.vectorize_loops();
+  tuning.SLPVectorization = pipeline.vectorize_slp();
+  return tuning;
+}
+
+// Behind an interface because PassBuilder.h is too slow to compile for a header.
+class PassBuilderOptimizer final : public Optimizer {
+ public:
+  PassBuilderOptimizer(const v1::Pipeline& pipeline, llvm::TargetMachine& machine,
+                       llvm::LLVMContext& context)
+      : library_info_(machine.getTargetTriple(), machine.Options.VecLib),
+        instrumentation_(context, /*DebugLogging=*/false),
+        builder_(&machine, Tuning(pipeline), std::nullopt, &callbacks_) {
+    // Without this, optnone is not honoured.
+    instrumentation_.registerCallbacks(callbacks_, &module_analyses_);
+    function_analyses_.registerPass([this] { return llvm::TargetLibraryAnalysis(library_info_); });
+    builder_.registerModuleAnalyses(module_analyses_);
+    builder_.registerCGSCCAnalyses(cgscc_analyses_);
+    builder_.registerFunctionAnalyses(function_analyses_);
+    builder_.registerLoopAnalyses(loop_analyses_);
+    builder_.crossRegisterProxies(loop_analyses_, function_analyses_, cgscc_analyses_,
+                                  module_analyses_);
+  }
+
+  absl::Status Build(const v1::Pipeline& pipeline) {
+    if (pipeline.passes().empty()) {
+      passes_ = builder_.buildPerModuleDefaultPipeline(Level(pipeline.level()));
+      return absl::OkStatus();
+    }
+    if (llvm::Error error = builder_.parsePassPipeline(passes_, pipeline.passes())) {
+      return WrongRequest("bad pipeline: {0}; `kiln targets --passes` lists the passes",
+                          llvm::toString(std::move(error)));
+    }
+    // LLVM tests its default pipelines, but not every order of passes.
+    passes_.addPass(llvm::VerifierPass());
+    return absl::OkStatus();
+  }
+
+  void Run(llvm::Module& module, v1::Statistics& /*statistics*/) override {
+    passes_.run(module, module_analyses_);
+    // The back end changes the IR under these, and can use their memory.
+    loop_analyses_.clear();
+    function_analyses_.clear();
+    cgscc_analyses_.clear();
+    module_analyses_.clear();
+  }
+
+ private:
+  llvm::TargetLibraryInfoImpl library_info_;
+  llvm::LoopAnalysisManager loop_analyses_;
+  llvm::FunctionAnalysisManager function_analyses_;
+  llvm::CGSCCAnalysisManager cgscc_analyses_;
+  llvm::ModuleAnalysisManager module_analyses_;
+  llvm::PassInstrumentationCallbacks callbacks_;
+  llvm::StandardInstrumentations instrumentation_;
+  llvm::PassBuilder builder_;
+  llvm::ModulePassManager passes_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Create(const v1::Pipeline& pipeline,
+                                                             llvm::TargetMachine& machine,
+                                                             llvm::LLVMContext& context) {
+  if (!pipeline.disabled_passes().empty()) {
+    return WrongRequest("'{0}' is not one of Kiln's transforms; `kiln targets` lists them",
+                        pipeline.disabled_passes(0));
+  }
+  auto optimizer = std::make_unique<PassBuilderOptimizer>(pipeline, machine, context);
+  RETURN_IF_ERROR(optimizer->Build(pipeline));
+  return optimizer;
+}
+
+std::vector<std::string> LlvmPassNames() {
+  std::string listing;
+  llvm::raw_string_ostream stream(listing);
+  llvm::PassBuilder().printPassNames(stream);
+
+  // The listing is headings, each followed by indented names.
+  std::vector<std::string> names;
+  bool under_ir_passes = false;
+  for (const llvm::StringRef line : llvm::split(listing, '\n')) {
+    if (!line.starts_with(' ')) {
+      under_ir_passes = line.contains("passes") && !line.starts_with("Machine");
+    } else if (under_ir_passes) {
+      names.push_back(line.trim().str());
+    }
+  }
+  llvm::sort(names);
+  names.erase(llvm::unique(names), names.end());
+  return names;
+}
+
+}  // namespace kiln

@@ -1,0 +1,34 @@
+// Runs IR passes: clang's default pipeline for a level, or one given as text.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kiln/v1/response.pb.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace kiln {
+
+class Optimizer {
+ public:
+  // Fails if the pipeline's text or the names of its disabled passes are wrong.
+  static absl::StatusOr<std::unique_ptr<Optimizer>> Create(const v1::Pipeline& pipeline,
+                                                           llvm::TargetMachine& machine,
+                                                           llvm::LLVMContext& context);
+  virtual ~Optimizer() = default;
+
+  // Adds the counters of Kiln's transforms to `statistics`.
+  virtual void Run(llvm::Module& module, v1::Statistics& statistics) = 0;
+};
+
+// The names that pipeline text may use.
+std::vector<std::string> LlvmPassNames();
+
+}  // namespace kiln

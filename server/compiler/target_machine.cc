@@ -1,0 +1,154 @@
+#include "server/compiler/target_machine.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "server/compiler/errors.h"
+
+namespace kiln {
+namespace {
+
+using v1::CodegenOptions;
+
+llvm::CodeGenOptLevel Level(v1::Pipeline::Level level) {
+  switch (level) {
+    case v1::Pipeline::O0:
+      return llvm::CodeGenOptLevel::None;
+    case v1::Pipeline::O1:
+      return llvm::CodeGenOptLevel::Less;
+    case v1::Pipeline::O3:
+      return llvm::CodeGenOptLevel::Aggressive;
+    default:
+      return llvm::CodeGenOptLevel::Default;
+  }
+}
+
+llvm::Reloc::Model RelocationModel(const CodegenOptions& options, const llvm::Module& module) {
+  if (options.relocation_model() == CodegenOptions::RELOCATION_MODEL_UNSPECIFIED) {
+    const llvm::Triple& triple = module.getTargetTriple();
+    const bool bare_metal = triple.isRISCV() && triple.getOS() == llvm::Triple::UnknownOS;
+    return bare_metal && module.getPICLevel() == llvm::PICLevel::NotPIC ? llvm::Reloc::Static
+                                                                        : llvm::Reloc::PIC_;
+  }
+  return options.relocation_model() == CodegenOptions::PIC ? llvm::Reloc::PIC_
+                                                           : llvm::Reloc::Static;
+}
+
+std::optional<llvm::CodeModel::Model> CodeModel(const CodegenOptions& options,
+                                                const llvm::Module& module) {
+  switch (options.code_model()) {
+    case CodegenOptions::SMALL:
+      return llvm::CodeModel::Small;
+    case CodegenOptions::MEDIUM:
+      return llvm::CodeModel::Medium;
+    case CodegenOptions::LARGE:
+      return llvm::CodeModel::Large;
+    default:
+      return module.getCodeModel();
+  }
+}
+
+llvm::DebuggerKind Debugger(CodegenOptions::DebuggerTuning tuning) {
+  switch (tuning) {
+    case CodegenOptions::LLDB:
+      return llvm::DebuggerKind::LLDB;
+    case CodegenOptions::SCE:
+      return llvm::DebuggerKind::SCE;
+    case CodegenOptions::DBX:
+      return llvm::DebuggerKind::DBX;
+    default:
+      return llvm::DebuggerKind::GDB;
+  }
+}
+
+llvm::DebugCompressionType Compression(CodegenOptions::DebugCompression compression) {
+  switch (compression) {
+    case CodegenOptions::ZLIB:
+      return llvm::DebugCompressionType::Zlib;
+    case CodegenOptions::ZSTD:
+      return llvm::DebugCompressionType::Zstd;
+    default:
+      return llvm::DebugCompressionType::None;
+  }
+}
+
+llvm::TargetOptions Options(const Target& target, const v1::CompileRequest& job) {
+  const CodegenOptions& codegen = job.codegen();
+  const llvm::Triple& triple = target.triple;
+  llvm::TargetOptions options;
+  options.EnableTLSDESC =
+      codegen.has_tls_descriptors() ? codegen.tls_descriptors() : triple.hasDefaultTLSDESC();
+  options.EmulatedTLS =
+      codegen.has_emulated_tls() ? codegen.emulated_tls() : triple.hasDefaultEmulatedTLS();
+  options.FunctionSections = codegen.function_sections();
+  options.DataSections = codegen.data_sections();
+  options.UniqueSectionNames = codegen.unique_section_names();
+  options.EmitAddrsig = codegen.addrsig();
+  options.UseInitArray = codegen.init_array();
+  options.NoZerosInBSS = !codegen.zeros_in_bss();
+  options.LoopAlignment = codegen.loop_alignment();
+  options.EmitStackSizeSection = codegen.stack_size_section();
+  options.AllowFPOpFusion = codegen.fp_fusion() == CodegenOptions::FAST
+                                ? llvm::FPOpFusion::Fast
+                                : llvm::FPOpFusion::Standard;
+  options.EmitCallSiteInfo = codegen.call_site_info();
+  options.DebuggerTuning = Debugger(codegen.debugger_tuning());
+  if (job.pipeline().vector_library() == v1::Pipeline::SLEEF) {
+    options.VecLib = llvm::VectorLibrary::SLEEFGNUABI;
+  }
+
+  llvm::MCTargetOptions& assembler = options.MCOptions;
+  assembler.ABIName = target.abi;
+  assembler.AsmVerbose = true;
+  assembler.PreserveAsmComments = true;
+  assembler.MCUseDwarfDirectory = llvm::MCTargetOptions::EnableDwarfDirectory;
+  assembler.SplitDwarfFile = codegen.split_dwarf_file();
+  assembler.CompressDebugSections = Compression(codegen.debug_compression());
+  assembler.MCSaveTempLabels = codegen.keep_local_labels();
+  assembler.Crel = codegen.crel();
+  return options;
+}
+
+// The settings that an architecture's back end would ignore or abort on.
+absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileRequest& job,
+                             const llvm::Module& module) {
+  const auto model = CodeModel(job.codegen(), module);
+  if (const auto stated = module.getCodeModel(); stated && stated != model) {
+    return Rejected(
+        "the module was built for another code model than the request's; rebuild it with clang's "
+        "-mcmodel, or leave the code model out of the request");
+  }
+  if (triple.isAMDGCN()) {
+    if (job.codegen().relocation_model() == CodegenOptions::STATIC) {
+      return WrongRequest(
+          "AMDGPU code is always position-independent; leave the relocation model out");
+    }
+    if (job.pipeline().vector_library() != v1::Pipeline::NO_VECTOR_LIBRARY) {
+      return WrongRequest("AMDGPU has no vector library; leave it out");
+    }
+    return absl::OkStatus();
+  }
+  if (job.emit() == v1::Output::HSACO) {
+    return WrongRequest("an hsaco is an AMDGPU code object, but the target is {0}; emit an object",
+                        triple.str());
+  }
+  if (model == llvm::CodeModel::Large &&
+      (triple.isRISCV32() || RelocationModel(job.codegen(), module) != llvm::Reloc::Static)) {
+    return WrongRequest("the large code model needs riscv64 and the static relocation model");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateTargetMachine(
+    const Target& target, const v1::CompileRequest& job, const llvm::Module& module) {
+  RETURN_IF_ERROR(CheckApplicable(target.triple, job, module));
+  return std::unique_ptr<llvm::TargetMachine>(
+      Architecture(target.triple)
+          .target()
+          .createTargetMachine(target.triple, target.cpu, llvm::join(target.features, ","),
+                               Options(target, job), RelocationModel(job.codegen(), module),
+                               CodeModel(job.codegen(), module), Level(job.pipeline().level())));
+}
+
+}  // namespace kiln

@@ -1,0 +1,185 @@
+#include "server/job/job.h"
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/reflection.h>
+#include <google/protobuf/unknown_field_set.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "proto/common/digest.h"
+#include "proto/common/status.h"
+#include "proto/common/text.h"
+
+namespace kiln {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+constexpr uint32_t kDefaultRemarkLimit = 10'000;
+constexpr size_t kSha256Bytes = 32;
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+// To ignore a setting from a newer client would be to return code that it did not ask for.
+absl::Status CheckAllKnown(const Message& message) {
+  constexpr char kRemedy[] = ", which this server does not know; upgrade kilnd, or leave it out";
+  const auto& reflection = *message.GetReflection();
+  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
+    return Invalid(message.GetTypeName(), " has field ", unknown.field(0).number(), kRemedy);
+  }
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->message_type() != nullptr && field->is_repeated()) {
+      for (const Message& item : reflection.GetRepeatedFieldRef<Message>(message, field)) {
+        RETURN_IF_ERROR(CheckAllKnown(item));
+      }
+    } else if (field->message_type() != nullptr) {
+      RETURN_IF_ERROR(CheckAllKnown(reflection.GetMessage(message, field)));
+    } else if (field->enum_type() != nullptr) {
+      const int value = reflection.GetEnumValue(message, field);
+      if (field->enum_type()->FindValueByNumber(value) == nullptr) {
+        return Invalid(field->full_name(), " has the value ", value, kRemedy);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsModule(const v1::Input& input) { return input.role() == v1::Input::MODULE; }
+
+uint64_t SizeOf(const v1::Input& input) {
+  return input.has_data() ? input.data().size() : input.digest().size_bytes();
+}
+
+absl::Status CheckInput(const v1::Input& input) {
+  if (std::ranges::count(kSupportedRoles, input.role()) == 0) {
+    return absl::UnimplementedError(absl::StrCat("this server takes no input with the role ",
+                                                 v1::Input::Role_Name(input.role()),
+                                                 "; see GetCapabilities for those that it does"));
+  }
+  if (!input.has_data() && !input.has_digest()) {
+    return Invalid("input '", input.name(), "' has neither data nor a digest; send its bytes");
+  }
+  if (input.has_digest() && (input.digest().algorithm() != v1::Digest::SHA256 ||
+                             input.digest().hash().size() != kSha256Bytes)) {
+    return Invalid("the digest of '", input.name(), "' must be SHA256, as 32 raw bytes");
+  }
+  if (SizeOf(input) == 0) {
+    return Invalid("'", input.name(), "' is empty; check the step that should have written it");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckInputs(const v1::CompileRequest& request, const v1::Limits& limits) {
+  if (const auto modules = std::ranges::count_if(request.inputs(), IsModule); modules != 1) {
+    return Invalid("the request has ", modules, " inputs with the role MODULE; send exactly one");
+  }
+  for (const v1::Input& input : request.inputs()) RETURN_IF_ERROR(CheckInput(input));
+  if (const uint64_t bytes = InputBytes(request); bytes > limits.max_input_bytes()) {
+    return Invalid("the input is ", FormatBytes(bytes), ", over the limit of ",
+                   FormatBytes(limits.max_input_bytes()),
+                   "; send bitcode in place of text, split the module, or raise kilnd's "
+                   "--max-input");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOptions(const v1::CompileRequest& request) {
+  if (request.emit() == v1::Output::SPLIT_DWARF || request.emit() == v1::Output::REMARKS_YAML) {
+    return Invalid(v1::Output::Kind_Name(request.emit()),
+                   " cannot be the main output; set codegen.split_dwarf_file or remarks.yaml");
+  }
+  if (!request.codegen().split_dwarf_file().empty() && request.emit() != v1::Output::OBJECT) {
+    return Invalid("split DWARF needs an object as the output; emit one, or do not split");
+  }
+  if (const uint32_t alignment = request.codegen().loop_alignment();
+      alignment != 0 && (!std::has_single_bit(alignment) || alignment > 65536)) {
+    return Invalid("the loop alignment is ", alignment, "; use a power of two up to 65536");
+  }
+  for (const std::string& feature : request.target().features()) {
+    if (!feature.starts_with('+') && !feature.starts_with('-')) {
+      return Invalid("the feature '", feature,
+                     "' has no sign; list each as +name or -name, as in +m,+a,+f,+d,+c,+v");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The defaults that do not depend on the module. They are the clang driver's.
+void FillDefaults(v1::CompileRequest& request) {
+  using v1::Pipeline;
+  if (request.emit() == v1::Output::KIND_UNSPECIFIED) request.set_emit(v1::Output::OBJECT);
+
+  Pipeline& pipeline = *request.mutable_pipeline();
+  if (pipeline.level() == Pipeline::LEVEL_UNSPECIFIED) pipeline.set_level(Pipeline::O2);
+  const bool above_o1 = pipeline.level() != Pipeline::O0 && pipeline.level() != Pipeline::O1;
+  if (!pipeline.has_vectorize_loops()) {
+    pipeline.set_vectorize_loops(above_o1 && pipeline.level() != Pipeline::OZ);
+  }
+  if (!pipeline.has_vectorize_slp()) pipeline.set_vectorize_slp(above_o1);
+  if (!pipeline.has_unroll_loops()) pipeline.set_unroll_loops(above_o1);
+
+  v1::CodegenOptions& codegen = *request.mutable_codegen();
+  if (!codegen.has_unique_section_names()) codegen.set_unique_section_names(true);
+  if (!codegen.has_addrsig()) codegen.set_addrsig(true);
+  if (!codegen.has_init_array()) codegen.set_init_array(true);
+  if (!codegen.has_zeros_in_bss()) codegen.set_zeros_in_bss(true);
+
+  if (!request.remarks().has_limit()) request.mutable_remarks()->set_limit(kDefaultRemarkLimit);
+}
+
+}  // namespace
+
+absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits) {
+  RETURN_IF_ERROR(CheckAllKnown(request));
+  RETURN_IF_ERROR(CheckInputs(request, limits));
+  FillDefaults(request);
+  return CheckOptions(request);
+}
+
+std::vector<int> MissingInputs(const v1::CompileRequest& request) {
+  std::vector<int> missing;
+  for (int i = 0; i < request.inputs_size(); ++i) {
+    if (!request.inputs(i).has_data()) missing.push_back(i);
+  }
+  return missing;
+}
+
+uint64_t InputBytes(const v1::CompileRequest& request) {
+  uint64_t total = 0;
+  for (const v1::Input& input : request.inputs()) {
+    // Saturates: a digest's size is only the caller's claim.
+    total += std::min(SizeOf(input), std::numeric_limits<uint64_t>::max() - total);
+  }
+  return total;
+}
+
+absl::Status SealJob(v1::CompileRequest& request) {
+  for (const v1::Input& input : request.inputs()) {
+    if (input.has_digest() && (input.digest().size_bytes() != input.data().size() ||
+                               input.digest().hash() != DigestOf(input.data()).hash())) {
+      return Invalid("the bytes of '", input.name(),
+                     "' do not match their digest; hash exactly the bytes that you send");
+    }
+  }
+  auto& inputs = *request.mutable_inputs();
+  const auto module = std::find_if(inputs.pointer_begin(), inputs.pointer_end(),
+                                   [](const v1::Input* input) { return IsModule(*input); });
+  std::rotate(inputs.pointer_begin(), module, module + 1);
+  return absl::OkStatus();
+}
+
+std::string ModuleName(const v1::CompileRequest& request) {
+  const auto module = std::ranges::find_if(request.inputs(), IsModule);
+  return module == request.inputs().end() ? "" : module->name();
+}
+
+}  // namespace kiln

@@ -1,0 +1,33 @@
+// A job is a CompileRequest in normal form: its defaults are filled in, its first input is the
+// module, and whatever can be checked without LLVM has been. Later stages rely on that.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "kiln/v1/service.pb.h"
+
+namespace kiln {
+
+// The roles that a job's inputs may have.
+inline constexpr v1::Input::Role kSupportedRoles[] = {v1::Input::MODULE, v1::Input::LIBRARY};
+
+// Checks a request and rewrites it in normal form, but for the order of its inputs, to which an
+// upload still refers. Inputs may lack their bytes.
+absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits);
+
+// The indices of the inputs that came as a digest alone.
+std::vector<int> MissingInputs(const v1::CompileRequest& request);
+
+// The size of all inputs, uploaded or not.
+uint64_t InputBytes(const v1::CompileRequest& request);
+
+// Turns a checked request, with all of its bytes, into a job. Fails if a digest is wrong.
+absl::Status SealJob(v1::CompileRequest& request);
+
+// The name of the module, or "" if the request has none.
+std::string ModuleName(const v1::CompileRequest& request);
+
+}  // namespace kiln

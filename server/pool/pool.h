@@ -1,0 +1,47 @@
+// Runs jobs, each in a process of its own. Whatever a job does to that process, the caller gets an
+// outcome and no other job notices. Thread-safe; the Queue decides how many run at once.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "kiln/v1/service.pb.h"
+#include "server/job/frames.h"
+#include "server/pool/spares.h"
+
+namespace kiln {
+
+// Whoever waits for a job.
+struct Caller {
+  Patience patience;
+  std::function<void(v1::Phase)> on_phase;
+};
+
+class Pool {
+ public:
+  // Returns once the worker is warm and a fork of it has entered its sandbox.
+  static absl::StatusOr<std::unique_ptr<Pool>> Start(const std::filesystem::path& worker,
+                                                     const v1::Limits& limits);
+
+  const v1::Capabilities& capabilities() const { return capabilities_; }
+
+  // Runs a job in normal form. Fails with the caller's own status if it loses patience, and the
+  // job's process is then gone. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
+  absl::StatusOr<v1::CompileResponse> Run(const v1::CompileRequest& job, const Caller& caller);
+
+ private:
+  struct Attempt {
+    v1::CompileResponse response;
+    bool killed_from_outside = false;
+  };
+
+  Pool(UniqueFd worker, const v1::Limits& limits);
+  absl::StatusOr<Attempt> RunOnce(const v1::CompileRequest& job, const Caller& caller);
+
+  Spares spares_;
+  v1::Capabilities capabilities_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,47 @@
+// Keeps forks ready, so that a job waits neither for its own fork nor for the last one's exit.
+// A thread of its own does both. Thread-safe.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "server/job/frames.h"
+#include "server/pool/warm_parent.h"
+
+namespace kiln {
+
+class Spares {
+ public:
+  Spares(WarmParent parent, size_t count);
+
+  // Waits until the parent is warm. Call it once, first.
+  absl::StatusOr<v1::Capabilities> AwaitStart() { return started_.get_future().get(); }
+
+  // UNAVAILABLE if no fork can be had.
+  absl::StatusOr<std::unique_ptr<Process>> Take(const Patience& patience);
+  // Stops and reaps the process, soon.
+  void Retire(std::unique_ptr<Process> process);
+
+ private:
+  void Supply(const std::stop_token& stop);
+
+  WarmParent parent_;
+  const size_t count_;
+  std::promise<absl::StatusOr<v1::Capabilities>> started_;
+
+  std::mutex mutex_;
+  std::condition_variable_any has_work_;
+  std::condition_variable has_spare_;
+  std::deque<std::unique_ptr<Process>> ready_;
+  std::vector<std::unique_ptr<Process>> retired_;
+  absl::Status last_fork_;
+
+  std::jthread thread_;
+};
+
+}  // namespace kiln

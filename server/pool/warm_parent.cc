@@ -1,0 +1,103 @@
+#include "server/pool/warm_parent.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+
+#include "absl/cleanup/cleanup.h"
+#include "proto/common/status.h"
+#include "server/job/frames.h"
+#include "server/job/worker.pb.h"
+
+namespace kiln {
+namespace {
+
+constexpr uint64_t kMaxControlFrameBytes = 1 << 20;
+
+// Only a parent that is stopped or stuck takes this long.
+Patience ParentPatience() {
+  return [deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30)] {
+    return std::chrono::steady_clock::now() < deadline
+               ? absl::OkStatus()
+               : absl::UnavailableError("kiln-worker does not answer");
+  };
+}
+
+absl::StatusOr<std::array<UniqueFd, 2>> SocketPair() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return SystemError(absl::StatusCode::kUnavailable, "cannot make a socket for a worker");
+  }
+  return std::array{UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+// The daemon has threads, so it must not fork.
+absl::StatusOr<std::unique_ptr<Process>> Spawn(const UniqueFd& program) {
+  ASSIGN_OR_RETURN(auto ends, SocketPair());
+  // Out of the way of the control socket.
+  const UniqueFd executable(fcntl(program.get(), F_DUPFD_CLOEXEC, kControlFd + 1));
+
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  const absl::Cleanup destroy = [&] {
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+  };
+  posix_spawn_file_actions_adddup2(&files, ends[1].get(), kControlFd);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  // In a group of its own, Ctrl-C at the daemon's terminal does not reach it.
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+
+  char name[] = "kiln-worker";
+  char* arguments[] = {name, nullptr};
+  // Nothing of the daemon's environment reaches a job. This puts malloc's memory in huge pages.
+  char tunables[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
+  char* environment[] = {tunables, nullptr};
+  pid_t pid = 0;
+  if (const int error = posix_spawn(&pid, executable.ProcPath().c_str(), &files, &attributes,
+                                    arguments, environment)) {
+    return SystemError(absl::StatusCode::kUnavailable, "cannot run kiln-worker", error);
+  }
+  return std::make_unique<Process>(pid, std::move(ends[0]));
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Capabilities> WarmParent::Start() {
+  process_.reset();
+  ASSIGN_OR_RETURN(auto process, Spawn(program_));
+  v1::Capabilities capabilities;
+  if (!WriteFrame(process->socket(), limits_).ok() ||
+      !ReadFrame(process->socket(), capabilities, kMaxControlFrameBytes, ParentPatience()).ok()) {
+    return absl::UnavailableError(
+        "kiln-worker failed to start; it must come from the same build as kilnd");
+  }
+  process_ = std::move(process);
+  return capabilities;
+}
+
+absl::StatusOr<std::unique_ptr<Process>> WarmParent::Fork() {
+  if (process_ != nullptr) {
+    if (auto fork = AskForFork(); fork.ok()) return fork;
+  }
+  RETURN_IF_ERROR(Start().status());
+  return AskForFork();
+}
+
+absl::StatusOr<std::unique_ptr<Process>> WarmParent::AskForFork() {
+  ASSIGN_OR_RETURN(auto ends, SocketPair());
+  RETURN_IF_ERROR(SendDescriptor(process_->socket(), ends[1].get()));
+  worker::Forked forked;
+  RETURN_IF_ERROR(ReadFrame(process_->socket(), forked, kMaxControlFrameBytes, ParentPatience()));
+  return std::make_unique<Process>(forked.pid(), std::move(ends[0]));
+}
+
+}  // namespace kiln

@@ -1,0 +1,137 @@
+#include "server/service/daemon.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+
+#include "proto/common/status.h"
+#include "proto/common/text.h"
+
+namespace kiln {
+namespace {
+
+using std::chrono::milliseconds;
+
+// How often the main thread looks up from waiting for a signal.
+constexpr milliseconds kTick{100};
+
+sigset_t StopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  return signals;
+}
+
+bool AwaitStopSignal(milliseconds timeout) {
+  const sigset_t signals = StopSignals();
+  const timespec limit = {.tv_sec = 0, .tv_nsec = std::chrono::nanoseconds(timeout).count()};
+  return sigtimedwait(&signals, nullptr, &limit) > 0;
+}
+
+}  // namespace
+
+Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<Pool> pool)
+    : options_(options),
+      listener_(std::move(listener)),
+      pool_(std::move(pool)),
+      queue_(options.limits),
+      dispatcher_(*pool_, queue_, log_),
+      compiler_service_(dispatcher_),
+      admin_service_([this] { return Status(); },
+                     [this] {
+                       StopAdmitting();
+                       queue_.AwaitEmpty(options_.drain_timeout);
+                     }) {}
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
+  const sigset_t signals = StopSignals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  signal(SIGPIPE, SIG_IGN);
+  // If this were inherited as ignored, workers could not be reaped, or signalled safely.
+  signal(SIGCHLD, SIG_DFL);
+
+  ASSIGN_OR_RETURN(Listener listener, Listener::Claim(options.address));
+  ASSIGN_OR_RETURN(auto pool, Pool::Start(options.worker, options.limits));
+  std::unique_ptr<Daemon> daemon(new Daemon(options, std::move(listener), std::move(pool)));
+  RETURN_IF_ERROR(daemon->Listen());
+  return daemon;
+}
+
+absl::Status Daemon::Listen() {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  listener_.AddTo(builder);
+  builder.RegisterService(&compiler_service_).RegisterService(&admin_service_);
+  builder.SetMaxReceiveMessageSize(static_cast<int>(options_.limits.max_message_bytes()));
+  // Pings find a caller that vanished without closing, and free its place in the queue.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
+  server_ = builder.BuildAndStart();
+  if (server_ == nullptr) {
+    return absl::FailedPreconditionError("cannot listen on " + options_.address.ToString() +
+                                         "; is another program using it?");
+  }
+  server_->GetHealthCheckService()->SetServingStatus(v1::Compiler::service_full_name(), true);
+  return listener_.Publish();
+}
+
+void Daemon::Serve() {
+  spdlog::info("listening on {} with {} workers, as {}", address().ToString(),
+               options_.limits.workers(), pool_->capabilities().compiler_identity());
+  const char* reason = AwaitReasonToStop();
+  StopAdmitting();
+  spdlog::info("draining: {}", reason);
+
+  // A second signal means that the operator will not wait.
+  const auto deadline = std::chrono::steady_clock::now() + options_.drain_timeout;
+  bool drained = false;
+  do {
+    drained = queue_.AwaitEmpty(kTick);
+  } while (!drained && std::chrono::steady_clock::now() < deadline && !AwaitStopSignal({}));
+
+  // The last replies are still on their way. Calls that outlast this are cancelled.
+  constexpr milliseconds kTimeToSendReplies{10'000};
+  server_->Shutdown(std::chrono::system_clock::now() +
+                    (drained ? kTimeToSendReplies : milliseconds{}));
+  spdlog::info("stopped");
+}
+
+const char* Daemon::AwaitReasonToStop() {
+  while (!AwaitStopSignal(kTick)) {
+    if (queue_.load().closed) return "asked to stop";
+    if (!listener_.IsReachable()) return "the socket was removed";
+    if (options_.idle_exit.count() > 0 && queue_.CloseIfIdleFor(options_.idle_exit)) return "idle";
+  }
+  return "signalled";
+}
+
+void Daemon::StopAdmitting() {
+  std::call_once(stopped_admitting_, [this] {
+    listener_.Withdraw();
+    queue_.Close();
+    server_->GetHealthCheckService()->Shutdown();
+  });
+}
+
+v1::ServerStatus Daemon::Status() const {
+  const Queue::Load load = queue_.load();
+  v1::ServerStatus status;
+  status.set_pid(getpid());
+  status.set_address(ToUtf8(address().ToString()));
+  status.set_uptime_seconds(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count());
+  status.set_draining(load.closed);
+  status.set_running_jobs(load.running);
+  status.set_queued_jobs(load.queued);
+  for (const auto& [outcome, count] : log_.counts())
+    (*status.mutable_finished_jobs())[outcome] = count;
+  status.set_compiler_identity(pool_->capabilities().compiler_identity());
+  *status.mutable_limits() = options_.limits;
+  return status;
+}
+
+}  // namespace kiln
