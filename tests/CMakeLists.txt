@@ -1,0 +1,16 @@
+# tests/run runs these through pytest, with everything else.
+find_package(GTest REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(unit_tests unit/common_test.cc unit/frames_test.cc unit/queue_test.cc)
+target_link_libraries(unit_tests PRIVATE kiln_pool GTest::gtest_main)
+
+add_executable(client_tests unit/client_test.cc)
+target_link_libraries(client_tests PRIVATE kiln_support GTest::gmock_main)
+
+add_executable(library_calls bench/library_calls.cc)
+target_link_libraries(library_calls PRIVATE kiln_support)
+
+# Built here too, so that the compiler's warnings and clang-tidy cover it.
+add_executable(compile_file ${PROJECT_SOURCE_DIR}/client/examples/compile_file.cc)
+target_link_libraries(compile_file PRIVATE Kiln::client kiln_options)

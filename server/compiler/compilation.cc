@@ -127,8 +127,6 @@ class Compilation::Stages {
 
   absl::Status Optimize(const v1::CompileRequest& job) {
     StartPhase(v1::OPTIMIZE);
-    // As in clang, the input keeps its names and new values get none.
-    context_.setDiscardValueNames(true);
     ASSIGN_OR_RETURN(optimizer_, Optimizer::Create(job.pipeline(), *machine_, context_));
     *statistics().mutable_ir_before() = MeasureIr(module());
     optimizer_->Run(module(), statistics());

@@ -10,7 +10,8 @@ namespace kiln {
 void EmitBitcode(const llvm::Module& module, llvm::raw_ostream& output) {
   llvm::SmallVector<char, 0> bytes;
   llvm::BitcodeWriter writer(bytes);
-  writer.writeModule(module);
+  // The order of uses can change the code, so keep it for whoever compiles this next.
+  writer.writeModule(module, /*ShouldPreserveUseListOrder=*/true);
   // To list the symbols of module-level assembly, LLVM assembles it without the target's features,
   // and fails on valid code. The table is optional: a linker builds it when it is missing.
   if (module.getModuleInlineAsm().empty()) writer.writeSymtab();

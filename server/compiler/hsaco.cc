@@ -5,6 +5,7 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "proto/common/unique_fd.h"
 #include "server/compiler/errors.h"
 
@@ -13,34 +14,52 @@ LLD_HAS_DRIVER(elf)
 namespace kiln {
 namespace {
 
-// LLD reads its inputs by path alone. The worker is linked with --wrap=open, and this one path
-// leads to a file in memory. Every other path reaches the kernel, where the sandbox refuses it.
+// LLD reads its inputs by path alone. The worker is linked with --wrap=open, and during a link this
+// one path leads to a file in memory. Every other path reaches the kernel, and the sandbox.
 constexpr char kObjectPath[] = "module.o";
 int object_fd = -1;
+
+UniqueFd CreateInMemory() {
+  UniqueFd file(memfd_create("link", 0));
+  if (!file) llvm::report_bad_alloc_error("no file in memory for the link");
+  return file;
+}
+
+// LLD would make a temporary file beside any output but standard output.
+bool RunLld(const UniqueFd& object, const UniqueFd& linked, llvm::raw_ostream& messages) {
+  llvm::outs().flush();
+  const UniqueFd standard_output(dup(STDOUT_FILENO));
+  dup2(linked.get(), STDOUT_FILENO);
+  object_fd = object.get();
+  const bool succeeded =
+      lld::elf::link({"ld.lld", "--no-undefined", "-shared", "--threads=1",
+                      "--no-dependent-libraries", kObjectPath, "-o", "-"},
+                     messages, messages, /*exitEarly=*/false, /*disableOutput=*/false);
+  object_fd = -1;
+  dup2(standard_output.get(), STDOUT_FILENO);
+  return succeeded;
+}
 
 }  // namespace
 
 absl::Status LinkHsaco(llvm::StringRef object, llvm::raw_ostream& output,
                        Diagnostics& diagnostics) {
-  const UniqueFd file(memfd_create(kObjectPath, 0));
-  if (!file) llvm::report_bad_alloc_error("no file in memory for the link");
-  llvm::raw_fd_ostream(file.get(), /*shouldClose=*/false) << object;
+  const UniqueFd object_file = CreateInMemory();
+  llvm::raw_fd_ostream(object_file.get(), /*shouldClose=*/false) << object;
+  const UniqueFd linked_file = CreateInMemory();
 
   std::string messages;
-  llvm::raw_string_ostream message_stream(messages);
-  object_fd = file.get();
-  const bool linked =
-      lld::elf::link({"ld.lld", "--no-undefined", "-shared", "--threads=1",
-                      "--no-dependent-libraries", kObjectPath, "-o", "-"},
-                     output, message_stream, /*exitEarly=*/false, /*disableOutput=*/false);
-  object_fd = -1;
-
-  if (!linked) {
+  llvm::raw_string_ostream stream(messages);
+  if (!RunLld(object_file, linked_file, stream)) {
     return Rejected(
         "cannot link the code object; pass any device library that it needs with --link\n{0}",
         messages);
   }
   if (!messages.empty()) diagnostics.Add(v1::Diagnostic::WARNING, messages);
+
+  const auto linked = llvm::MemoryBuffer::getOpenFile(linked_file.get(), "", /*FileSize=*/-1);
+  if (!linked) llvm::report_bad_alloc_error("cannot read the linked code object");
+  output << (*linked)->getBuffer();
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #include "server/compiler/pipeline.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
@@ -42,7 +43,8 @@ class PassBuilderOptimizer final : public Optimizer {
  public:
   PassBuilderOptimizer(const v1::Pipeline& pipeline, llvm::TargetMachine& machine,
                        llvm::LLVMContext& context)
-      : library_info_(machine.getTargetTriple(), machine.Options.VecLib),
+      : debugger_(machine.Options.DebuggerTuning),
+        library_info_(machine.getTargetTriple(), machine.Options.VecLib),
         instrumentation_(context, /*DebugLogging=*/false),
         builder_(&machine, Tuning(pipeline), std::nullopt, &callbacks_) {
     // Without this, optnone is not honoured.
@@ -58,6 +60,13 @@ class PassBuilderOptimizer final : public Optimizer {
 
   absl::Status Build(const v1::Pipeline& pipeline) {
     if (pipeline.passes().empty()) {
+      // clang tracks assignments, for better variable locations, unless the debugger is LLDB.
+      if (pipeline.level() != v1::Pipeline::O0 && debugger_ != llvm::DebuggerKind::LLDB) {
+        builder_.registerPipelineStartEPCallback(
+            [](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+              passes.addPass(llvm::AssignmentTrackingPass());
+            });
+      }
       passes_ = builder_.buildPerModuleDefaultPipeline(Level(pipeline.level()));
       return absl::OkStatus();
     }
@@ -80,6 +89,7 @@ class PassBuilderOptimizer final : public Optimizer {
   }
 
  private:
+  llvm::DebuggerKind debugger_;
   llvm::TargetLibraryInfoImpl library_info_;
   llvm::LoopAnalysisManager loop_analyses_;
   llvm::FunctionAnalysisManager function_analyses_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
@@ -18,6 +19,7 @@ namespace {
 
 // A fork takes far less time than a job, so a few spares serve any number of workers.
 constexpr uint32_t kMaxSpares = 8;
+constexpr std::chrono::milliseconds kPauseAfterKill{200};
 // Room for the diagnostics of a job that was stopped at the output limit.
 constexpr uint64_t kFrameSlackBytes = 8 << 20;
 
@@ -87,6 +89,8 @@ absl::StatusOr<v1::CompileResponse> Pool::Run(const v1::CompileRequest& job, con
   ASSIGN_OR_RETURN(Attempt attempt, RunOnce(job, caller));
   // That says nothing about the module, so it gets one more try.
   if (attempt.killed_from_outside) {
+    // Whoever killed it may be killing the spares as well.
+    std::this_thread::sleep_for(kPauseAfterKill);
     ASSIGN_OR_RETURN(attempt, RunOnce(job, caller));
   }
   return std::move(attempt.response);

@@ -65,6 +65,7 @@ void OnSignal(int number, siginfo_t* info, void*) {
   if (number == SIGSEGV && depth > kJobStackBytes / 2 && depth < kJobStackBytes * 2) {
     handlers.on_limit(v1::CompileResponse::STACK);
   }
+  if (number == SIGXFSZ) handlers.on_limit(v1::CompileResponse::OUTPUT);
   handlers.on_crash(Describe(strsignal(number)));
 }
 
@@ -94,7 +95,7 @@ void CatchFatalErrors(LastWords last_words) {
   struct sigaction action = {};
   action.sa_sigaction = OnSignal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
-  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}) {
+  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGXFSZ}) {
     sigaction(number, &action, nullptr);
   }
 }

@@ -24,7 +24,7 @@ constexpr int kAllowed[] = {
     // The job's socket, and files in memory for standard error and the hsaco link.
     SCMP_SYS(recvfrom), SCMP_SYS(sendto), SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(memfd_create),
     SCMP_SYS(read), SCMP_SYS(pread64), SCMP_SYS(write), SCMP_SYS(lseek), SCMP_SYS(dup),
-    SCMP_SYS(fstat), SCMP_SYS(close),
+    SCMP_SYS(dup2), SCMP_SYS(dup3), SCMP_SYS(writev), SCMP_SYS(fstat), SCMP_SYS(close),
     // Its own signals, times and end.
     SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(getpid),
     SCMP_SYS(gettid), SCMP_SYS(getrusage), SCMP_SYS(clock_gettime), SCMP_SYS(restart_syscall),
@@ -43,10 +43,9 @@ absl::Status LimitResources(const v1::Limits& limits) {
   std::ifstream("/proc/self/statm") >> mapped_pages;
   RETURN_IF_ERROR(Lower(RLIMIT_AS, mapped_pages * getpagesize() + limits.job_memory_bytes()));
   RETURN_IF_ERROR(Lower(RLIMIT_STACK, kJobStackBytes));
-  // Files in memory are outside the address space. A write past this limit fails.
-  signal(SIGXFSZ, SIG_IGN);
+  // Files in memory are outside the address space.
   RETURN_IF_ERROR(Lower(RLIMIT_FSIZE, limits.max_output_bytes()));
-  RETURN_IF_ERROR(Lower(RLIMIT_NOFILE, 8));
+  RETURN_IF_ERROR(Lower(RLIMIT_NOFILE, 16));
   return Lower(RLIMIT_CORE, 0);
 }
 

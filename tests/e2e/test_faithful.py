@@ -31,7 +31,7 @@ def test_a_sample_at_other_levels(kiln, modules, tmp_path, flags):
         module = modules[name]
         bitcode = front_end(module.source_arguments, tmp_path / f"{name}.bc", *flags)
         return (kiln.compile(bitcode, "--stock", flags[0])
-                != clang(bitcode, *module.clang_flags, *flags))
+                != clang(bitcode, *module.clang_flags, flags[0]))
 
     assert [n for n, bad in zip(SAMPLE, in_parallel(differs, SAMPLE)) if bad] == []
 
@@ -81,12 +81,14 @@ def test_a_target_id_and_a_version_apply_to_a_module_that_has_none(kiln):
     ("", "--target=riscv64-linux-gnu"),
     ("--features=+m,+a,+f,+d,+c,+v", "--target=riscv64-linux-gnu -march=rv64imafdcv"),
     ("--features=+m --abi=lp64", "--target=riscv64-linux-gnu -march=rv64im -mabi=lp64"),
+    ("--features=-relax", "--target=riscv64-linux-gnu -mno-relax"),
     ("--cpu=sifive-u74", "--target=riscv64-linux-gnu -mcpu=sifive-u74"),
     ("--target=riscv32-unknown-elf", "--target=riscv32-unknown-elf"),
 ])
 def test_riscv_settings_apply_to_a_module_that_has_none(kiln, tmp_path, ours, theirs):
     module = tmp_path / "m.ll"
-    module.write_text("define double @f(double %x, i32 %a) {\n %b = mul i32 %a, %a\n"
+    module.write_text("declare i32 @g(i32)\n"
+                      "define double @f(double %x, i32 %a) {\n %b = call i32 @g(i32 %a)\n"
                       " %y = sitofp i32 %b to double\n %z = fadd double %x, %y\n ret double %z\n}")
     assert (kiln.compile(module, "--stock", "--target=riscv64-linux-gnu", *ours.split())
             == clang(module, *theirs.split()))
@@ -99,7 +101,7 @@ def options_module(tmp_path_factory):
 
 
 @pytest.mark.parametrize("ours, theirs", [
-    ("--features=-relax", "-mno-relax"),
+    ("--call-site-info", "-g"),
     ("--relocation-model=static", "-fno-pic"),
     ("--relocation-model=static --code-model=medany", "-fno-pic -mcmodel=medany"),
     ("--relocation-model=static --code-model=large", "-fno-pic -mcmodel=large"),
@@ -143,11 +145,11 @@ def test_fp_fusion_is_that_of_a_compile_from_source(kiln, tmp_path):
 
 
 def test_split_dwarf(kiln, options_module, tmp_path):
-    run("clang-22", *RV64GCV, "-O2", "-g", "-gsplit-dwarf", "-mno-relax", "-c", options_module,
+    run("clang-22", *RV64GCV, "-O2", "-g", "-gsplit-dwarf", "-c", options_module,
         "-o", "m.o", cwd=tmp_path)
     expected = [(tmp_path / name).read_bytes() for name in ("m.o", "m.dwo")]
     (tmp_path / "ours").mkdir()
-    kiln("compile", options_module, "--stock", "--features=-relax", "--split-dwarf=m.dwo",
+    kiln("compile", options_module, "--stock", "--call-site-info", "--split-dwarf=m.dwo",
          cwd=tmp_path / "ours")
     assert [(tmp_path / "ours" / name).read_bytes() for name in ("m.o", "m.dwo")] == expected
 

@@ -31,10 +31,10 @@ def run(*command, status=0, text=True, **options):
     return result
 
 
-def front_end(source, output, *flags):
+def front_end(source, output, *flags, **options):
     """Writes the unoptimised bitcode of a source file."""
     run("clang-22", "-O2", *flags, "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", source,
-        "-o", output)
+        "-o", output, **options)
     return output
 
 

@@ -1,0 +1,14 @@
+import argparse
+
+from bench import compile_speed
+
+BENCHMARKS = {function.__name__: function for function in (
+    compile_speed.small, compile_speed.corpus, compile_speed.memory)}
+
+parser = argparse.ArgumentParser(
+    "tests/bench/run", formatter_class=argparse.RawDescriptionHelpFormatter,
+    epilog="\n".join(f"{name}: {function.__doc__}" for name, function in BENCHMARKS.items()))
+parser.add_argument("names", nargs="*", choices=[*BENCHMARKS, []], metavar="NAME")
+for name in parser.parse_args().names or BENCHMARKS:
+    print(f"\n## {name}", flush=True)
+    BENCHMARKS[name]()

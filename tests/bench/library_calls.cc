@@ -1,0 +1,22 @@
+// library_calls MODULE COUNT fresh|cached: compiles a module COUNT times, one call after another on
+// one client, and prints the seconds that each call took.
+
+#include <iostream>
+
+#include "client/support/files.h"
+#include "kiln/client.h"
+
+int main(int argc, char** argv) {
+  if (argc != 4) return 2;
+  kiln::v1::CompileRequest request;
+  request.add_inputs()->set_data(kiln::ReadFile(argv[1]).value());
+  request.set_no_cache(argv[3] == std::string("fresh"));
+
+  const kiln::Client client;
+  for (int left = std::stoi(argv[2]); left > 0; --left) {
+    const auto start = std::chrono::steady_clock::now();
+    if (client.Compile(request).value().outcome() != kiln::v1::CompileResponse::COMPILED) return 1;
+    std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()
+              << "\n";
+  }
+}

@@ -1,0 +1,32 @@
+"""The C++ tests, and the library as a user installs it."""
+
+import pytest
+
+from support.daemon import Daemon
+from support.modules import SMALL
+from support.tools import BUILD, ROOT, Kiln, run
+
+
+@pytest.mark.parametrize("program", ["unit_tests", "client_tests"])
+def test_cpp(program):
+    with Daemon("--workers=2") as daemon:
+        result = run(BUILD / "tests" / program, env=daemon.kiln.env, cwd=ROOT, status=None)
+    assert result.returncode == 0 and "[  PASSED  ] 0" not in result.stdout, result.stdout
+
+
+def test_the_example_builds_against_an_installed_kiln(kiln, tmp_path):
+    prefix = tmp_path / "prefix"
+    run("cmake", "--install", BUILD, "--prefix", prefix)
+    run("cmake", "-S", ROOT / "client/examples", "-B", tmp_path / "build", "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "build")
+    example = tmp_path / "build/compile_file"
+    assert "llvm::" not in run("llvm-nm-22", "-C", example).stdout
+    assert "grpc" not in "".join(path.read_text() for path in prefix.rglob("*.h")).replace("gRPC", "")
+
+    env = Kiln(PATH=prefix / "bin", XDG_RUNTIME_DIR=tmp_path, XDG_CACHE_HOME=tmp_path).env
+    try:
+        assert "scale: " in run(example, SMALL, tmp_path / "m.o", env=env).stdout
+    finally:
+        run(prefix / "bin/kiln", "stop", env=env)
+    assert (tmp_path / "m.o").read_bytes() == kiln.compile(SMALL)
