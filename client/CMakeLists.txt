@@ -7,10 +7,8 @@ target_compile_features(kiln_client PUBLIC cxx_std_20)
 target_include_directories(kiln_client PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-# Kiln's own programs link gRPC statically. A user's program gets the shared libraries, which it
-# may already have loaded.
 target_link_libraries(kiln_client
-  PUBLIC kiln_messages $<INSTALL_INTERFACE:PkgConfig::KilnDependencies>
+  PUBLIC kiln_messages
   PRIVATE kiln_stubs $<BUILD_INTERFACE:kiln_options>)
 
 # What the programs share.

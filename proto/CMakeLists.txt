@@ -55,8 +55,9 @@ set(api kiln/v1/request.proto kiln/v1/response.proto kiln/v1/service.proto)
 kiln_generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} ${api})
 add_library(kiln_messages STATIC ${messages} common/address.cc common/digest.cc common/text.cc)
 target_include_directories(kiln_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_GENERATED_DIR}>)
+# A user's program gets the shared libraries, which it may already have loaded.
 target_link_libraries(kiln_messages
-  PUBLIC $<BUILD_INTERFACE:kiln_base>
+  PUBLIC $<BUILD_INTERFACE:kiln_base> $<INSTALL_INTERFACE:PkgConfig::KilnDependencies>
   PRIVATE $<BUILD_INTERFACE:kiln_options>)
 
 kiln_generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC kiln/v1/service.proto)

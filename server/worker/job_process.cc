@@ -46,8 +46,8 @@ class JobProcess {
             },
         .on_limit = [this](v1::CompileResponse::Limit limit) { StopAt(limit); },
     });
+    if (!JobHasArrived()) UnshareHeap();
     Confine();
-    Prefault([this] { return JobHasArrived(); });
 
     v1::CompileRequest job;
     if (!ReadFrame(socket_, job, INT_MAX).ok()) _exit(EXIT_SUCCESS);

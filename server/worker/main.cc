@@ -61,6 +61,7 @@ absl::Status Serve() {
   InitializeCompiler();
   RETURN_IF_ERROR(WarmUp());
   RETURN_IF_ERROR(WriteFrame(kControlFd, DescribeCompiler()));
+  ConsolidateHeap();
   while (true) RETURN_IF_ERROR(ForkOnRequest(limits));
 }
 

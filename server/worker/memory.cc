@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -57,13 +56,6 @@ void CopyToHugePages(Range range, int protection) {
   munmap(scratch, reserved);
 }
 
-void Populate(Range range, const std::function<bool()>& interrupted) {
-  constexpr size_t kStep = 256 << 10;
-  for (; range.begin < range.end && !interrupted(); range.begin += kStep) {
-    madvise(range.address(), std::min(kStep, range.size()), MADV_POPULATE_WRITE);
-  }
-}
-
 }  // namespace
 
 void MoveProgramToHugePages() {
@@ -78,9 +70,11 @@ void TuneAllocator() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
 }
 
-void Prefault(const std::function<bool()>& interrupted) {
+void ConsolidateHeap() { malloc_trim(kHugePage); }
+
+void UnshareHeap() {
   const auto heap_end = reinterpret_cast<uintptr_t>(sbrk(0));
-  Populate(WholePages(heap_end - mallinfo2().arena, heap_end), interrupted);
+  CopyToHugePages(WholePages(heap_end - mallinfo2().arena, heap_end), PROT_READ | PROT_WRITE);
 }
 
 }  // namespace kiln

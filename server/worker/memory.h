@@ -2,8 +2,6 @@
 // All of this is advice: where the kernel refuses, jobs are slower and nothing else changes.
 #pragma once
 
-#include <functional>
-
 namespace kiln {
 
 // For the parent, first of all. Replaces the program's code and constants with a copy in
@@ -14,7 +12,11 @@ void MoveProgramToHugePages();
 // For the parent. Stops malloc from handing memory back to the kernel in the middle of a job.
 void TuneAllocator();
 
-// For a spare fork. Takes the copy-on-write faults that its job would, until `interrupted`.
-void Prefault(const std::function<bool()>& interrupted);
+// For the parent, once it is warm. Merges the freed blocks, which every job would otherwise do.
+void ConsolidateHeap();
+
+// For a spare fork. Gives it its own copy of the heap, in huge pages: several times cheaper than
+// taking the copy-on-write faults, ahead of time or in the job.
+void UnshareHeap();
 
 }  // namespace kiln
