@@ -3,7 +3,7 @@
 import pytest
 
 from support.modules import SMALL_KERNEL
-from support.tools import CASES, EXAMPLES, RV64GCV, amdgpu, front_end, in_parallel, run
+from support.tools import CASES, RV64GCV, amdgpu, front_end, in_parallel, run
 
 SAMPLE = ["zlib-gun", "stb-perlin", "xxhash", "gtest-filepath", "darktable-blurs-gfx90a",
           "darktable-dwt-gfx1100", "darktable-negadoctor-gfx1030", "hip-saxpy-gfx942"]
@@ -66,7 +66,7 @@ def test_riscv_settings_come_from_the_module(kiln, tmp_path, target):
                                           ("gfx803", 4), ("gfx1201", 6), ("gfx11-generic", 6)])
 def test_amdgpu_settings_come_from_the_module(kiln, tmp_path, cpu, version):
     flags = [*amdgpu(cpu), f"-mcode-object-version={version}"]
-    bitcode = front_end(EXAMPLES / "transpose.cl", tmp_path / "m.bc", *flags)
+    bitcode = front_end(CASES / "programs" / "kernels.cl", tmp_path / "m.bc", *flags)
     expected = clang(bitcode, *flags)
     assert kiln.compile(bitcode, "--stock") == expected
     assert kiln.compile(bitcode, "--stock", "--cpu", cpu) == expected

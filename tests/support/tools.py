@@ -11,7 +11,6 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 BIN = BUILD / "bin"
 CASES = ROOT / "tests" / "cases"
-EXAMPLES = ROOT / "deploy" / "examples"
 
 RV64GCV = ["--target=riscv64-linux-gnu", "-march=rv64gcv", "-mabi=lp64d"]
 
