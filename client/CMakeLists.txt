@@ -12,13 +12,15 @@ target_link_libraries(kiln_client
   PRIVATE kiln_stubs $<BUILD_INTERFACE:kiln_options>)
 
 # What the programs share.
-add_library(kiln_support STATIC support/files.cc support/reply_text.cc)
+add_library(kiln_support STATIC
+  support/files.cc support/local_runs.cc support/reply_text.cc support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
 
 find_package(CLI11 REQUIRED)
-add_executable(kiln
-  kiln/compile_command.cc kiln/compile_flags.cc kiln/console.cc kiln/destinations.cc kiln/main.cc
-  kiln/reproducer.cc kiln/server_commands.cc)
+kiln_generate_proto(cache_report ${PROJECT_SOURCE_DIR} client/kiln/cache_report.proto)
+add_executable(kiln ${cache_report}
+  kiln/cache_command.cc kiln/compile_command.cc kiln/compile_flags.cc kiln/console.cc
+  kiln/destinations.cc kiln/main.cc kiln/reproducer.cc kiln/server_commands.cc)
 target_link_libraries(kiln PRIVATE kiln_support CLI11::CLI11)
 kiln_program(kiln)
 

@@ -40,11 +40,12 @@ function(kiln_generate_proto sources root)
     set(flags --grpc_out=${KILN_GENERATED_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
   endif()
   set(generated)
+  file(GLOB api_files ${PROJECT_SOURCE_DIR}/proto/kiln/v1/*.proto)
   foreach(file ${arg_UNPARSED_ARGUMENTS})
     string(REGEX REPLACE "proto$" ${suffix} stem ${KILN_GENERATED_DIR}/${file})
     add_custom_command(OUTPUT ${stem}.cc ${stem}.h
       COMMAND ${PROTOC} -I${PROJECT_SOURCE_DIR}/proto -I${root} ${flags} ${file}
-      DEPENDS ${root}/${file} VERBATIM)
+      DEPENDS ${root}/${file} ${api_files} VERBATIM)
     list(APPEND generated ${stem}.cc)
   endforeach()
   set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
@@ -53,7 +54,8 @@ endfunction()
 
 set(api kiln/v1/request.proto kiln/v1/response.proto kiln/v1/service.proto)
 kiln_generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} ${api})
-add_library(kiln_messages STATIC ${messages} common/address.cc common/digest.cc common/text.cc)
+add_library(kiln_messages STATIC ${messages}
+  common/address.cc common/digest.cc common/file_io.cc common/text.cc)
 target_include_directories(kiln_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_GENERATED_DIR}>)
 # A user's program gets the shared libraries, which it may already have loaded.
 target_link_libraries(kiln_messages

@@ -1,9 +1,7 @@
 #include "client/kiln/compile_command.h"
 
 #include <algorithm>
-#include <atomic>
 #include <filesystem>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -12,6 +10,7 @@
 #include "client/kiln/reproducer.h"
 #include "client/support/files.h"
 #include "client/support/reply_text.h"
+#include "client/support/subprocess.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 
@@ -170,19 +169,11 @@ ExitStatus RunCompile(const Client& client, const CompileFlags& flags) {
   Runner runner(client, flags.results, flags.inputs.size(), /*replaying=*/false);
   const std::vector<size_t> order = StartingOrder(flags.inputs);
   std::vector<Result> results(order.size());
-  std::atomic<size_t> started = 0;
-  const auto work = [&] {
-    for (size_t next = started++; next < order.size(); next = started++) {
-      const std::string& input = flags.inputs[order[next]];
-      const Destinations& files = (*plan)[order[next]];
-      results[order[next]] = runner.Run(input, MakeRequest(shared, input, files), files);
-    }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < *concurrency; ++i) helpers.emplace_back(work);
-    work();
-  }
+  InParallel(order.size(), *concurrency, [&](size_t next) {
+    const std::string& input = flags.inputs[order[next]];
+    const Destinations& files = (*plan)[order[next]];
+    results[order[next]] = runner.Run(input, MakeRequest(shared, input, files), files);
+  });
   return Conclude(results);
 }
 

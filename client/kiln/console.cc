@@ -8,6 +8,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "client/support/files.h"
 #include "proto/common/phase.h"
 #include "proto/common/text.h"
 
@@ -34,6 +35,8 @@ ExitStatus Report(const absl::Status& status) {
   if (!status.ok()) std::fputs(FormatError(std::string(status.message())).c_str(), stderr);
   return ExitStatusOf(status);
 }
+
+ExitStatus Print(const std::string& text) { return Report(WriteFile("-", ForTerminal(text))); }
 
 Console::Console(size_t jobs) : jobs_(jobs), columns_(TerminalColumns()) {}
 

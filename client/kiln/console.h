@@ -17,6 +17,9 @@ std::string FormatError(const std::string& message);
 // Prints the error, if it is one, and returns its exit status.
 ExitStatus Report(const absl::Status& status);
 
+// Writes to standard output.
+ExitStatus Print(const std::string& text);
+
 class Console {
  public:
   explicit Console(size_t jobs);

@@ -2,10 +2,12 @@
 
 #include <CLI/CLI.hpp>
 
+#include "client/kiln/cache_command.h"
 #include "client/kiln/compile_flags.h"
 #include "client/kiln/console.h"
 #include "client/kiln/server_commands.h"
 #include "proto/common/address.h"
+#include "proto/common/file_io.h"
 
 namespace kiln {
 namespace {
@@ -70,6 +72,18 @@ ExitStatus Main(int argc, char** argv) {
   CLI::App& status = add_command("status", "Show the running daemon; does not start one");
   status.add_flag("--json", status_as_json, "Print it as JSON");
 
+  CacheFlags cache_flags;
+  CLI::App& cache = add_command("cache", "Show, clear or check the result cache");
+  cache
+      .add_option("ACTION", cache_flags.action,
+                  "stats: hits, size, and why kiln-cc compiled locally\n"
+                  "clear: remove every entry, and reset kiln-cc's counts\n"
+                  "verify: remove damaged entries, and exit 1 if there were any")
+      ->required()
+      ->check(CLI::IsMember({"stats", "clear", "verify"}).description(""))
+      ->type_name("");
+  cache.add_flag("--json", cache_flags.json, "Print the result as JSON");
+
   const CLI::App& stop = add_command("stop", "Stop the daemon, once its jobs have ended");
   // Last, or each command would inherit it.
   app.footer(kFooter);
@@ -79,8 +93,7 @@ ExitStatus Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kWrongUsage;
   }
-  if (const char* named = std::getenv("KILN_SERVER"); server.empty() && named != nullptr)
-    server = named;
+  if (server.empty()) server = Environment("KILN_SERVER");
   if (!server.empty() && Report(Address::Parse(server).status()) != kDone) return kWrongUsage;
 
   // Never destroyed: shutting gRPC down takes longer than a small compile.
@@ -89,6 +102,7 @@ ExitStatus Main(int argc, char** argv) {
   if (replay) return RunReplay(client, reproducer, replay_flags);
   if (targets) return RunTargets(client, targets_flags);
   if (status) return RunStatus(client, status_as_json);
+  if (cache) return RunCache(client, cache_flags);
   if (stop) return RunStop(client, server.empty());
   std::cerr << app.help();
   return kWrongUsage;

@@ -8,7 +8,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "client/kiln/console.h"
-#include "client/support/files.h"
 #include "client/support/reply_text.h"
 #include "proto/common/text.h"
 
@@ -19,8 +18,6 @@ using Names = google::protobuf::RepeatedPtrField<std::string>;
 
 // A server that takes longer than this over a simple question is stuck.
 const CallOptions kQuestion = {.timeout = std::chrono::seconds(60)};
-
-ExitStatus Print(const std::string& text) { return Report(WriteFile("-", ForTerminal(text))); }
 
 std::string Seconds(double seconds) { return absl::FormatDuration(absl::Seconds(seconds)); }
 

@@ -34,26 +34,29 @@ std::future<absl::StatusOr<v1::CompileResponse>> Client::CompileAsync(v1::Compil
 }
 
 absl::StatusOr<v1::Capabilities> Client::GetCapabilities(const CallOptions& options) const {
-  v1::Capabilities capabilities;
-  RETURN_IF_ERROR(connection_->CallWithRetries(options, [&](const auto& channel, auto& context) {
-    return v1::Compiler::Stub(channel).GetCapabilities(&context, {}, &capabilities);
-  }));
-  return capabilities;
+  return connection_->Ask(&Connection::CallWithRetries, options,
+                          &v1::Compiler::Stub::GetCapabilities);
+}
+
+absl::StatusOr<v1::CacheStats> Client::GetCacheStats(const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::GetCacheStats);
+}
+
+absl::StatusOr<v1::VerifyCacheResponse> Client::VerifyCache(const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::VerifyCache);
+}
+
+absl::Status Client::ClearCache(const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::ClearCache)
+      .status();
 }
 
 absl::StatusOr<v1::ServerStatus> Client::GetStatus(const CallOptions& options) const {
-  v1::ServerStatus status;
-  RETURN_IF_ERROR(connection_->CallOnce(options, [&](const auto& channel, auto& context) {
-    return v1::Admin::Stub(channel).GetStatus(&context, {}, &status);
-  }));
-  return status;
+  return connection_->Ask(&Connection::CallOnce, options, &v1::Admin::Stub::GetStatus);
 }
 
 absl::Status Client::Shutdown(const CallOptions& options) const {
-  return connection_->CallOnce(options, [](const auto& channel, auto& context) {
-    v1::ShutdownResponse response;
-    return v1::Admin::Stub(channel).Shutdown(&context, {}, &response);
-  });
+  return connection_->Ask(&Connection::CallOnce, options, &v1::Admin::Stub::Shutdown).status();
 }
 
 }  // namespace kiln

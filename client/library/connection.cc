@@ -9,6 +9,7 @@
 #include "client/library/private_daemon.h"
 #include "client/library/unix_socket.h"
 #include "proto/common/address.h"
+#include "proto/common/file_io.h"
 #include "proto/common/status.h"
 #include "proto/common/wire.h"
 
@@ -29,6 +30,8 @@ grpc::ChannelArguments ChannelArguments() {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A new channel must not inherit the last one's backoff, which starts at a second.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // How long a host that never answers can hold up a connection.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 3000);
   // A job can be silent for minutes. Pings tell that from a server that has gone.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -85,10 +88,7 @@ struct Client::Connection::Call {
 };
 
 Client::Connection::Connection(ClientOptions options) : options_(std::move(options)) {
-  if (const char* server = std::getenv("KILN_SERVER");
-      options_.server.empty() && server != nullptr) {
-    options_.server = server;
-  }
+  if (options_.server.empty()) options_.server = Environment("KILN_SERVER");
 }
 
 absl::Status Client::Connection::CallWithRetries(const CallOptions& options, const Rpc& rpc) {

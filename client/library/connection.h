@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "kiln/client.h"
+#include "proto/common/status.h"
 
 namespace kiln {
 
@@ -22,6 +23,19 @@ class Client::Connection {
   absl::Status CallWithRetries(const CallOptions& options, const Rpc& rpc);
   // For one that is about the daemon that runs now.
   absl::Status CallOnce(const CallOptions& options, const Rpc& rpc);
+
+  // Makes an RPC whose request is empty, by either of the two ways above.
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<Response> Ask(absl::Status (Connection::*way)(const CallOptions&, const Rpc&),
+                               const CallOptions& options,
+                               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                            Response*)) {
+    Response response;
+    RETURN_IF_ERROR((this->*way)(options, [&](const auto& channel, auto& context) {
+      return (Stub(channel).*method)(&context, {}, &response);
+    }));
+    return response;
+  }
 
  private:
   struct Call;

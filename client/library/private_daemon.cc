@@ -10,14 +10,17 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <set>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/library/unix_socket.h"
 #include "proto/common/digest.h"
+#include "proto/common/file_io.h"
 #include "proto/common/status.h"
 
 namespace kiln {
@@ -33,11 +36,6 @@ struct PrivateDaemon {
   fs::path program;
   fs::path socket;
 };
-
-std::string Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 absl::StatusOr<fs::path> FindProgram() {
   std::error_code error;
@@ -93,13 +91,27 @@ std::string BuildStamp(const fs::path& program) {
     absl::StrAppend(&facts, info.st_dev, " ", info.st_ino, " ", info.st_size, " ",
                     info.st_mtim.tv_sec, ".", info.st_mtim.tv_nsec, " ");
   }
-  return absl::BytesToHexString(DigestOf(facts).hash().substr(0, 8));
+  return facts;
+}
+
+// What the daemon would take from this process's environment.
+std::string Settings() {
+  std::set<std::string> settings = {UserCacheFolder()};
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (std::string_view(*variable).starts_with("KILND_")) settings.insert(*variable);
+  }
+  std::error_code error;
+  // A relative path means something else in each folder.
+  settings.insert(fs::absolute(Environment("KILND_CACHE_DIR"), error));
+  return absl::StrJoin(settings, "\n");
 }
 
 absl::StatusOr<PrivateDaemon> Locate() {
   ASSIGN_OR_RETURN(const fs::path program, FindProgram());
   ASSIGN_OR_RETURN(const fs::path folder, PrivateFolder());
-  return PrivateDaemon{.program = program, .socket = folder / (BuildStamp(program) + ".sock")};
+  const std::string name =
+      absl::BytesToHexString(DigestOf(BuildStamp(program) + Settings()).hash().substr(0, 8));
+  return PrivateDaemon{.program = program, .socket = folder / (name + ".sock")};
 }
 
 // The daemon gets none of the caller's descriptors, signal settings or terminal.

@@ -1,7 +1,8 @@
 // Finds or starts the daemon that serves one user when no server is named.
 //
 // Its socket is the only record of it: no process id is stored. The socket is in a folder that is
-// the user's alone, and is named after the build of kilnd, so an upgrade never meets the old one.
+// the user's alone, and is named after kilnd's build and settings, so that a client never meets a
+// daemon from before an upgrade, or one that would ignore its KILND_ variables.
 #pragma once
 
 #include <functional>

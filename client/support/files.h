@@ -8,6 +8,9 @@
 
 namespace kiln {
 
+// The most that kilnd's --max-input can be.
+inline constexpr size_t kMaxFileBytes = 1 << 30;
+
 // Refuses a file that no server could take, without reading it all.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 

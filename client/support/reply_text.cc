@@ -131,7 +131,8 @@ std::string FormatRemarks(const v1::CompileResponse& response) {
 std::string FormatStatistics(const v1::CompileResponse& response) {
   const v1::Target& target = response.target();
   std::string text = absl::StrCat(response.module_name(), ": ", target.triple(), " ", target.cpu(),
-                                  target.abi().empty() ? "" : " ", target.abi(), "\n");
+                                  target.abi().empty() ? "" : " ", target.abi(),
+                                  response.cache_hit() ? " (from the cache)" : "", "\n");
   AppendSummary(text, response.statistics());
   AppendFunctions(text, response.statistics());
   AppendPasses(text, response.statistics());

@@ -83,6 +83,8 @@ class Compilation::Stages {
   }
 
   v1::CompileResponse& response() { return response_; }
+  // Any message may quote a name.
+  bool IsIndependentOfNames() const { return names_dropped_ && response_.diagnostics().empty(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -127,12 +129,21 @@ class Compilation::Stages {
 
   absl::Status Optimize(const v1::CompileRequest& job) {
     StartPhase(v1::OPTIMIZE);
+    DropInputName(job);
+    context_.setDiscardValueNames(job.pipeline().discard_value_names());
     ASSIGN_OR_RETURN(optimizer_, Optimizer::Create(job.pipeline(), *machine_, context_));
     *statistics().mutable_ir_before() = MeasureIr(module());
     optimizer_->Run(module(), statistics());
     *statistics().mutable_ir_after() = MeasureIr(module());
     CollectPassTimes(v1::OPTIMIZE, statistics());
     return diagnostics_.Check();
+  }
+
+  // Once no pass can see the input's name, the result can be cached for any name. Text output shows
+  // it, and a module without a source_filename has taken it for one.
+  void DropInputName(const v1::CompileRequest& job) {
+    names_dropped_ = job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source;
+    if (names_dropped_) module().setModuleIdentifier(module().getSourceFileName());
   }
 
   absl::Status Emit(const v1::CompileRequest& job) {
@@ -207,6 +218,7 @@ class Compilation::Stages {
 
   std::function<void(v1::Phase)> on_phase_;
   Clock::time_point phase_start_;
+  bool names_dropped_ = false;
   v1::CompileResponse response_;
   OutputBudget budget_;
   OutputBuffer output_{budget_};
@@ -240,6 +252,8 @@ Compilation::Compilation(uint64_t max_output_bytes, Hooks hooks)
 Compilation::~Compilation() = default;
 
 absl::Status Compilation::Run(const v1::CompileRequest& job) { return stages_->Run(job); }
+
+bool Compilation::IsIndependentOfNames() const { return stages_->IsIndependentOfNames(); }
 
 v1::CompileResponse& Compilation::response() { return stages_->response(); }
 

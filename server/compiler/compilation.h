@@ -34,6 +34,8 @@ class Compilation {
 
   // The reply so far, which a crash handler can still send.
   v1::CompileResponse& response();
+  // Whether the reply would be the same under any names for the inputs.
+  bool IsIndependentOfNames() const;
 
  private:
   class Stages;

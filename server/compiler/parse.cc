@@ -83,6 +83,7 @@ absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::stri
   } else {
     ASSIGN_OR_RETURN(parsed.module, ParseText(input, context, layout, diagnostics));
   }
+  parsed.names_its_source = parsed.module->getSourceFileName() != input.name();
   return parsed;
 }
 

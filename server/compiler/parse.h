@@ -16,6 +16,8 @@ struct ParsedModule {
   std::unique_ptr<llvm::Module> module;
   // The layout that the input gave, brought up to date; empty if it gave none.
   std::string stated_layout;
+  // It has a source_filename of its own. If that equals the input's name, this may be false.
+  bool names_its_source = false;
 };
 
 // `default_triple` is for a module that names none. A bitcode library is read lazily, so `input`

@@ -92,6 +92,17 @@ absl::Status CheckInputs(const v1::CompileRequest& request, const v1::Limits& li
   return absl::OkStatus();
 }
 
+absl::Status SettleDigest(v1::Input& input) {
+  v1::Digest actual = DigestOf(input.data());
+  if (input.has_digest() && (input.digest().size_bytes() != actual.size_bytes() ||
+                             input.digest().hash() != actual.hash())) {
+    return Invalid("the bytes of '", input.name(),
+                   "' do not match their digest; hash exactly the bytes that you send");
+  }
+  *input.mutable_digest() = std::move(actual);
+  return absl::OkStatus();
+}
+
 absl::Status CheckOptions(const v1::CompileRequest& request) {
   if (request.emit() == v1::Output::SPLIT_DWARF || request.emit() == v1::Output::REMARKS_YAML) {
     return Invalid(v1::Output::Kind_Name(request.emit()),
@@ -141,6 +152,9 @@ void FillDefaults(v1::CompileRequest& request) {
 absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits) {
   RETURN_IF_ERROR(CheckAllKnown(request));
   RETURN_IF_ERROR(CheckInputs(request, limits));
+  for (v1::Input& input : *request.mutable_inputs()) {
+    if (input.has_data()) RETURN_IF_ERROR(SettleDigest(input));
+  }
   FillDefaults(request);
   return CheckOptions(request);
 }
@@ -162,14 +176,8 @@ uint64_t InputBytes(const v1::CompileRequest& request) {
   return total;
 }
 
-absl::Status SealJob(v1::CompileRequest& request) {
-  for (const v1::Input& input : request.inputs()) {
-    if (input.has_digest() && (input.digest().size_bytes() != input.data().size() ||
-                               input.digest().hash() != DigestOf(input.data()).hash())) {
-      return Invalid("the bytes of '", input.name(),
-                     "' do not match their digest; hash exactly the bytes that you send");
-    }
-  }
+absl::Status SealJob(v1::CompileRequest& request, const std::vector<int>& uploaded) {
+  for (const int index : uploaded) RETURN_IF_ERROR(SettleDigest(*request.mutable_inputs(index)));
   auto& inputs = *request.mutable_inputs();
   const auto module = std::find_if(inputs.pointer_begin(), inputs.pointer_end(),
                                    [](const v1::Input* input) { return IsModule(*input); });

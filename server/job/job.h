@@ -15,7 +15,7 @@ namespace kiln {
 inline constexpr v1::Input::Role kSupportedRoles[] = {v1::Input::MODULE, v1::Input::LIBRARY};
 
 // Checks a request and rewrites it in normal form, but for the order of its inputs, to which an
-// upload still refers. Inputs may lack their bytes.
+// upload still refers. Every input then has a digest, which is right if it has bytes too.
 absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits);
 
 // The indices of the inputs that came as a digest alone.
@@ -24,8 +24,9 @@ std::vector<int> MissingInputs(const v1::CompileRequest& request);
 // The size of all inputs, uploaded or not.
 uint64_t InputBytes(const v1::CompileRequest& request);
 
-// Turns a checked request, with all of its bytes, into a job. Fails if a digest is wrong.
-absl::Status SealJob(v1::CompileRequest& request);
+// Turns a checked request into a job, once the `uploaded` inputs have their bytes. Fails if those
+// do not match their digests.
+absl::Status SealJob(v1::CompileRequest& request, const std::vector<int>& uploaded);
 
 // The name of the module, or "" if the request has none.
 std::string ModuleName(const v1::CompileRequest& request);

@@ -85,7 +85,7 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Start(const std::filesystem::path& w
   return pool;
 }
 
-absl::StatusOr<v1::CompileResponse> Pool::Run(const v1::CompileRequest& job, const Caller& caller) {
+absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const Caller& caller) {
   ASSIGN_OR_RETURN(Attempt attempt, RunOnce(job, caller));
   // That says nothing about the module, so it gets one more try.
   if (attempt.killed_from_outside) {
@@ -93,7 +93,7 @@ absl::StatusOr<v1::CompileResponse> Pool::Run(const v1::CompileRequest& job, con
     std::this_thread::sleep_for(kPauseAfterKill);
     ASSIGN_OR_RETURN(attempt, RunOnce(job, caller));
   }
-  return std::move(attempt.response);
+  return JobResult(std::move(attempt));
 }
 
 absl::StatusOr<Pool::Attempt> Pool::RunOnce(const v1::CompileRequest& job, const Caller& caller) {
@@ -120,6 +120,7 @@ absl::StatusOr<Pool::Attempt> Pool::RunOnce(const v1::CompileRequest& job, const
     if (event->has_invalid_argument()) return absl::InvalidArgumentError(event->invalid_argument());
     if (!event->has_response()) return NoWorker(event->unusable());
     attempt.response = std::move(*event->mutable_response());
+    attempt.depends_on_names = !event->independent_of_names();
     return attempt;
   }
 

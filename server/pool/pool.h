@@ -19,6 +19,12 @@ struct Caller {
   std::function<void(v1::Phase)> on_phase;
 };
 
+struct JobResult {
+  v1::CompileResponse response;
+  // It may hold an input's name, or what follows from one.
+  bool depends_on_names = true;
+};
+
 class Pool {
  public:
   // Returns once the worker is warm and a fork of it has entered its sandbox.
@@ -29,11 +35,10 @@ class Pool {
 
   // Runs a job in normal form. Fails with the caller's own status if it loses patience, and the
   // job's process is then gone. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
-  absl::StatusOr<v1::CompileResponse> Run(const v1::CompileRequest& job, const Caller& caller);
+  absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const Caller& caller);
 
  private:
-  struct Attempt {
-    v1::CompileResponse response;
+  struct Attempt : JobResult {
     bool killed_from_outside = false;
   };
 

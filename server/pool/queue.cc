@@ -7,6 +7,15 @@
 
 namespace kiln {
 
+namespace {
+
+absl::Status Draining() {
+  return Refusal(absl::StatusCode::kUnavailable, wire::kDraining,
+                 "the server is draining; try again");
+}
+
+}  // namespace
+
 Queue::Ticket::~Ticket() {
   const std::scoped_lock lock(queue_.mutex_);
   if (has_turn_) {
@@ -16,7 +25,7 @@ Queue::Ticket::~Ticket() {
     queue_.waiting_.remove(this);
   }
   queue_.bytes_ -= bytes_;
-  queue_.last_departure_ = Clock::now();
+  queue_.last_activity_ = Clock::now();
   if (--queue_.admitted_ == 0) queue_.emptied_.notify_all();
 }
 
@@ -34,10 +43,7 @@ absl::Status Queue::Ticket::AwaitTurn(const Patience& patience) {
 
 absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(uint64_t input_bytes) {
   const std::scoped_lock lock(mutex_);
-  if (closed_) {
-    return Refusal(absl::StatusCode::kUnavailable, wire::kDraining,
-                   "the server is draining; try again");
-  }
+  if (closed_) return Draining();
   // An empty queue takes any job, or one that is larger than the bound could never run.
   if (admitted_ >= uint64_t{limits_.workers()} + limits_.queue_jobs() ||
       (admitted_ > 0 && bytes_ + input_bytes > limits_.queue_bytes())) {
@@ -51,6 +57,12 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(uint64_t input_bytes
   return std::make_unique<Ticket>(*this, input_bytes);
 }
 
+absl::Status Queue::NoteCall() {
+  const std::scoped_lock lock(mutex_);
+  last_activity_ = Clock::now();
+  return closed_ ? Draining() : absl::OkStatus();
+}
+
 void Queue::Close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
@@ -58,7 +70,7 @@ void Queue::Close() {
 
 bool Queue::CloseIfIdleFor(Clock::duration duration) {
   const std::scoped_lock lock(mutex_);
-  if (admitted_ > 0 || Clock::now() - last_departure_ < duration) return false;
+  if (admitted_ > 0 || Clock::now() - last_activity_ < duration) return false;
   closed_ = true;
   return true;
 }

@@ -42,6 +42,8 @@ class Queue {
 
   explicit Queue(v1::Limits limits) : limits_(std::move(limits)) {}
 
+  // For a call that needs no place, such as a cache hit: ends any idleness. UNAVAILABLE if closed.
+  absl::Status NoteCall();
   // Comes before the upload, so that the bound covers memory. UNAVAILABLE if full or closed.
   absl::StatusOr<std::unique_ptr<Ticket>> Admit(uint64_t input_bytes);
 
@@ -65,7 +67,7 @@ class Queue {
   uint32_t running_ = 0;
   uint64_t bytes_ = 0;
   bool closed_ = false;
-  Clock::time_point last_departure_ = Clock::now();
+  Clock::time_point last_activity_ = Clock::now();
 };
 
 }  // namespace kiln

@@ -3,8 +3,10 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
 add_executable(kilnd
-  compiler_service.cc daemon.cc dispatcher.cc flags.cc job_log.cc listener.cc main.cc)
+  admin_service.cc compiler_service.cc daemon.cc dispatcher.cc flags.cc flights.cc grpc_status.cc
+  job_log.cc listener.cc main.cc)
 target_compile_definitions(kilnd PRIVATE SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
-target_link_libraries(kilnd PRIVATE kiln_pool kiln_stubs CLI11::CLI11 -l:libgrpc++_reflection.a)
+target_link_libraries(kilnd PRIVATE
+  kiln_cache kiln_pool kiln_stubs CLI11::CLI11 -l:libgrpc++_reflection.a)
 kiln_program(kilnd)
 add_dependencies(kilnd kiln-worker)

@@ -4,28 +4,30 @@
 #include <functional>
 
 #include "kiln/v1/service.grpc.pb.h"
+#include "server/cache/result_cache.h"
 
 namespace kiln {
 
 class AdminService final : public v1::Admin::Service {
  public:
-  // `drain` returns once the daemon's jobs have ended.
-  AdminService(std::function<v1::ServerStatus()> status, std::function<void()> drain)
-      : status_(std::move(status)), drain_(std::move(drain)) {}
+  // `cache` may be null. `drain` returns once the daemon's jobs have ended.
+  AdminService(ResultCache* cache, std::function<v1::ServerStatus()> status,
+               std::function<void()> drain)
+      : cache_(cache), status_(std::move(status)), drain_(std::move(drain)) {}
 
   grpc::Status GetStatus(grpc::ServerContext*, const v1::GetStatusRequest*,
-                         v1::ServerStatus* status) override {
-    *status = status_();
-    return grpc::Status::OK;
-  }
-
+                         v1::ServerStatus* status) override;
   grpc::Status Shutdown(grpc::ServerContext*, const v1::ShutdownRequest*,
-                        v1::ShutdownResponse*) override {
-    drain_();
-    return grpc::Status::OK;
-  }
+                        v1::ShutdownResponse*) override;
+  grpc::Status GetCacheStats(grpc::ServerContext*, const v1::GetCacheStatsRequest*,
+                             v1::CacheStats* stats) override;
+  grpc::Status ClearCache(grpc::ServerContext* context, const v1::ClearCacheRequest*,
+                          v1::ClearCacheResponse*) override;
+  grpc::Status VerifyCache(grpc::ServerContext*, const v1::VerifyCacheRequest*,
+                           v1::VerifyCacheResponse* response) override;
 
  private:
+  ResultCache* cache_;
   std::function<v1::ServerStatus()> status_;
   std::function<void()> drain_;
 };

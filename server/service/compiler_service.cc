@@ -4,23 +4,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
-#include "proto/common/text.h"
 #include "proto/common/wire.h"
+#include "server/service/grpc_status.h"
 
 namespace kiln {
 namespace {
 
 using Stream = CompilerService::Stream;
-
-grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
-  // Percent-encoding can triple it, and past 8 KiB a client sees only RESOURCE_EXHAUSTED.
-  constexpr size_t kMaxMessageBytes = 1500;
-  if (const auto reason = status.GetPayload(wire::kReasonTrailer)) {
-    context.AddTrailingMetadata(wire::kReasonTrailer, std::string(*reason));
-  }
-  return {static_cast<grpc::StatusCode>(status.code()),
-          Abbreviate(std::string(status.message()), kMaxMessageBytes)};
-}
 
 absl::Status CallerLeft() {
   return absl::CancelledError("the caller cancelled, timed out or went away");

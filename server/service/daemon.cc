@@ -30,25 +30,35 @@ bool AwaitStopSignal(milliseconds timeout) {
   return sigtimedwait(&signals, nullptr, &limit) > 0;
 }
 
+std::unique_ptr<ResultCache> OpenCache(const CacheOptions& options,
+                                       const v1::Capabilities& capabilities) {
+  if (options.folder.empty()) return nullptr;
+  return std::make_unique<ResultCache>(
+      options, capabilities, [](const std::string& message) { spdlog::warn("{}", message); });
+}
+
 }  // namespace
 
 Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<Pool> pool)
     : options_(options),
       listener_(std::move(listener)),
       pool_(std::move(pool)),
+      cache_(OpenCache(options.cache, pool_->capabilities())),
       queue_(options.limits),
-      dispatcher_(*pool_, queue_, log_),
+      dispatcher_(*pool_, queue_, cache_.get(), log_),
       compiler_service_(dispatcher_),
-      admin_service_([this] { return Status(); },
-                     [this] {
-                       StopAdmitting();
-                       queue_.AwaitEmpty(options_.drain_timeout);
-                     }) {}
+      admin_service_(
+          cache_.get(), [this] { return Status(); },
+          [this] {
+            StopAdmitting();
+            queue_.AwaitEmpty(options_.drain_timeout);
+          }) {}
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
   const sigset_t signals = StopSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
   // If this were inherited as ignored, workers could not be reaped, or signalled safely.
   signal(SIGCHLD, SIG_DFL);
 

@@ -18,6 +18,8 @@ struct DaemonOptions {
   Address address;
   std::filesystem::path worker;
   v1::Limits limits;
+  // With an empty folder, there is no cache.
+  CacheOptions cache;
   // Zero is never.
   std::chrono::nanoseconds idle_exit{};
   std::chrono::nanoseconds drain_timeout{};
@@ -46,6 +48,7 @@ class Daemon {
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Listener listener_;
   std::unique_ptr<Pool> pool_;
+  std::unique_ptr<ResultCache> cache_;
   Queue queue_;
   JobLog log_;
   Dispatcher dispatcher_;

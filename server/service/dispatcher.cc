@@ -28,32 +28,104 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest reque
                                                         const Uploader& upload,
                                                         const Caller& caller) {
   const Clock::time_point start = Clock::now();
-  absl::StatusOr<v1::CompileResponse> result = RunStages(request, upload, caller);
+  absl::StatusOr<v1::CompileResponse> result = Answer({request, upload, caller});
+  if (result.ok()) {
+    result->set_format_version(kResponseFormatVersion);
+    result->set_module_name(ModuleName(request));
+    result->set_compiler_identity(capabilities().compiler_identity());
+    result->set_llvm_version(capabilities().llvm_version());
+  }
   log_.Record(request, result, Clock::now() - start);
   return result;
 }
 
-absl::StatusOr<v1::CompileResponse> Dispatcher::RunStages(v1::CompileRequest& request,
-                                                          const Uploader& upload,
-                                                          const Caller& caller) {
-  // First, since the server that the caller wants may know fields that this one does not.
-  RETURN_IF_ERROR(CheckIdentity(request));
-  RETURN_IF_ERROR(CheckRequest(request, capabilities().limits()));
-  ASSIGN_OR_RETURN(const auto ticket, queue_.Admit(InputBytes(request)));
-  RETURN_IF_ERROR(upload(MissingInputs(request), request));
-  RETURN_IF_ERROR(SealJob(request));
+absl::StatusOr<v1::CompileResponse> Dispatcher::Answer(const Call& call) {
+  RETURN_IF_ERROR(queue_.NoteCall());
+  // Before the rest, since the server that the caller wants may know fields that this one does not.
+  RETURN_IF_ERROR(CheckIdentity(call.request));
+  RETURN_IF_ERROR(CheckRequest(call.request, capabilities().limits()));
+  if (cache_ != nullptr && !call.request.no_cache()) {
+    ASSIGN_OR_RETURN(v1::CompileResponse response, AnswerThroughCache(call));
+    cache_->CountAnswer(response.cache_hit());
+    return response;
+  }
+  ASSIGN_OR_RETURN(JobResult result, CompileAlone(call));
+  return std::move(result.response);
+}
 
+absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& call) {
+  const CacheKeys keys = cache_->KeysFor(call.request);
+  std::optional<v1::CompileResponse> cached = cache_->Find(keys);
+  if (!cached) return CompileAndStore(call, keys);
+  if (cache_->ShouldVerify()) return CompileAndCompare(call, keys, *std::move(cached));
+  RETURN_IF_ERROR(call.upload({}, call.request));
+  cached->set_cache_hit(true);
+  return *std::move(cached);
+}
+
+absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndStore(const Call& call,
+                                                                const CacheKeys& keys) {
+  ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
+  const auto work = [&](const Patience& anyone_waits) -> absl::StatusOr<JobResult> {
+    // An identical job may have ended since the look-up.
+    if (std::optional<v1::CompileResponse> cached = cache_->Find(keys)) {
+      cached->set_cache_hit(true);
+      return JobResult{.response = *std::move(cached)};
+    }
+    ASSIGN_OR_RETURN(JobResult result,
+                     RunInTurn(*ticket, call.request, {anyone_waits, call.caller.on_phase}));
+    cache_->Insert(keys, result.response, result.depends_on_names);
+    return result;
+  };
+  bool shared = false;
+  ASSIGN_OR_RETURN(JobResult result, flights_.Run(keys, call.caller.patience, work, shared));
+  if (shared)
+    result.response.set_cache_hit(result.response.outcome() == v1::CompileResponse::COMPILED);
+  return std::move(result.response);
+}
+
+absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& call,
+                                                                  const CacheKeys& keys,
+                                                                  v1::CompileResponse cached) {
+  ASSIGN_OR_RETURN(JobResult fresh, CompileAlone(call));
+  // A limit says nothing about the entry.
+  if (fresh.response.outcome() == v1::CompileResponse::OVER_LIMIT ||
+      cache_->Verify(keys, cached, fresh.response)) {
+    cached.set_cache_hit(true);
+    return cached;
+  }
+  cache_->Insert(keys, fresh.response, fresh.depends_on_names);
+  v1::Diagnostic& warning = *fresh.response.add_diagnostics();
+  warning.set_severity(v1::Diagnostic::WARNING);
+  warning.set_message(
+      "the cache's result differed from this fresh one; clear the cache, and please report the "
+      "module");
+  return std::move(fresh.response);
+}
+
+absl::StatusOr<JobResult> Dispatcher::CompileAlone(const Call& call) {
+  ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
+  return RunInTurn(*ticket, call.request, call.caller);
+}
+
+absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const Call& call) {
+  ASSIGN_OR_RETURN(auto ticket, queue_.Admit(InputBytes(call.request)));
+  const std::vector<int> missing = MissingInputs(call.request);
+  RETURN_IF_ERROR(call.upload(missing, call.request));
+  RETURN_IF_ERROR(SealJob(call.request, missing));
+  call.caller.on_phase(v1::QUEUE);
+  return ticket;
+}
+
+absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket,
+                                                const v1::CompileRequest& job,
+                                                const Caller& caller) {
   const Clock::time_point queued = Clock::now();
-  caller.on_phase(v1::QUEUE);
-  RETURN_IF_ERROR(ticket->AwaitTurn(caller.patience));
+  RETURN_IF_ERROR(ticket.AwaitTurn(caller.patience));
   const Clock::duration waited = Clock::now() - queued;
-  ASSIGN_OR_RETURN(v1::CompileResponse response, pool_.Run(request, caller));
-
-  PrependQueueTime(response, waited);
-  response.set_format_version(kResponseFormatVersion);
-  response.set_module_name(ModuleName(request));
-  response.set_compiler_identity(capabilities().compiler_identity());
-  return response;
+  ASSIGN_OR_RETURN(JobResult result, pool_.Run(job, caller));
+  PrependQueueTime(result.response, waited);
+  return result;
 }
 
 absl::Status Dispatcher::CheckIdentity(const v1::CompileRequest& request) const {

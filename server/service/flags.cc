@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "proto/common/duration.h"
+#include "proto/common/file_io.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -102,6 +103,22 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
               "How long jobs may go on after SIGTERM");
   const CLI::Option* idle_exit = AddDuration(app, "--idle-exit", options.idle_exit,
                                              "Exit after this long without a job; 0 is never");
+  CacheOptions& cache = options.cache;
+  std::string cache_folder = UserCacheFolder();
+  cache.max_bytes = 10 * kGiB;
+  bool no_cache = false;
+  FromEnvironment(app.add_option("--cache-dir", cache_folder,
+                                 "Where results are kept; the default is ~/.cache/kiln"))
+      ->type_name("DIR");
+  AddSize(app, "--cache-size", cache.max_bytes, kGiB << 20,
+          "Past this, the least recently used results are removed");
+  FromEnvironment(app.add_option("--cache-salt", cache.salt,
+                                 "Part of every key: change it, and nothing old hits"));
+  FromEnvironment(app.add_option("--cache-verify", cache.verify_share,
+                                 "The share of hits to compile again and compare, from 0 to 1"))
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->type_name("SHARE");
+  FromEnvironment(app.add_flag("--no-cache", no_cache, "Keep no results"));
   // Between the client library and the daemon alone, so not in the help.
   app.add_flag("--private", flags.is_private)->group("");
 
@@ -113,6 +130,7 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
 
+  if (!no_cache && !cache_folder.empty()) cache.folder = std::filesystem::absolute(cache_folder);
   if (flags.is_private && idle_exit->empty()) options.idle_exit = std::chrono::minutes(10);
   options.worker = std::filesystem::read_symlink("/proc/self/exe").replace_filename("kiln-worker");
   v1::Limits& limits = options.limits;

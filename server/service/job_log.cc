@@ -22,10 +22,12 @@ std::string Details(const v1::CompileResponse& response) {
   uint64_t output_bytes = 0;
   for (const v1::Output& output : response.outputs()) output_bytes += output.data().size();
   const v1::Statistics& statistics = response.statistics();
-  std::string details = absl::StrFormat(
-      "queue_ms=%.1f target=%s cpu=%s out_bytes=%d peak_mib=%d",
-      statistics.phases(0).seconds() * 1e3, Quoted(response.target().triple()),
-      Quoted(response.target().cpu()), output_bytes, statistics.peak_memory_bytes() >> 20);
+  std::string details =
+      absl::StrFormat("cache=%s queue_ms=%.1f target=%s cpu=%s out_bytes=%d peak_mib=%d",
+                      response.cache_hit() ? "hit" : "miss",
+                      response.cache_hit() ? 0 : statistics.phases(0).seconds() * 1e3,
+                      Quoted(response.target().triple()), Quoted(response.target().cpu()),
+                      output_bytes, statistics.peak_memory_bytes() >> 20);
   for (const v1::Diagnostic& diagnostic : response.diagnostics()) {
     if (diagnostic.severity() == v1::Diagnostic::ERROR)
       return details + " error=" + Quoted(diagnostic.message());

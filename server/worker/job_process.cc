@@ -115,6 +115,7 @@ class JobProcess {
     getrusage(RUSAGE_SELF, &usage);
     response().mutable_statistics()->set_peak_memory_bytes(usage.ru_maxrss * uint64_t{1024});
     worker::JobEvent event;
+    event.set_independent_of_names(compilation_.IsIndependentOfNames());
     // Lent and not moved: if sending it runs out of memory, StopAt needs it again.
     event.unsafe_arena_set_allocated_response(&response());
     Finish(event);

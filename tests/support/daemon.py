@@ -11,16 +11,18 @@ from support.tools import BIN, Kiln, wait_for
 
 
 class Daemon:
-    def __init__(self, *flags, listen=None, program=BIN / "kilnd", **options):
+    def __init__(self, *flags, listen=None, program=BIN / "kilnd", prefix=(), **options):
         self._folder = tempfile.TemporaryDirectory(prefix="kilnd-")
         self.folder = Path(self._folder.name)
         self._log = self.folder / "log"
         listen = listen or f"unix:{self.folder}/socket"
+        # Its cache, and its clients' counts, are in its own folder.
+        env = Kiln(XDG_CACHE_HOME=self.folder).env
         with self._log.open("w") as log:
-            self.process = subprocess.Popen([program, "--listen", listen, *map(str, flags)],
-                                            stderr=log, **options)
+            self.process = subprocess.Popen([*prefix, program, "--listen", listen, *map(str, flags)],
+                                            stderr=log, env=env, **options)
         self.address = wait_for(self._listening, "kilnd to listen")[1]
-        self.kiln = Kiln(KILN_SERVER=self.address)
+        self.kiln = Kiln(KILN_SERVER=self.address, XDG_CACHE_HOME=self.folder)
 
     def _listening(self):
         assert self.process.poll() is None, self.log()

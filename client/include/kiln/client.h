@@ -64,6 +64,11 @@ class Client {
 
   absl::StatusOr<v1::Capabilities> GetCapabilities(const CallOptions& options = {}) const;
 
+  // FAILED_PRECONDITION if the daemon has no cache.
+  absl::StatusOr<v1::CacheStats> GetCacheStats(const CallOptions& options = {}) const;
+  absl::StatusOr<v1::VerifyCacheResponse> VerifyCache(const CallOptions& options = {}) const;
+  absl::Status ClearCache(const CallOptions& options = {}) const;
+
   // These two neither retry nor start a private daemon. Shutdown returns once the daemon has
   // finished its jobs.
   absl::StatusOr<v1::ServerStatus> GetStatus(const CallOptions& options = {}) const;

@@ -1,0 +1,71 @@
+#include "client/kiln/cache_command.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "client/kiln/cache_report.pb.h"
+#include "client/kiln/console.h"
+#include "client/support/local_runs.h"
+#include "client/support/reply_text.h"
+#include "proto/common/text.h"
+
+namespace kiln {
+namespace {
+
+std::string Describe(const v1::CacheStats& stats) {
+  return absl::StrFormat(
+      "folder    %s\n"
+      "size      %s of %s, in %d entries\n"
+      "since the daemon started:\n"
+      "  hits           %d\n"
+      "  misses         %d\n"
+      "  evicted        %d\n"
+      "  damaged        %d\n"
+      "  failed writes  %d\n"
+      "  verified       %d, of which %d differed\n",
+      stats.folder(), FormatBytes(stats.size_bytes()), FormatBytes(stats.max_size_bytes()),
+      stats.entries(), stats.hits(), stats.misses(), stats.evictions(), stats.damaged_entries(),
+      stats.failed_writes(), stats.verified_hits(), stats.verify_mismatches());
+}
+
+// The launchers' counts are shown even when the service is away, which may be the very reason.
+ExitStatus ShowStats(const Client& client, bool json) {
+  const auto stats = client.GetCacheStats();
+  std::map<std::string, uint64_t> local = ReadRunCounts();
+  CacheReport report;
+  report.set_served(local[kServed]);
+  local.erase(kServed);
+  if (stats.ok()) *report.mutable_cache() = *stats;
+
+  std::string text = stats.ok() ? Describe(*stats) : "";
+  absl::StrAppendFormat(
+      &text, "kiln-cc and kiln-dtlto, since the last clear:\n  %6d  through the service\n",
+      report.served());
+  for (const auto& [reason, count] : local) {
+    (*report.mutable_local())[ToUtf8(reason)] = count;
+    absl::StrAppendFormat(&text, "  %6d  local: %s\n", count, reason);
+  }
+  const ExitStatus printed = Print(json ? FormatJson(report, /*one_line=*/false) : text);
+  return std::max(printed, Report(stats.status()));
+}
+
+ExitStatus Verify(const Client& client, bool json) {
+  const auto result = client.VerifyCache();
+  if (!result.ok()) return Report(result.status());
+  const ExitStatus printed =
+      Print(json ? FormatJson(*result, /*one_line=*/false)
+                 : absl::StrFormat("%d entries checked; %d damaged, and removed\n",
+                                   result->entries(), result->damaged_entries()));
+  return result->damaged_entries() > 0 ? kFailed : printed;
+}
+
+}  // namespace
+
+ExitStatus RunCache(const Client& client, const CacheFlags& flags) {
+  if (flags.action == "stats") return ShowStats(client, flags.json);
+  if (flags.action == "verify") return Verify(client, flags.json);
+  ResetRunCounts();
+  return Report(client.ClearCache());
+}
+
+}  // namespace kiln

@@ -1,0 +1,18 @@
+// `kiln cache stats`, `kiln cache clear` and `kiln cache verify`.
+#pragma once
+
+#include <string>
+
+#include "client/support/exit_status.h"
+#include "kiln/client.h"
+
+namespace kiln {
+
+struct CacheFlags {
+  std::string action;
+  bool json = false;
+};
+
+ExitStatus RunCache(const Client& client, const CacheFlags& flags);
+
+}  // namespace kiln

@@ -1,0 +1,27 @@
+// Counts how kiln-cc and kiln-dtlto handled each command, for `kiln cache stats`. The counts are
+// the user's and not a daemon's, since the commands that matter most never reach one.
+//
+// A count is the size of a file in ~/.cache/kiln/launcher/counts, whose name is the reason.
+// Appending a byte needs no lock. Counting is best effort.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace kiln {
+
+// Not a reason: the command went through the service.
+inline constexpr char kServed[] = "served";
+
+// A reason is a few words, such as "other target" or "flag -fstack-usage".
+void CountRun(const std::string& reason);
+std::map<std::string, uint64_t> ReadRunCounts();
+void ResetRunCounts();
+
+// Whether KILN_STRICT forbids local RISC-V and AMDGPU compiles.
+bool IsStrict();
+// Whether a variable such as KILN_TRANSFORMS is set, to anything but 0.
+bool IsSwitchedOn(const char* variable);
+
+}  // namespace kiln

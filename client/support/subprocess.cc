@@ -1,0 +1,84 @@
+#include "client/support/subprocess.h"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <atomic>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "client/support/files.h"
+#include "proto/common/file_io.h"
+#include "proto/common/status.h"
+#include "proto/common/unique_fd.h"
+
+namespace kiln {
+namespace {
+
+std::vector<char*> Pointers(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+absl::Status CannotRun(const Command& command, int error) {
+  return SystemError(absl::StatusCode::kNotFound, "cannot run '" + command.front() + "'", error);
+}
+
+absl::StatusOr<std::string> ReadBack(const UniqueFd& file, const Command& command) {
+  lseek(file.get(), 0, SEEK_SET);
+  return ReadToEnd(file.get(), "the output of " + command.front(), kMaxFileBytes);
+}
+
+}  // namespace
+
+absl::StatusOr<Finished> RunCapturing(const Command& command,
+                                      const std::vector<std::string>& variables) {
+  // Files in memory, unlike pipes, never make the child wait.
+  const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
+  const UniqueFd errors(memfd_create("errors", MFD_CLOEXEC));
+  if (!output || !errors) return CannotRun(command, errno);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&files); };
+  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, errors.get(), STDERR_FILENO);
+
+  // getenv takes the first of two settings.
+  std::vector<std::string> environment = variables;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    environment.emplace_back(*variable);
+  pid_t pid = 0;
+  if (const int error = posix_spawnp(&pid, command.front().c_str(), &files, nullptr,
+                                     Pointers(command).data(), Pointers(environment).data())) {
+    return CannotRun(command, error);
+  }
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0) return CannotRun(command, errno);
+
+  Finished finished;
+  finished.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  ASSIGN_OR_RETURN(finished.output, ReadBack(output, command));
+  ASSIGN_OR_RETURN(finished.errors, ReadBack(errors, command));
+  return finished;
+}
+
+absl::Status Execute(const Command& command) {
+  execvp(command.front().c_str(), Pointers(command).data());
+  return CannotRun(command, errno);
+}
+
+void InParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> started = 0;
+  const auto take_turns = [&] {
+    for (size_t next = started++; next < count; next = started++) work(next);
+  };
+  std::vector<std::jthread> helpers;
+  for (size_t i = 1; i < std::min(count, threads); ++i) helpers.emplace_back(take_turns);
+  take_turns();
+}
+
+}  // namespace kiln

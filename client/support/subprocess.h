@@ -1,0 +1,32 @@
+// Runs other programs, with no shell between. Thread-safe.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace kiln {
+
+// A program, which is looked for on PATH, and its arguments.
+using Command = std::vector<std::string>;
+
+struct Finished {
+  // 128 and the signal's number, if one ended it.
+  int exit_status = 0;
+  std::string output;
+  std::string errors;
+};
+
+// Runs it to its end, and keeps what it prints. Each of `variables` is NAME=VALUE.
+absl::StatusOr<Finished> RunCapturing(const Command& command,
+                                      const std::vector<std::string>& variables = {});
+
+// Becomes the command. Returns only if that fails.
+absl::Status Execute(const Command& command);
+
+// Calls `work` with each number below `count`, in order, on up to `threads` threads.
+void InParallel(size_t count, size_t threads, const std::function<void(size_t)>& work);
+
+}  // namespace kiln

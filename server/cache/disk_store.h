@@ -1,0 +1,76 @@
+// Values by key, in a folder, up to a size; the least recently used go first.
+//
+//   FOLDER/entries/ab/abcdef...    entry.h; its modification time is its last use
+//   FOLDER/incoming/               entries that are being written
+//   FOLDER/usage                   usage.h
+//
+// Nothing in it names a path, so the folder can move. There is no index: a look-up opens one file,
+// and only a sweep lists the folder. Any number of threads and daemons may share it. Nothing is
+// synced, since an entry that a power cut damages fails its checksum and costs one recompile.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <filesystem>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "absl/status/status.h"
+#include "server/cache/key.h"
+#include "server/cache/usage.h"
+
+namespace kiln {
+
+class DiskStore {
+ public:
+  struct Checked {
+    uint64_t entries = 0;
+    uint64_t damaged = 0;
+  };
+
+  // Never fails: while the folder cannot be used, every look-up misses and every write fails.
+  DiskStore(std::filesystem::path folder, uint64_t max_bytes);
+
+  // NOT_FOUND is a miss. DATA_LOSS is one too, and the damaged entry has been removed.
+  absl::StatusOr<std::string> Find(const CacheKey& key, uint64_t max_value_bytes);
+  // Readers see the whole entry or none of it, even after a crash.
+  absl::Status Insert(const CacheKey& key, std::string_view value);
+
+  absl::Status Clear();
+  // Reads every entry, and removes the damaged ones.
+  Checked Check();
+
+  Usage usage() const { return ReadUsage(usage_file_).value_or(Usage()); }
+  uint64_t evictions() const { return evictions_; }
+
+ private:
+  struct Listed {
+    CacheKey key;
+    int64_t bytes;
+    int64_t last_use;
+  };
+
+  std::filesystem::path PathOf(const CacheKey& key) const;
+  absl::StatusOr<std::string> Read(const CacheKey& key, uint64_t max_value_bytes,
+                                   bool counts_as_use);
+  absl::Status Adjust(Usage change);
+  std::vector<Listed> List() const;
+  absl::Status Sweep(int64_t target_bytes);
+  void RequestSweep();
+  void SweepOnRequest(const std::stop_token& stop);
+
+  const std::filesystem::path entries_;
+  const std::filesystem::path incoming_;
+  const std::filesystem::path usage_file_;
+  const int64_t max_bytes_;
+  std::atomic<uint64_t> evictions_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any sweep_wanted_;
+  bool needs_sweep_ = false;
+  std::jthread sweeper_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,30 @@
+// Names a compile's result by everything that can alter it, so that an entry never goes stale.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "kiln/v1/request.pb.h"
+
+namespace kiln {
+
+// A SHA-256 hash, in hexadecimal.
+using CacheKey = std::string;
+
+// Most results do not depend on what their inputs are called, and are stored under `unnamed`, so
+// that a copy of a module hits. The worker says when one does, and it is stored under `named`.
+struct CacheKeys {
+  CacheKey unnamed;
+  CacheKey named;
+};
+
+// For a checked request in which every input has its digest. Every field is in the key unless it
+// is listed as harmless, so a new field is safe by default.
+CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_identity,
+                  std::string_view salt);
+
+// The full names of the fields that no key covers.
+std::span<const std::string_view> HarmlessFields();
+
+}  // namespace kiln
