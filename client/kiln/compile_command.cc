@@ -182,7 +182,7 @@ ExitStatus RunReplay(const Client& client, const std::string& reproducer, Result
   if (!request.ok()) return Report(request.status());
   // The point is to see the compiler run.
   request->set_no_cache(true);
-  flags.print_remarks = true;
+  flags.print_remarks = !request->remarks().has_limit() || request->remarks().limit() > 0;
 
   CompileFlags as_compile;
   as_compile.inputs = {reproducer};

@@ -56,7 +56,7 @@ class Binder {
   // --NAME and --no-NAME.
   void Toggle(const std::string& name, void (Message::*set)(bool), const std::string& help) {
     Switch("--" + name, set, true, help);
-    Switch("--no-" + name, set, false, "");
+    Switch("--no-" + name, set, false, "-fno-" + name);
   }
 
   template <typename Enum>

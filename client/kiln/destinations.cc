@@ -59,9 +59,10 @@ class Planner {
     }
     const auto [use, is_new] = uses_.try_emplace(Identity(path), "an output of '" + input + "'");
     if (is_new) return path;
-    return absl::InvalidArgumentError((path == "-" ? "standard output" : "'" + path + "'") +
-                                      " would be both " + use->second + " and an output of '" +
-                                      input + "'; name another path with -o");
+    return absl::InvalidArgumentError(
+        (path == "-" ? "standard output" : "'" + path + "'") + " would be both " + use->second +
+        " and an output of '" + input +
+        (several_ ? "'; compile them in separate commands" : "'; name another path with -o"));
   }
 
  private:

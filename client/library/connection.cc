@@ -21,6 +21,8 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kFirstPause{10};
 constexpr milliseconds kLongestPause{500};
+constexpr milliseconds kLongTry{5000};
+constexpr int kMaxLongTries = 3;
 
 grpc::ChannelArguments ChannelArguments() {
   grpc::ChannelArguments arguments;
@@ -95,11 +97,16 @@ absl::Status Client::Connection::CallWithRetries(const CallOptions& options, con
   Call call(options, rpc, /*may_start=*/true);
   // Counts from the first of a run of failures, however long the job had run by then.
   Clock::time_point give_up = Clock::time_point::max();
+  int long_tries = 0;
   for (milliseconds pause = kFirstPause;; pause = std::min(pause * 2, kLongestPause)) {
+    const Clock::time_point started = Clock::now();
     absl::Status status = Try(call);
     if (!absl::IsUnavailable(status) && !absl::IsAborted(status)) return status;
 
     const Clock::time_point now = Clock::now();
+    // A try that ran this long had reached a server, so its failure begins a new run.
+    if (now - started > kLongTry && ++long_tries < kMaxLongTries)
+      give_up = Clock::time_point::max();
     const Clock::time_point next = std::min(now + Jittered(pause), call.deadline);
     if (call.reason == wire::kQueueFull) {
       give_up = Clock::time_point::max();

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -94,7 +95,7 @@ std::string BuildStamp(const fs::path& program) {
   return facts;
 }
 
-// What the daemon would take from this process's environment.
+// What the daemon would inherit from this process, and impose on every later client.
 std::string Settings() {
   std::set<std::string> settings = {UserCacheFolder()};
   for (char** variable = environ; *variable != nullptr; ++variable) {
@@ -103,6 +104,11 @@ std::string Settings() {
   std::error_code error;
   // A relative path means something else in each folder.
   settings.insert(fs::absolute(Environment("KILND_CACHE_DIR"), error));
+  for (const int resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE}) {
+    rlimit limit = {};
+    getrlimit(resource, &limit);
+    settings.insert(absl::StrCat(resource, "=", limit.rlim_cur));
+  }
   return absl::StrJoin(settings, "\n");
 }
 

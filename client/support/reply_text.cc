@@ -119,7 +119,8 @@ std::string FormatRemarks(const v1::CompileResponse& response) {
   std::string text;
   for (const v1::Remark& remark : response.remarks()) {
     absl::StrAppend(&text, Position(remark, response), ": remark: ", remark.message(), " [",
-                    ClangFlag(remark.kind()), "=", remark.pass(), "]\n");
+                    ClangFlag(remark.kind()), remark.pass().empty() ? "" : "=", remark.pass(),
+                    "]\n");
   }
   if (response.remarks_dropped() > 0) {
     absl::StrAppend(&text, response.module_name(), ": note: ", response.remarks_dropped(),

@@ -7,6 +7,9 @@ namespace kiln::wire {
 
 inline constexpr size_t kChunkBytes = 1 << 20;
 
+// With FAILED_PRECONDITION.
+inline constexpr char kMissingInputsTrailer[] = "kiln-missing-inputs";
+
 // The trailer that says why a server turned a call away, and its values.
 inline constexpr char kReasonTrailer[] = "kiln-reason";
 inline constexpr char kQueueFull[] = "queue-full";

@@ -172,6 +172,8 @@ class Compilation::Stages {
   }
 
   absl::Status GenerateCode(bool as_text, bool split_dwarf) {
+    CheckInstrumentation(module(), diagnostics_);
+    RETURN_IF_ERROR(diagnostics_.Check());
     back_end_ = CreateBackEnd(
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,

@@ -24,8 +24,6 @@ constexpr std::string_view kAllowed[] = {
     "inlinehint-threshold",
     "prefer-predicate-over-epilogue",
     "riscv-add-build-attributes",
-    "riscv-v-vector-bits-max",
-    "riscv-v-vector-bits-min",
     "scalable-vectorization",
     "slp-threshold",
     "unroll-count",

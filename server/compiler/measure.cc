@@ -28,7 +28,10 @@ std::vector<FunctionSymbol> FunctionSymbols(const llvm::object::ELFObjectFileBas
   std::vector<FunctionSymbol> functions;
   for (const llvm::object::ELFSymbolRef symbol : object.symbols()) {
     const auto section = llvm::cantFail(symbol.getSection());
-    if (symbol.getELFType() != llvm::ELF::STT_FUNC || section == object.section_end()) continue;
+    const bool is_code = symbol.getELFType() == llvm::ELF::STT_FUNC ||
+                         (object.getArch() == llvm::Triple::amdgcn &&
+                          symbol.getELFType() == llvm::ELF::STT_AMDGPU_HSA_KERNEL);
+    if (!is_code || section == object.section_end()) continue;
     functions.push_back({llvm::cantFail(symbol.getName()),
                          symbol.getSize(),
                          {section->getIndex(), llvm::cantFail(symbol.getValue())}});

@@ -44,6 +44,12 @@ absl::StatusOr<ModulePtr> ParseText(const v1::Input& input, llvm::LLVMContext& c
   if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()})) {
     return Rejected("'{0}' is UTF-16, but IR text is UTF-8; save it as UTF-8", input.name());
   }
+  if (text.starts_with("__CLANG_OFFLOAD_BUNDLE__")) {
+    return Rejected(
+        "'{0}' is an offload bundle; give clang --no-gpu-bundle-output, or take one GPU's module "
+        "out with clang-offload-bundler",
+        input.name());
+  }
   if (llvm::identify_magic(text) != llvm::file_magic::unknown && text.contains('\0')) {
     return Rejected(
         "'{0}' is a binary file but not LLVM bitcode; pass what `clang -emit-llvm` writes",

@@ -65,6 +65,8 @@ absl::Status Remarks::Configure(const v1::RemarkOptions& options) {
 }
 
 bool Remarks::Wants(v1::Remark::Kind kind, llvm::StringRef pass) const {
+  // LLVM's mark on the reasons why a pragma could not be obeyed.
+  if (pass == llvm::OptimizationRemarkAnalysis::AlwaysPrint) return WantsAny();
   const auto& filter = kind == v1::Remark::PASSED   ? passed_
                        : kind == v1::Remark::MISSED ? missed_
                                                     : analysis_;

@@ -7,7 +7,9 @@
 namespace kiln {
 namespace {
 
-constexpr char kSupported[] = "Kiln compiles for riscv32, riscv64 and amdgcn, to ELF";
+constexpr char kSupported[] =
+    "Kiln compiles for riscv32, riscv64 and amdgcn, to ELF, as in riscv64-linux-gnu, "
+    "riscv32-unknown-elf and amdgcn-amd-amdhsa";
 
 absl::Status CheckFeatureNames(const v1::Target& request, const Architecture& architecture) {
   for (const llvm::StringRef feature : request.features()) {
@@ -20,9 +22,7 @@ absl::Status CheckFeatureNames(const v1::Target& request, const Architecture& ar
 }
 
 // These describe the object as a whole, and take effect whatever a function says.
-bool IsModuleWide(llvm::StringRef feature) {
-  return feature == "relax" || feature == "xnack" || feature == "sramecc";
-}
+bool IsModuleWide(llvm::StringRef feature) { return feature == "xnack" || feature == "sramecc"; }
 
 absl::Status CheckFeaturesAreHonoured(const v1::Target& request, const Target& target,
                                       const Architecture& architecture,
@@ -69,8 +69,8 @@ absl::StatusOr<NamedTriple> ResolveTriple(const v1::Target& request, llvm::Modul
           stated, request.triple());
     }
     if (chosen.gpu.empty()) chosen.gpu = own.gpu;
-    // A bare architecture adds nothing to what the module says.
-    if (!llvm::StringRef(request.triple()).contains('-')) chosen.triple = own.triple;
+    // A triple without an operating system adds nothing to one with.
+    if (chosen.triple.isOSUnknown() && !own.triple.isOSUnknown()) chosen.triple = own.triple;
   }
   module.setTargetTriple(chosen.triple);
   return chosen;
@@ -99,7 +99,8 @@ v1::Target Describe(const Target& target, const v1::Target& request) {
   described.set_code_object_version(target.code_object_version);
   for (const std::string& feature : target.features) {
     // RISC-V's list names hundreds of extensions that are off.
-    if (feature.starts_with('+') || IsModuleWide(llvm::StringRef(feature).drop_front()) ||
+    if (feature.starts_with('+') || feature == "-relax" ||
+        IsModuleWide(llvm::StringRef(feature).drop_front()) ||
         llvm::is_contained(request.features(), feature)) {
       described.add_features(feature);
     }

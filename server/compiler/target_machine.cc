@@ -22,17 +22,6 @@ llvm::CodeGenOptLevel Level(v1::Pipeline::Level level) {
   }
 }
 
-llvm::Reloc::Model RelocationModel(const CodegenOptions& options, const llvm::Module& module) {
-  if (options.relocation_model() == CodegenOptions::RELOCATION_MODEL_UNSPECIFIED) {
-    const llvm::Triple& triple = module.getTargetTriple();
-    const bool bare_metal = triple.isRISCV() && triple.getOS() == llvm::Triple::UnknownOS;
-    return bare_metal && module.getPICLevel() == llvm::PICLevel::NotPIC ? llvm::Reloc::Static
-                                                                        : llvm::Reloc::PIC_;
-  }
-  return options.relocation_model() == CodegenOptions::PIC ? llvm::Reloc::PIC_
-                                                           : llvm::Reloc::Static;
-}
-
 std::optional<llvm::CodeModel::Model> CodeModel(const CodegenOptions& options,
                                                 const llvm::Module& module) {
   switch (options.code_model()) {
@@ -45,6 +34,26 @@ std::optional<llvm::CodeModel::Model> CodeModel(const CodegenOptions& options,
     default:
       return module.getCodeModel();
   }
+}
+
+llvm::Reloc::Model RelocationModel(const CodegenOptions& options, const llvm::Module& module) {
+  const llvm::Triple& triple = module.getTargetTriple();
+  const bool pic_by_default =
+      triple.isOSLinux() || triple.isOSFuchsia() || triple.isOSHaiku() || triple.isOSOpenBSD();
+  const bool pic =
+      options.relocation_model() == CodegenOptions::RELOCATION_MODEL_UNSPECIFIED
+          ? triple.isAMDGCN() || module.getPICLevel() != llvm::PICLevel::NotPIC ||
+                (pic_by_default && CodeModel(options, module) != llvm::CodeModel::Large)
+          : options.relocation_model() == CodegenOptions::PIC;
+  return pic ? llvm::Reloc::PIC_ : llvm::Reloc::Static;
+}
+
+// clang's -fno-pic lets the module assume that what it declares is near. No back end undoes that.
+bool WasBuiltWithoutPic(const llvm::Module& module) {
+  return module.getPICLevel() == llvm::PICLevel::NotPIC &&
+         llvm::any_of(module.globals(), [](const llvm::GlobalVariable& global) {
+           return global.isDeclaration() && global.isDSOLocal() && global.hasDefaultVisibility();
+         });
 }
 
 llvm::DebuggerKind Debugger(CodegenOptions::DebuggerTuning tuning) {
@@ -82,7 +91,8 @@ llvm::TargetOptions Options(const Target& target, const v1::CompileRequest& job)
   options.FunctionSections = codegen.function_sections();
   options.DataSections = codegen.data_sections();
   options.UniqueSectionNames = codegen.unique_section_names();
-  options.EmitAddrsig = codegen.addrsig();
+  options.EmitAddrsig =
+      codegen.has_addrsig() ? codegen.addrsig() : !triple.isAndroid() && !triple.isOSNetBSD();
   options.UseInitArray = codegen.init_array();
   options.NoZerosInBSS = !codegen.zeros_in_bss();
   options.LoopAlignment = codegen.loop_alignment();
@@ -117,15 +127,28 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
         "the module was built for another code model than the request's; rebuild it with clang's "
         "-mcmodel, or leave the code model out of the request");
   }
-  if (triple.isAMDGCN()) {
-    if (job.codegen().relocation_model() == CodegenOptions::STATIC) {
-      return WrongRequest(
-          "AMDGPU code is always position-independent; leave the relocation model out");
+  const CodegenOptions& codegen = job.codegen();
+  for (const llvm::StringRef option : codegen.llvm_options()) {
+    if (option.ltrim('-').starts_with(triple.isAMDGCN() ? "riscv-" : "amdgpu-")) {
+      return WrongRequest("the LLVM option '{0}' is not for {1}; leave it out", option,
+                          triple.getArchName());
     }
-    if (job.pipeline().vector_library() != v1::Pipeline::NO_VECTOR_LIBRARY) {
-      return WrongRequest("AMDGPU has no vector library; leave it out");
+  }
+  if (triple.isAMDGCN()) {
+    const std::pair<bool, const char*> settings[] = {
+        {codegen.relocation_model() == CodegenOptions::STATIC, "static relocation model"},
+        {codegen.code_model() != CodegenOptions::CODE_MODEL_UNSPECIFIED, "code model"},
+        {codegen.tls_descriptors() || codegen.emulated_tls(), "thread-local storage"},
+        {job.pipeline().vector_library() != v1::Pipeline::NO_VECTOR_LIBRARY, "vector library"}};
+    for (const auto& [requested, name] : settings) {
+      if (requested) return WrongRequest("AMDGPU has no {0}; leave that setting out", name);
     }
     return absl::OkStatus();
+  }
+  if (codegen.relocation_model() == CodegenOptions::PIC && WasBuiltWithoutPic(module)) {
+    return Rejected(
+        "the module was built with -fno-pic, so its code cannot be made position-independent; "
+        "rebuild it with -fPIC");
   }
   if (job.emit() == v1::Output::HSACO) {
     return WrongRequest("an hsaco is an AMDGPU code object, but the target is {0}; emit an object",

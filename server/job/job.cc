@@ -21,36 +21,12 @@ using google::protobuf::Message;
 
 constexpr uint32_t kDefaultRemarkLimit = 10'000;
 constexpr size_t kSha256Bytes = 32;
+// The list of missing ones must fit in a trailer.
+constexpr int kMaxInputs = 1500;
 
 template <typename... Parts>
 absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
-
-// To ignore a setting from a newer client would be to return code that it did not ask for.
-absl::Status CheckAllKnown(const Message& message) {
-  constexpr char kRemedy[] = ", which this server does not know; upgrade kilnd, or leave it out";
-  const auto& reflection = *message.GetReflection();
-  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
-    return Invalid(message.GetTypeName(), " has field ", unknown.field(0).number(), kRemedy);
-  }
-  std::vector<const FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->message_type() != nullptr && field->is_repeated()) {
-      for (const Message& item : reflection.GetRepeatedFieldRef<Message>(message, field)) {
-        RETURN_IF_ERROR(CheckAllKnown(item));
-      }
-    } else if (field->message_type() != nullptr) {
-      RETURN_IF_ERROR(CheckAllKnown(reflection.GetMessage(message, field)));
-    } else if (field->enum_type() != nullptr) {
-      const int value = reflection.GetEnumValue(message, field);
-      if (field->enum_type()->FindValueByNumber(value) == nullptr) {
-        return Invalid(field->full_name(), " has the value ", value, kRemedy);
-      }
-    }
-  }
-  return absl::OkStatus();
 }
 
 bool IsModule(const v1::Input& input) { return input.role() == v1::Input::MODULE; }
@@ -82,6 +58,9 @@ absl::Status CheckInputs(const v1::CompileRequest& request, const v1::Limits& li
   if (const auto modules = std::ranges::count_if(request.inputs(), IsModule); modules != 1) {
     return Invalid("the request has ", modules, " inputs with the role MODULE; send exactly one");
   }
+  if (request.inputs_size() > kMaxInputs)
+    return Invalid("the request has over ", kMaxInputs,
+                   " inputs; link some of them together first");
   for (const v1::Input& input : request.inputs()) RETURN_IF_ERROR(CheckInput(input));
   if (const uint64_t bytes = InputBytes(request); bytes > limits.max_input_bytes()) {
     return Invalid("the input is ", FormatBytes(bytes), ", over the limit of ",
@@ -108,12 +87,20 @@ absl::Status CheckOptions(const v1::CompileRequest& request) {
     return Invalid(v1::Output::Kind_Name(request.emit()),
                    " cannot be the main output; set codegen.split_dwarf_file or remarks.yaml");
   }
-  if (!request.codegen().split_dwarf_file().empty() && request.emit() != v1::Output::OBJECT) {
+  if (!request.codegen().split_dwarf_file().empty() && request.emit() != v1::Output::OBJECT &&
+      request.emit() != v1::Output::KIND_UNSPECIFIED) {
     return Invalid("split DWARF needs an object as the output; emit one, or do not split");
   }
   if (const uint32_t alignment = request.codegen().loop_alignment();
       alignment != 0 && (!std::has_single_bit(alignment) || alignment > 65536)) {
     return Invalid("the loop alignment is ", alignment, "; use a power of two up to 65536");
+  }
+  if (const v1::Pipeline& pipeline = request.pipeline();
+      !pipeline.passes().empty() && (pipeline.has_vectorize_loops() ||
+                                     pipeline.has_vectorize_slp() || pipeline.has_unroll_loops())) {
+    return Invalid(
+        "the switches for vectorising and unrolling tune the default pipeline; with a pipeline as "
+        "text, name the passes that you want");
   }
   for (const std::string& feature : request.target().features()) {
     if (!feature.starts_with('+') && !feature.starts_with('-')) {
@@ -131,16 +118,20 @@ void FillDefaults(v1::CompileRequest& request) {
 
   Pipeline& pipeline = *request.mutable_pipeline();
   if (pipeline.level() == Pipeline::LEVEL_UNSPECIFIED) pipeline.set_level(Pipeline::O2);
-  const bool above_o1 = pipeline.level() != Pipeline::O0 && pipeline.level() != Pipeline::O1;
+  // The level has no say in a pipeline that is given as text.
+  const bool above_o1 = !pipeline.passes().empty() ||
+                        (pipeline.level() != Pipeline::O0 && pipeline.level() != Pipeline::O1);
   if (!pipeline.has_vectorize_loops()) {
-    pipeline.set_vectorize_loops(above_o1 && pipeline.level() != Pipeline::OZ);
+    pipeline.set_vectorize_loops(above_o1 &&
+                                 (pipeline.level() != Pipeline::OZ || !pipeline.passes().empty()));
   }
   if (!pipeline.has_vectorize_slp()) pipeline.set_vectorize_slp(above_o1);
   if (!pipeline.has_unroll_loops()) pipeline.set_unroll_loops(above_o1);
 
   v1::CodegenOptions& codegen = *request.mutable_codegen();
   if (!codegen.has_unique_section_names()) codegen.set_unique_section_names(true);
-  if (!codegen.has_addrsig()) codegen.set_addrsig(true);
+  if (codegen.fp_fusion() == v1::CodegenOptions::FP_FUSION_UNSPECIFIED)
+    codegen.set_fp_fusion(v1::CodegenOptions::STANDARD);
   if (!codegen.has_init_array()) codegen.set_init_array(true);
   if (!codegen.has_zeros_in_bss()) codegen.set_zeros_in_bss(true);
 
@@ -149,14 +140,40 @@ void FillDefaults(v1::CompileRequest& request) {
 
 }  // namespace
 
+absl::Status CheckAllKnown(const Message& message) {
+  constexpr char kRemedy[] = ", which this server does not know; upgrade kilnd, or leave it out";
+  const auto& reflection = *message.GetReflection();
+  if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
+    return Invalid(message.GetTypeName(), " has field ", unknown.field(0).number(), kRemedy);
+  }
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->message_type() != nullptr && field->is_repeated()) {
+      for (const Message& item : reflection.GetRepeatedFieldRef<Message>(message, field)) {
+        RETURN_IF_ERROR(CheckAllKnown(item));
+      }
+    } else if (field->message_type() != nullptr) {
+      RETURN_IF_ERROR(CheckAllKnown(reflection.GetMessage(message, field)));
+    } else if (field->enum_type() != nullptr) {
+      const int value = reflection.GetEnumValue(message, field);
+      if (field->enum_type()->FindValueByNumber(value) == nullptr) {
+        return Invalid(field->full_name(), " has the value ", value, kRemedy);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits) {
   RETURN_IF_ERROR(CheckAllKnown(request));
   RETURN_IF_ERROR(CheckInputs(request, limits));
   for (v1::Input& input : *request.mutable_inputs()) {
     if (input.has_data()) RETURN_IF_ERROR(SettleDigest(input));
   }
+  RETURN_IF_ERROR(CheckOptions(request));
   FillDefaults(request);
-  return CheckOptions(request);
+  return absl::OkStatus();
 }
 
 std::vector<int> MissingInputs(const v1::CompileRequest& request) {
@@ -173,6 +190,12 @@ uint64_t InputBytes(const v1::CompileRequest& request) {
     // Saturates: a digest's size is only the caller's claim.
     total += std::min(SizeOf(input), std::numeric_limits<uint64_t>::max() - total);
   }
+  return total;
+}
+
+uint64_t MemoryBytes(const v1::CompileRequest& request) {
+  uint64_t total = request.SpaceUsedLong();
+  for (const int index : MissingInputs(request)) total += SizeOf(request.inputs(index));
   return total;
 }
 

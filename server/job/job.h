@@ -14,6 +14,9 @@ namespace kiln {
 // The roles that a job's inputs may have.
 inline constexpr v1::Input::Role kSupportedRoles[] = {v1::Input::MODULE, v1::Input::LIBRARY};
 
+// To ignore a setting from a newer client would be to return code that it did not ask for.
+absl::Status CheckAllKnown(const google::protobuf::Message& message);
+
 // Checks a request and rewrites it in normal form, but for the order of its inputs, to which an
 // upload still refers. Every input then has a digest, which is right if it has bytes too.
 absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits);
@@ -23,6 +26,9 @@ std::vector<int> MissingInputs(const v1::CompileRequest& request);
 
 // The size of all inputs, uploaded or not.
 uint64_t InputBytes(const v1::CompileRequest& request);
+
+// What a checked request will take in memory, once it is uploaded.
+uint64_t MemoryBytes(const v1::CompileRequest& request);
 
 // Turns a checked request into a job, once the `uploaded` inputs have their bytes. Fails if those
 // do not match their digests.

@@ -86,17 +86,17 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Start(const std::filesystem::path& w
 }
 
 absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const Caller& caller) {
-  ASSIGN_OR_RETURN(Attempt attempt, RunOnce(job, caller));
+  ASSIGN_OR_RETURN(JobResult attempt, RunOnce(job, caller));
   // That says nothing about the module, so it gets one more try.
-  if (attempt.killed_from_outside) {
+  if (attempt.response.crash().killed()) {
     // Whoever killed it may be killing the spares as well.
     std::this_thread::sleep_for(kPauseAfterKill);
     ASSIGN_OR_RETURN(attempt, RunOnce(job, caller));
   }
-  return JobResult(std::move(attempt));
+  return attempt;
 }
 
-absl::StatusOr<Pool::Attempt> Pool::RunOnce(const v1::CompileRequest& job, const Caller& caller) {
+absl::StatusOr<JobResult> Pool::RunOnce(const v1::CompileRequest& job, const Caller& caller) {
   const v1::Limits& limits = capabilities_.limits();
   auto process = spares_.Take(caller.patience);
   if (!process.ok()) {
@@ -114,7 +114,7 @@ absl::StatusOr<Pool::Attempt> Pool::RunOnce(const v1::CompileRequest& job, const
   v1::Phase phase = v1::PHASE_UNSPECIFIED;
   auto event = Converse(**process, job, limits, {until_limit, caller.on_phase}, phase);
 
-  Attempt attempt;
+  JobResult attempt;
   if (event.ok()) {
     spares_.Retire(*std::move(process));
     if (event->has_invalid_argument()) return absl::InvalidArgumentError(event->invalid_argument());
@@ -133,9 +133,8 @@ absl::StatusOr<Pool::Attempt> Pool::RunOnce(const v1::CompileRequest& job, const
   if (!garbled && !absl::IsUnavailable(event.status())) return event.status();
   v1::Crash crash;
   crash.set_message(garbled ? "its reply was garbled" : DescribeEnd(wait_status));
+  crash.set_killed(!garbled && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL);
   FailCrashed(attempt.response, crash, phase);
-  attempt.killed_from_outside =
-      !garbled && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
   return attempt;
 }
 

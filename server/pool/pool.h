@@ -38,12 +38,8 @@ class Pool {
   absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const Caller& caller);
 
  private:
-  struct Attempt : JobResult {
-    bool killed_from_outside = false;
-  };
-
   Pool(UniqueFd worker, const v1::Limits& limits);
-  absl::StatusOr<Attempt> RunOnce(const v1::CompileRequest& job, const Caller& caller);
+  absl::StatusOr<JobResult> RunOnce(const v1::CompileRequest& job, const Caller& caller);
 
   Spares spares_;
   v1::Capabilities capabilities_;

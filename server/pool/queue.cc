@@ -57,6 +57,13 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(uint64_t input_bytes
   return std::make_unique<Ticket>(*this, input_bytes);
 }
 
+std::unique_ptr<Queue::Ticket> Queue::Hold(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  ++admitted_;
+  bytes_ += bytes;
+  return std::make_unique<Ticket>(*this, bytes);
+}
+
 absl::Status Queue::NoteCall() {
   const std::scoped_lock lock(mutex_);
   last_activity_ = Clock::now();

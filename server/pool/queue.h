@@ -47,6 +47,9 @@ class Queue {
   // Comes before the upload, so that the bound covers memory. UNAVAILABLE if full or closed.
   absl::StatusOr<std::unique_ptr<Ticket>> Admit(uint64_t input_bytes);
 
+  // A place for memory that is in use already, whatever the bounds. It takes no turn.
+  std::unique_ptr<Ticket> Hold(uint64_t bytes);
+
   // Admits nothing more.
   void Close();
   // Closes the queue if it has been empty for `duration`, and says whether it did.

@@ -4,6 +4,7 @@
 
 #include "kiln/v1/service.grpc.pb.h"
 #include "server/service/dispatcher.h"
+#include "server/service/stall_watch.h"
 
 namespace kiln {
 
@@ -11,7 +12,8 @@ class CompilerService final : public v1::Compiler::Service {
  public:
   using Stream = grpc::ServerReaderWriter<v1::CompileStreamResponse, v1::CompileStreamRequest>;
 
-  explicit CompilerService(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+  CompilerService(Dispatcher& dispatcher, Queue& queue, std::chrono::nanoseconds stall_timeout)
+      : dispatcher_(dispatcher), queue_(queue), stall_watch_(stall_timeout) {}
 
   grpc::Status Compile(grpc::ServerContext* context, const v1::CompileRequest* request,
                        v1::CompileResponse* response) override;
@@ -22,6 +24,8 @@ class CompilerService final : public v1::Compiler::Service {
 
  private:
   Dispatcher& dispatcher_;
+  Queue& queue_;
+  StallWatch stall_watch_;
 };
 
 }  // namespace kiln

@@ -46,7 +46,7 @@ Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<
       cache_(OpenCache(options.cache, pool_->capabilities())),
       queue_(options.limits),
       dispatcher_(*pool_, queue_, cache_.get(), log_),
-      compiler_service_(dispatcher_),
+      compiler_service_(dispatcher_, queue_, options.stall_timeout),
       admin_service_(
           cache_.get(), [this] { return Status(); },
           [this] {
@@ -54,14 +54,16 @@ Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<
             queue_.AwaitEmpty(options_.drain_timeout);
           }) {}
 
-absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
+void Daemon::TakeOverSignals() {
   const sigset_t signals = StopSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   // If this were inherited as ignored, workers could not be reaped, or signalled safely.
   signal(SIGCHLD, SIG_DFL);
+}
 
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
   ASSIGN_OR_RETURN(Listener listener, Listener::Claim(options.address));
   ASSIGN_OR_RETURN(auto pool, Pool::Start(options.worker, options.limits));
   std::unique_ptr<Daemon> daemon(new Daemon(options, std::move(listener), std::move(pool)));

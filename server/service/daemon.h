@@ -23,12 +23,15 @@ struct DaemonOptions {
   // Zero is never.
   std::chrono::nanoseconds idle_exit{};
   std::chrono::nanoseconds drain_timeout{};
+  std::chrono::nanoseconds stall_timeout{};
 };
 
 class Daemon {
  public:
-  // Returns once clients can connect. Call it before any thread exists: it blocks the signals
-  // that Serve waits for.
+  // Call it before any thread exists: it blocks the signals that Serve waits for.
+  static void TakeOverSignals();
+
+  // Returns once clients can connect.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
 
   // Returns after a drain, which SIGTERM, SIGINT, the Shutdown RPC or idleness begins.

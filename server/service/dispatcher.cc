@@ -109,7 +109,7 @@ absl::StatusOr<JobResult> Dispatcher::CompileAlone(const Call& call) {
 }
 
 absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const Call& call) {
-  ASSIGN_OR_RETURN(auto ticket, queue_.Admit(InputBytes(call.request)));
+  ASSIGN_OR_RETURN(auto ticket, queue_.Admit(MemoryBytes(call.request)));
   const std::vector<int> missing = MissingInputs(call.request);
   RETURN_IF_ERROR(call.upload(missing, call.request));
   RETURN_IF_ERROR(SealJob(call.request, missing));

@@ -68,6 +68,7 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
   uint64_t max_output = 256 * kMiB;
   nanoseconds job_timeout = std::chrono::minutes(10);
   options.drain_timeout = std::chrono::minutes(10);
+  options.stall_timeout = std::chrono::seconds(30);
 
   CLI::App app("Kiln's daemon: compiles LLVM IR for RISC-V and AMDGPU, over gRPC.", "kilnd");
   app.footer(
@@ -101,6 +102,8 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
           "The inputs of all waiting and running jobs");
   AddDuration(app, "--drain-timeout", options.drain_timeout,
               "How long jobs may go on after SIGTERM");
+  AddDuration(app, "--stall-timeout", options.stall_timeout,
+              "Cancel a stream that moves no chunk for this long");
   const CLI::Option* idle_exit = AddDuration(app, "--idle-exit", options.idle_exit,
                                              "Exit after this long without a job; 0 is never");
   CacheOptions& cache = options.cache;
@@ -124,8 +127,8 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
-    if (job_timeout.count() == 0)
-      throw CLI::ValidationError("--job-timeout", "must be more than 0");
+    if (job_timeout.count() == 0 || options.stall_timeout.count() == 0)
+      throw CLI::ValidationError("--job-timeout and --stall-timeout must be more than 0");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }

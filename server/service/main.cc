@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <spdlog/async.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
@@ -9,8 +10,8 @@
 #include <unistd.h>
 
 #include <climits>
-#include <iostream>
 
+#include "proto/common/status.h"
 #include "server/service/daemon.h"
 #include "server/service/flags.h"
 
@@ -28,45 +29,53 @@ void SetUpProcess() {
   // A large module's memory goes back to the kernel with its job. By default the threshold climbs,
   // and each thread's arena keeps the largest that it has seen.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  Daemon::TakeOverSignals();
 }
 
-void StartLogging(const DaemonFlags& flags) {
+// No thread exists yet. The first process exits at once, so the client has no child to reap later.
+absl::Status Detach() {
+  const UniqueFd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  if (daemon(/*nochdir=*/0, /*noclose=*/1) != 0 || dup2(null.get(), STDERR_FILENO) < 0) {
+    return SystemError(absl::StatusCode::kUnavailable, "cannot detach");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StartLogging(const DaemonFlags& flags) {
   constexpr size_t kLogFileBytes = 4 << 20;
-  spdlog::set_default_logger(
-      flags.is_private
-          ? spdlog::rotating_logger_mt("kilnd", flags.daemon.address.socket_path.string() + ".log",
-                                       kLogFileBytes, 1)
-          : spdlog::stderr_logger_mt("kilnd"));
+  // If whoever reads the log falls behind, lines are lost and jobs go on.
+  using Factory = spdlog::async_factory_nonblock;
+  try {
+    spdlog::set_default_logger(
+        flags.is_private
+            ? spdlog::rotating_logger_mt<Factory>(
+                  "kilnd", flags.daemon.address.socket_path.string() + ".log", kLogFileBytes, 1)
+            : spdlog::stderr_logger_mt<Factory>("kilnd"));
+  } catch (const spdlog::spdlog_ex& error) {
+    return absl::UnavailableError(error.what());
+  }
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
   spdlog::flush_on(spdlog::level::info);
+  return absl::OkStatus();
 }
 
-// The client that starts a private daemon reads its standard error, which is a pipe, until it
-// closes. If the daemon is not listening by then, what it wrote there is the reason.
-int RunPrivate(const DaemonFlags& flags) {
-  // No thread exists yet. The first process exits at once, so the client has no child to reap
-  // later.
-  if (daemon(/*nochdir=*/0, /*noclose=*/1) != 0) return EXIT_FAILURE;
-  const UniqueFd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  UniqueFd to_client(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
-  dup2(null.get(), STDOUT_FILENO);
-  dup2(null.get(), STDERR_FILENO);
-  const auto running = Daemon::Start(flags.daemon);
-  if (!running.ok()) {
-    dprintf(to_client.get(), "%s\n", std::string(running.status().message()).c_str());
-    return EXIT_FAILURE;
-  }
-  to_client = UniqueFd();
-  (*running)->Serve();
-  return EXIT_SUCCESS;
+absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonFlags& flags) {
+  if (flags.is_private) RETURN_IF_ERROR(Detach());
+  RETURN_IF_ERROR(StartLogging(flags));
+  return Daemon::Start(flags.daemon);
 }
 
 int Run(const DaemonFlags& flags) {
-  const auto running = Daemon::Start(flags.daemon);
+  SetUpProcess();
+  // The client that starts a private daemon reads this pipe until it closes. If the daemon is not
+  // listening by then, what it wrote there is the reason.
+  UniqueFd starter(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  const auto running = Start(flags);
   if (!running.ok()) {
-    std::cerr << "kilnd: " << running.status().message() << "\n";
+    dprintf(starter.get(), "kilnd: %s\n", std::string(running.status().message()).c_str());
     return absl::IsInvalidArgument(running.status()) ? 2 : EXIT_FAILURE;
   }
+  starter = UniqueFd();
   (*running)->Serve();
   return EXIT_SUCCESS;
 }
@@ -76,14 +85,6 @@ int Run(const DaemonFlags& flags) {
 
 int main(int argc, char** argv) {
   const auto parsed = kiln::ParseDaemonFlags(argc, argv);
-  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
-  const auto& flags = std::get<kiln::DaemonFlags>(parsed);
-  kiln::SetUpProcess();
-  try {
-    kiln::StartLogging(flags);
-  } catch (const spdlog::spdlog_ex& error) {
-    std::cerr << "kilnd: " << error.what() << "\n";
-    return EXIT_FAILURE;
-  }
-  return flags.is_private ? kiln::RunPrivate(flags) : kiln::Run(flags);
+  const int* exit_status = std::get_if<int>(&parsed);
+  return exit_status != nullptr ? *exit_status : kiln::Run(std::get<kiln::DaemonFlags>(parsed));
 }

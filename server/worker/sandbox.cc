@@ -19,8 +19,7 @@ namespace {
 
 constexpr int kAllowed[] = {
     // Memory. qsort asks sysinfo how much there is.
-    SCMP_SYS(brk), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(futex),
-    SCMP_SYS(sysinfo),
+    SCMP_SYS(brk), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(futex), SCMP_SYS(sysinfo),
     // The job's socket, and files in memory for standard error and the hsaco link.
     SCMP_SYS(recvfrom), SCMP_SYS(sendto), SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(memfd_create),
     SCMP_SYS(read), SCMP_SYS(pread64), SCMP_SYS(write), SCMP_SYS(lseek), SCMP_SYS(dup),
@@ -45,7 +44,7 @@ absl::Status LimitResources(const v1::Limits& limits) {
   RETURN_IF_ERROR(Lower(RLIMIT_STACK, kJobStackBytes));
   // Files in memory are outside the address space.
   RETURN_IF_ERROR(Lower(RLIMIT_FSIZE, limits.max_output_bytes()));
-  RETURN_IF_ERROR(Lower(RLIMIT_NOFILE, 16));
+  RETURN_IF_ERROR(Lower(RLIMIT_NOFILE, 10));
   return Lower(RLIMIT_CORE, 0);
 }
 
@@ -62,7 +61,9 @@ absl::Status FilterSystemCalls() {
   const scmp_arg_cmp not_code = {2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0};
   allow(SCMP_SYS(mmap), not_code);
   allow(SCMP_SYS(mprotect), not_code);
-  // glibc's fstat.
+  for (const scmp_datum_t advice : {MADV_DONTNEED, MADV_HUGEPAGE})
+    allow(SCMP_SYS(madvise), scmp_arg_cmp{2, SCMP_CMP_EQ, advice, 0});
+  // glibc's fstat. The filter cannot see the path, so a job that was taken over could stat one.
   allow(SCMP_SYS(newfstatat), scmp_arg_cmp{3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0});
   // abort.
   allow(SCMP_SYS(tgkill), scmp_arg_cmp{0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});

@@ -1,0 +1,34 @@
+// Cancels a streaming call whose caller stops sending or reading. Such a call holds a thread, and
+// its bytes in the queue, and gRPC's synchronous reads and writes have no timeout. Thread-safe.
+#pragma once
+
+#include <grpcpp/server_context.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace kiln {
+
+class StallWatch {
+ public:
+  explicit StallWatch(std::chrono::nanoseconds timeout);
+
+  // Returns what `transfer` does: one read or write on the call.
+  bool During(grpc::ServerContext& call, const std::function<bool()>& transfer);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void Watch(const std::stop_token& stop);
+
+  const std::chrono::nanoseconds timeout_;
+  std::mutex mutex_;
+  std::map<grpc::ServerContext*, Clock::time_point> deadlines_;
+  std::jthread thread_;
+};
+
+}  // namespace kiln
