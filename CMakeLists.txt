@@ -29,6 +29,12 @@ target_compile_definitions(kiln_options INTERFACE KILN_VERSION="${PROJECT_VERSIO
 target_compile_options(kiln_options INTERFACE
   -Wall -Wextra -Wshadow -Wimplicit-fallthrough $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+
+# LLVM's headers alone. The worker links LLVM's archives; the plugin borrows its host's LLVM.
+add_library(kiln_llvm_headers INTERFACE)
+target_include_directories(kiln_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)

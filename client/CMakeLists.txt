@@ -13,7 +13,8 @@ target_link_libraries(kiln_client
 
 # What the programs share.
 add_library(kiln_support STATIC
-  support/files.cc support/local_runs.cc support/reply_text.cc support/subprocess.cc)
+  support/files.cc support/launcher.cc support/local_runs.cc support/reply_text.cc
+  support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
 
 find_package(CLI11 REQUIRED)
@@ -23,6 +24,14 @@ add_executable(kiln ${cache_report}
   kiln/destinations.cc kiln/main.cc kiln/reproducer.cc kiln/server_commands.cc)
 target_link_libraries(kiln PRIVATE kiln_support CLI11::CLI11)
 kiln_program(kiln)
+
+kiln_generate_proto(plan ${PROJECT_SOURCE_DIR} client/kiln-cc/plan.proto)
+add_executable(kiln-cc ${plan}
+  kiln-cc/cc1_job.cc kiln-cc/driver_plan.cc kiln-cc/front_end_flags.cc kiln-cc/main.cc
+  kiln-cc/plan_memo.cc kiln-cc/run_plan.cc kiln-cc/user_command.cc)
+target_compile_definitions(kiln-cc PRIVATE KILN_LLVM_VERSION="${LLVM_PACKAGE_VERSION}")
+target_link_libraries(kiln-cc PRIVATE kiln_support)
+kiln_program(kiln-cc)
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)

@@ -48,11 +48,4 @@ void ResetRunCounts() {
   fs::remove_all(Folder(), error);
 }
 
-bool IsStrict() { return IsSwitchedOn("KILN_STRICT"); }
-
-bool IsSwitchedOn(const char* variable) {
-  const std::string value = Environment(variable);
-  return !value.empty() && value != "0";
-}
-
 }  // namespace kiln

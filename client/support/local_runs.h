@@ -19,9 +19,4 @@ void CountRun(const std::string& reason);
 std::map<std::string, uint64_t> ReadRunCounts();
 void ResetRunCounts();
 
-// Whether KILN_STRICT forbids local RISC-V and AMDGPU compiles.
-bool IsStrict();
-// Whether a variable such as KILN_TRANSFORMS is set, to anything but 0.
-bool IsSwitchedOn(const char* variable);
-
 }  // namespace kiln

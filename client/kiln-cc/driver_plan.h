@@ -1,0 +1,41 @@
+// Asks the clang driver what it would run.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "client/kiln-cc/plan.pb.h"
+#include "client/support/subprocess.h"
+
+namespace kiln::cc {
+
+// Stands for the folder of a plan's temporary files. No real argument holds a NUL.
+inline constexpr std::string_view kTemporaryFolder{"\0tmp", 4};
+
+// A new folder that is this process's alone, and goes with all that is in it.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  // Empty if it could not be made.
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// Fails if the driver does, and the real command will then say why.
+absl::StatusOr<Plan> AskDriver(const Command& command);
+
+// Reads what `clang -###` printed when its temporary files were in `temporary_folder`.
+absl::StatusOr<Plan> ParsePlan(std::string_view printed, const std::string& temporary_folder);
+
+bool UsesTemporaryFiles(const Plan& plan);
+// A job's command, with its temporary files in `folder`.
+Command CommandOf(const Plan::Job& job, const std::string& folder);
+
+}  // namespace kiln::cc

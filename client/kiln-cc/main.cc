@@ -1,0 +1,82 @@
+// kiln-cc COMPILER ARGS...: a compiler launcher. It runs clang's front end here and the rest on the
+// service, or else becomes the real compiler. Either way the result is the compiler's own.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "client/kiln-cc/plan_memo.h"
+#include "client/kiln-cc/run_plan.h"
+#include "client/support/exit_status.h"
+#include "client/support/launcher.h"
+#include "client/support/local_runs.h"
+#include "proto/common/file_io.h"
+
+namespace kiln::cc {
+namespace {
+
+constexpr char kUsage[] =
+    "usage: kiln-cc COMPILER ARGS...\n"
+    "\n"
+    "Compiles C, C++, OpenCL and HIP device code for RISC-V and AMDGPU through Kiln, and runs\n"
+    "COMPILER untouched for anything else. `kiln cache stats` says which it did, and why.\n"
+    "\n"
+    "  cmake -DCMAKE_CXX_COMPILER_LAUNCHER=kiln-cc ...      or      CCACHE_PREFIX=kiln-cc\n"
+    "\n"
+    "  KILN_SERVER=ADDRESS   the daemon; by default a private one is started\n"
+    "  KILN_STRICT=1         fail where a RISC-V or AMDGPU compile would run locally\n"
+    "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
+
+// The driver turns colours on if it sees a terminal, and here it sees none. A user's flag is later,
+// so it still wins.
+Command WithTerminalColours(Command command) {
+  const std::string terminal = Environment("TERM");
+  if (isatty(STDERR_FILENO) && !terminal.empty() && terminal != "dumb" &&
+      Environment("NO_COLOR").empty()) {
+    command.insert(command.begin() + 1, "-fcolor-diagnostics");
+  }
+  return command;
+}
+
+std::variant<Done, Local> TryService(const Command& command, std::string& detail) {
+  const std::filesystem::path compiler = FindCompiler(command);
+  if (std::optional<Local> local = Screen(command, compiler)) return *local;
+  absl::StatusOr<Plan> plan = PlanFor(WithTerminalColours(command), compiler);
+  if (!plan.ok()) return Local{.reason = "command failed"};
+  return RunPlan(*plan, FindDriverOnlyFlag(command), detail);
+}
+
+int Main(const Command& command) {
+  if (command.empty() || command[0].starts_with('-')) {
+    const bool version = command == Command{"--version"};
+    const bool asked = version || command == Command{"--help"} || command == Command{"-h"};
+    std::fputs(version ? "kiln-cc " KILN_VERSION "\n" : kUsage, asked ? stdout : stderr);
+    return asked ? kDone : kWrongUsage;
+  }
+  std::string detail;
+  const std::variant<Done, Local> result = TryService(command, detail);
+  if (const auto* done = std::get_if<Done>(&result)) {
+    CountRun(kServed);
+    WriteAll(STDERR_FILENO, done->messages);
+    return done->exit_status;
+  }
+  const auto& local = std::get<Local>(result);
+  if (local.compiles_our_target && IsStrict())
+    return RefuseLocalCompile("kiln-cc", local.reason, detail);
+  CountRun(local.reason);
+  // gRPC ignores this signal, and the compiler would inherit that.
+  signal(SIGPIPE, SIG_DFL);
+  std::fprintf(stderr, "kiln-cc: error: %s\n", std::string(Execute(command).message()).c_str());
+  constexpr int kCommandNotFound = 127;
+  return kCommandNotFound;
+}
+
+}  // namespace
+}  // namespace kiln::cc
+
+int main(int argc, char** argv) {
+  const int exit_status = kiln::cc::Main({argv + 1, argv + argc});
+  std::fflush(nullptr);
+  std::quick_exit(exit_status);
+}

@@ -1,0 +1,147 @@
+#include "client/kiln-cc/run_plan.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "client/kiln-cc/cc1_job.h"
+#include "client/kiln-cc/driver_plan.h"
+#include "client/support/files.h"
+#include "client/support/launcher.h"
+namespace kiln::cc {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One job's end. With a reason, the whole command goes to the real compiler.
+struct Step {
+  Done done;
+  std::optional<Local> local;
+  std::string detail;
+};
+
+Step Declined(const std::string& reason, std::string detail) {
+  return {.done = {},
+          .local = Local{.reason = reason, .compiles_our_target = true},
+          .detail = std::move(detail)};
+}
+
+// The module's header holds the source's path as it was given, even under -ffile-prefix-map. The
+// object gets only its last part, so dropping the rest lets two checkouts share their results.
+void DropFolderFromHeader(std::string& text) {
+  constexpr std::string_view kSourceName = "\nsource_filename = \"";
+  const size_t line = text.find(kSourceName);
+  if (!text.starts_with("; ModuleID = ") || line == std::string::npos) return;
+  const size_t name = line + kSourceName.size();
+  const size_t slash = text.rfind('/', text.find('"', name));
+  const size_t last_part = slash != std::string::npos && slash >= name ? slash + 1 : name;
+  text.replace(0, last_part, kSourceName.substr(1));
+}
+
+Step CompileThroughService(SplitJob job) {
+  absl::StatusOr<Finished> front_end = RunCapturing(job.front_end);
+  if (!front_end.ok())
+    return Declined("front end failed", std::string(front_end.status().message()));
+  Step step;
+  step.done = {.exit_status = front_end->exit_status, .messages = std::move(front_end->errors)};
+  if (step.done.exit_status != 0) return step;
+
+  v1::Input& module = *job.request.add_inputs();
+  module.set_name("module.ll");
+  module.set_data(std::move(front_end->output));
+  DropFolderFromHeader(*module.mutable_data());
+  const absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(job.request);
+  if (const std::string reason = WhyUnusable(reply, KILN_LLVM_VERSION); !reason.empty())
+    return Declined(reason, Explain(reply));
+  // Only clang has the source positions, and the pragmas that turn a warning on or off.
+  const auto matters = [&](const v1::Diagnostic& diagnostic) {
+    return !job.ignores_warnings || diagnostic.severity() != v1::Diagnostic::WARNING;
+  };
+  if (std::ranges::any_of(reply->diagnostics(), matters))
+    return Declined("back end warned", Explain(reply));
+
+  // The object goes last: a build tool that sees it takes the rest for granted.
+  for (auto output = reply->outputs().rbegin(); output != reply->outputs().rend(); ++output) {
+    const absl::Status written =
+        WriteFile(output->kind() == v1::Output::SPLIT_DWARF ? job.dwo : job.object, output->data());
+    if (!written.ok()) step.local = Local{.reason = "cannot write the output"};
+  }
+  return step;
+}
+
+Step RunOrdinary(const Command& command) {
+  Step step;
+  const absl::StatusOr<Finished> finished = RunCapturing(command);
+  if (finished.ok() && finished->output.empty()) {
+    step.done = {.exit_status = finished->exit_status, .messages = finished->errors};
+  } else {
+    step.done.exit_status = -1;
+  }
+  return step;
+}
+
+// The compiles of a plan are independent, such as one for each --offload-arch, so they run in
+// parallel. The other jobs may need their outputs, and follow in order.
+std::vector<Step> RunSteps(const std::vector<Command>& commands,
+                           const std::vector<std::variant<SplitJob, Local>>& jobs) {
+  std::vector<Step> steps(jobs.size());
+  InParallel(jobs.size(), std::thread::hardware_concurrency(), [&](size_t i) {
+    if (const auto* split = std::get_if<SplitJob>(&jobs[i]))
+      steps[i] = CompileThroughService(*split);
+  });
+  const auto failed = [](const Step& step) { return step.local || step.done.exit_status != 0; };
+  for (size_t i = 0; i < jobs.size() && std::ranges::none_of(steps, failed); ++i) {
+    if (std::holds_alternative<Local>(jobs[i])) steps[i] = RunOrdinary(commands[i]);
+  }
+  return steps;
+}
+
+// Why the plan as a whole is not for the service, if it is not.
+std::optional<Local> Refuse(const Plan& plan,
+                            const std::vector<std::variant<SplitJob, Local>>& jobs) {
+  Local ordinary = {.reason = "no compile"};
+  bool any_split = false;
+  for (const auto& job : jobs) {
+    const auto* local = std::get_if<Local>(&job);
+    any_split |= local == nullptr;
+    if (local != nullptr && local->compiles_our_target) return *local;
+    if (local != nullptr && local->reason != "no compile") ordinary = *local;
+  }
+  if (!any_split) return ordinary;
+  if (plan.clang_version() == KILN_LLVM_VERSION) return std::nullopt;
+  return Local{.reason = "other clang version", .compiles_our_target = true};
+}
+
+}  // namespace
+
+std::variant<Done, Local> RunPlan(const Plan& plan, const std::string& driver_only_flag,
+                                  std::string& detail) {
+  std::optional<ScratchFolder> scratch;
+  if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
+    return Local{.reason = "no temporary folder", .compiles_our_target = true};
+  std::vector<Command> commands;
+  std::vector<std::variant<SplitJob, Local>> jobs;
+  for (const Plan::Job& job : plan.jobs()) {
+    jobs.push_back(Split(commands.emplace_back(CommandOf(job, scratch ? scratch->path() : ""))));
+  }
+  if (std::optional<Local> refusal = Refuse(plan, jobs)) return *refusal;
+  if (!driver_only_flag.empty())
+    return Local{.reason = "flag " + driver_only_flag, .compiles_our_target = true};
+
+  Done done = {.exit_status = 0, .messages = plan.messages()};
+  for (const Step& step : RunSteps(commands, jobs)) {
+    detail = step.detail;
+    if (step.local) return *step.local;
+    done.messages += step.done.messages;
+    if (step.done.exit_status == 0) continue;
+    // Except for an error in a lone source, the driver adds messages of its own and cleans up.
+    if (step.done.exit_status != 1 || jobs.size() > 1) return Local{.reason = "command failed"};
+    std::error_code error;
+    if (const std::string& object = std::get<SplitJob>(jobs[0]).object;
+        fs::is_regular_file(object, error))
+      fs::remove(object, error);
+    done.exit_status = 1;
+  }
+  return done;
+}
+
+}  // namespace kiln::cc

@@ -1,0 +1,22 @@
+// Carries out the driver's plan, with the service in place of clang's optimiser and back end.
+#pragma once
+
+#include <variant>
+
+#include "client/kiln-cc/plan.pb.h"
+#include "client/kiln-cc/user_command.h"
+
+namespace kiln::cc {
+
+struct Done {
+  int exit_status = 0;
+  // For standard error: what clang would have printed.
+  std::string messages;
+};
+
+// Prints nothing, so that after a Local the real compiler can say it all once. `detail` then gets
+// any explanation that the service gave. `driver_only_flag` is FindDriverOnlyFlag's answer.
+std::variant<Done, Local> RunPlan(const Plan& plan, const std::string& driver_only_flag,
+                                  std::string& detail);
+
+}  // namespace kiln::cc

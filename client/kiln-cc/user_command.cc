@@ -1,0 +1,95 @@
+#include "client/kiln-cc/user_command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "proto/common/file_io.h"
+
+namespace kiln::cc {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The command's words, and roughly those of its response files.
+void Expand(const std::string& word, int depth, Command& words) {
+  constexpr int kMaxDepth = 8;
+  constexpr size_t kMaxBytes = 64 << 20;
+  words.push_back(word);
+  std::error_code error;
+  // A pipe can be read only once, and that is for the compiler.
+  if (!word.starts_with('@') || depth == kMaxDepth || !fs::is_regular_file(word.substr(1), error))
+    return;
+  const std::string text = ReadWholeFile(word.substr(1), kMaxBytes).value_or("");
+  for (const absl::string_view inner :
+       absl::StrSplit(text, absl::ByAnyChar(" \t\r\n\"'"), absl::SkipEmpty())) {
+    Expand(std::string(inner), depth + 1, words);
+  }
+}
+
+Command Arguments(const Command& command) {
+  Command words;
+  for (size_t i = 1; i < command.size(); ++i) Expand(command[i], 0, words);
+  return words;
+}
+
+bool Has(const Command& words, std::initializer_list<std::string_view> wanted) {
+  return std::ranges::find_first_of(words, wanted) != words.end();
+}
+
+}  // namespace
+
+bool LooksLikeSource(const std::string& word) {
+  constexpr std::string_view kExtensions[] = {
+      ".c",  ".cc", ".cp",    ".cpp", ".cxx", ".c++",  ".C", ".CC", ".CPP", ".i",
+      ".ii", ".cl", ".clcpp", ".hip", ".cu",  ".cppm", ".m", ".mm", ".ll",  ".bc"};
+  return !word.starts_with('-') &&
+         std::ranges::any_of(kExtensions, [&](std::string_view e) { return word.ends_with(e); });
+}
+
+fs::path FindCompiler(const Command& command) {
+  std::error_code error;
+  const std::string& name = command.front();
+  if (absl::StrContains(name, '/')) return fs::canonical(name, error);
+  for (const absl::string_view folder : absl::StrSplit(Environment("PATH"), ':')) {
+    const fs::path candidate = fs::path(std::string(folder)) / name;
+    if (access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, error))
+      return fs::canonical(candidate, error);
+  }
+  return {};
+}
+
+std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
+  const Command words = Arguments(command);
+  const bool has_source = std::ranges::any_of(words, [](const std::string& word) {
+    return LooksLikeSource(word) || word.starts_with("-x");
+  });
+  if (!has_source || Has(words, {"-###", "-fdriver-only"})) return Local{.reason = "no compile"};
+  if (!absl::StrContains(compiler.filename().string(), "clang")) {
+    const std::string name = fs::path(command.front()).filename();
+    return Local{.reason = "other compiler",
+                 .compiles_our_target =
+                     (absl::StrContains(name, "riscv") || absl::StrContains(name, "amdgcn")) &&
+                     !Has(words, {"-E", "-M", "-MM", "-fsyntax-only"})};
+  }
+  const auto is_pipe = [](const std::string& word) {
+    std::error_code error;
+    return word.starts_with('@') && fs::is_other(word.substr(1), error);
+  };
+  if (std::ranges::any_of(words, is_pipe)) return Local{.reason = "response file is a pipe"};
+  return std::nullopt;
+}
+
+std::string FindDriverOnlyFlag(const Command& command) {
+  for (const std::string& word : Arguments(command)) {
+    for (const char* flag :
+         {"-MJ", "-gen-cdb-fragment-path", "-gen-reproducer", "-fproc-stat-report", "-time"}) {
+      if (word.starts_with(flag)) return flag;
+    }
+  }
+  return "";
+}
+
+}  // namespace kiln::cc

@@ -1,0 +1,64 @@
+#include "client/support/launcher.h"
+
+#include <cstdio>
+
+#include "absl/strings/str_cat.h"
+#include "client/support/reply_text.h"
+#include "proto/common/file_io.h"
+#include "proto/common/text.h"
+
+namespace kiln {
+namespace {
+
+constexpr char kServiceAway[] = "service away";
+
+bool IsSwitchedOn(const char* variable) {
+  const std::string value = Environment(variable);
+  return !value.empty() && value != "0";
+}
+
+ClientOptions Options() {
+  ClientOptions options;
+  // Every file of a build would wait this long. A private daemon can be replaced in that time.
+  if (!IsStrict())
+    options.retry_for = std::chrono::milliseconds(Environment("KILN_SERVER").empty() ? 300 : 0);
+  return options;
+}
+
+}  // namespace
+
+bool IsStrict() { return IsSwitchedOn("KILN_STRICT"); }
+
+absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request) {
+  // Never destroyed: shutting gRPC down takes longer than a cache hit.
+  static const Client& client = *new Client(Options());
+  request.mutable_pipeline()->set_stock(!IsSwitchedOn("KILN_TRANSFORMS"));
+  return client.Compile(request);
+}
+
+std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
+                        const std::string& llvm_version) {
+  if (!reply.ok())
+    return absl::IsUnavailable(reply.status()) || absl::IsDeadlineExceeded(reply.status())
+               ? kServiceAway
+               : "request refused";
+  if (reply->llvm_version() != llvm_version) return "service has another LLVM";
+  if (reply->outcome() == v1::CompileResponse::OVER_LIMIT) return "over a limit";
+  return reply->outcome() == v1::CompileResponse::COMPILED ? "" : "back end failed";
+}
+
+std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply) {
+  return reply.ok() ? FormatDiagnostics(*reply) : absl::StrCat(reply.status().message(), "\n");
+}
+
+ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
+                              const std::string& detail) {
+  std::fputs(
+      ForTerminal(absl::StrCat(program, ": error: this would compile locally (", reason,
+                               "), which KILN_STRICT forbids; unset it to allow that\n", detail))
+          .c_str(),
+      stderr);
+  return reason == kServiceAway ? kNoService : kFailed;
+}
+
+}  // namespace kiln

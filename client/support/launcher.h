@@ -1,0 +1,30 @@
+// How kiln-cc and kiln-dtlto use the service: as something that a build can do without.
+#pragma once
+
+#include <string>
+
+#include "client/support/exit_status.h"
+#include "kiln/client.h"
+
+namespace kiln {
+
+// Whether KILN_STRICT forbids local RISC-V and AMDGPU compiles.
+bool IsStrict();
+
+// Compiles as stock LLVM would, unless KILN_TRANSFORMS is set. Gives up quickly on a service that
+// is away. Thread-safe.
+absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request);
+
+// Why the reply's outputs cannot stand for those of LLVM `llvm_version`, as a reason to count, or
+// "".
+std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
+                        const std::string& llvm_version);
+
+// The reply's error or diagnostics.
+std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply);
+
+// Prints KILN_STRICT's error.
+ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
+                              const std::string& detail);
+
+}  // namespace kiln
