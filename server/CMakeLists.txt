@@ -1,4 +1,5 @@
 add_subdirectory(job)
+add_subdirectory(passes)
 add_subdirectory(compiler)
 add_subdirectory(worker)
 add_subdirectory(pool)

@@ -1,0 +1,42 @@
+#include "server/passes/transform.h"
+
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Transforms/Scalar/ADCE.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+
+namespace kiln::passes {
+
+unsigned Context::Setting(const Parameter& parameter) const {
+  const auto found = settings_.find(parameter.name);
+  return found == settings_.end() ? parameter.default_value : found->second;
+}
+
+void Context::Passed(llvm::StringRef event, const llvm::Instruction& at,
+                     const llvm::Twine& message) const {
+  Count(event);
+  llvm::OptimizationRemarkEmitter(&function_).emit([&] {
+    return llvm::OptimizationRemark(pass_.name, event, &at) << message.str();
+  });
+}
+
+void Context::Missed(llvm::StringRef event, const llvm::Instruction& at,
+                     const llvm::Twine& message) const {
+  Count("Missed");
+  llvm::OptimizationRemarkEmitter(&function_).emit([&] {
+    return llvm::OptimizationRemarkMissed(pass_.name, event, &at) << message.str();
+  });
+}
+
+void Context::PromoteAllocas() const {
+  analyses_.invalidate(function_, llvm::PreservedAnalyses::none());
+  // SROA counts a dead cycle of phis as a use, and only ADCE removes one.
+  analyses_.invalidate(function_, llvm::ADCEPass().run(function_, analyses_));
+  analyses_.invalidate(function_,
+                       llvm::SROAPass(llvm::SROAOptions::ModifyCFG).run(function_, analyses_));
+}
+
+void Context::Count(llvm::StringRef event) const {
+  if (counters_ != nullptr) ++(*counters_)[(pass_.name + ("." + event)).str()];
+}
+
+}  // namespace kiln::passes

@@ -1,0 +1,67 @@
+// What a transform is written against. A Transform is a description and a function; the registry
+// wraps it as a pass of LLVM's new pass manager, and deals with its name, parameters and `optnone`.
+
+#ifndef KILN_SERVER_PASSES_TRANSFORM_H_
+#define KILN_SERVER_PASSES_TRANSFORM_H_
+
+#include <map>
+#include <string_view>
+
+#include "llvm/ADT/Twine.h"
+#include "llvm/IR/Function.h"
+#include "llvm/IR/PassManager.h"
+#include "llvm/TargetParser/Triple.h"
+#include "server/passes/registry.h"
+
+namespace kiln::passes {
+
+// The parameters that pipeline text has set, by name.
+using Settings = std::map<std::string_view, unsigned>;
+
+// One run of one transform on one function.
+class Context {
+ public:
+  Context(const PassInfo& pass, const Settings& settings, Counters* counters,
+          llvm::Function& function, llvm::FunctionAnalysisManager& analyses)
+      : pass_(pass),
+        settings_(settings),
+        counters_(counters),
+        function_(function),
+        analyses_(analyses) {}
+
+  llvm::Function& function() const { return function_; }
+  unsigned Setting(const Parameter& parameter) const;
+
+  template <typename Analysis>
+  Analysis::Result& Get() const {
+    return analyses_.getResult<Analysis>(function_);
+  }
+
+  // Each emits a remark and counts it.
+  void Passed(llvm::StringRef event, const llvm::Instruction& at, const llvm::Twine& message) const;
+  void Missed(llvm::StringRef event, const llvm::Instruction& at, const llvm::Twine& message) const;
+
+  // Deletes dead code, then runs SROA. Every analysis fetched before is invalid afterwards.
+  void PromoteAllocas() const;
+
+ private:
+  void Count(llvm::StringRef event) const;
+
+  const PassInfo& pass_;
+  const Settings& settings_;
+  Counters* counters_;
+  llvm::Function& function_;
+  llvm::FunctionAnalysisManager& analyses_;
+};
+
+struct Transform {
+  PassInfo info;
+  // The targets whose default pipelines run it. Named in pipeline text, it runs on any.
+  bool (llvm::Triple::*is_default_for)() const;
+  // Returns whether it changed the function.
+  bool (*run)(const Context&);
+};
+
+}  // namespace kiln::passes
+
+#endif  // KILN_SERVER_PASSES_TRANSFORM_H_
