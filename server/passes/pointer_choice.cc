@@ -100,6 +100,20 @@ std::optional<PointerChoice> PointerChoice::Match(llvm::Value* address,
 
 bool PointerChoice::is_chosen() const { return IsChoice(Strip(address_, 0).first); }
 
+std::pair<llvm::PHINode*, llvm::SmallVector<PointerChoice::Arm>> PointerChoice::AsSinglePhi()
+    const {
+  const auto [root, offset] = Strip(address_, 0);
+  auto* phi = llvm::dyn_cast<llvm::PHINode>(root);
+  if (phi == nullptr) return {};
+  llvm::SmallVector<Arm> arms;
+  for (llvm::Value* incoming : phi->incoming_values()) {
+    const Node node = Strip(incoming, offset);
+    if (IsChoice(node.first)) return {};
+    arms.push_back(ArmOf(node));
+  }
+  return {phi, arms};
+}
+
 llvm::Value* PointerChoice::BuildIsPicked(const Arm& arm, llvm::IRBuilderBase& builder) const {
   const auto leaf = [&](const Node& node, llvm::IRBuilderBase& at) {
     return at.getInt1(ArmOf(node) == arm);
@@ -114,6 +128,15 @@ llvm::Value* PointerChoice::BuildAddress(const Arm& arm, llvm::IRBuilderBase& bu
     return ArmOf(node) == arm ? BuildLeaf(node, at) : llvm::PoisonValue::get(address_->getType());
   };
   return Mirror(*this, address_->getType(), leaf).Of(address_, 0, builder);
+}
+
+llvm::Value* PointerChoice::BuildAtLeaves(
+    llvm::Type* type, llvm::IRBuilderBase& builder,
+    llvm::function_ref<llvm::Value*(llvm::IRBuilderBase&, const Arm&, llvm::Value*)> build) const {
+  const auto leaf = [&](const Node& node, llvm::IRBuilderBase& at) {
+    return build(at, ArmOf(node), BuildLeaf(node, at));
+  };
+  return Mirror(*this, type, leaf).Of(address_, 0, builder);
 }
 
 PointerChoice::Node PointerChoice::Strip(llvm::Value* pointer, int64_t offset) const {

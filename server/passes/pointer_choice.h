@@ -3,8 +3,7 @@
 // The choices may nest, form loops, and have casts and constant offsets between them. An arm is a
 // constant offset into an object that the caller wants to name; all other addresses together are
 // one more arm, the rest. To say at run time which arm was picked, or where the rest points, the
-// class builds a second web of selects and phis beside the first. No access has to move, so no
-// question of aliasing arises.
+// class builds a second web of selects and phis beside the first.
 
 #ifndef KILN_SERVER_PASSES_POINTER_CHOICE_H_
 #define KILN_SERVER_PASSES_POINTER_CHOICE_H_
@@ -34,10 +33,19 @@ class PointerChoice {
   // False if the address involves no select or phi, and so is its own only arm.
   bool is_chosen() const;
 
+  // If the choice is a single phi, the arm on each of its edges; otherwise null and nothing.
+  std::pair<llvm::PHINode*, llvm::SmallVector<Arm>> AsSinglePhi() const;
+
   // These change the IR, which must have no unreachable block. Their results are valid wherever
   // the matched address is; `builder` must be at such a place.
   llvm::Value* BuildIsPicked(const Arm& arm, llvm::IRBuilderBase& builder) const;
   llvm::Value* BuildAddress(const Arm& arm, llvm::IRBuilderBase& builder) const;
+
+  // Calls `build` for each address where it enters the web, and chooses among the results.
+  llvm::Value* BuildAtLeaves(
+      llvm::Type* type, llvm::IRBuilderBase& builder,
+      llvm::function_ref<llvm::Value*(llvm::IRBuilderBase&, const Arm&, llvm::Value* address)>
+          build) const;
 
  private:
   using Node = std::pair<llvm::Value*, int64_t>;  // A select, phi or leaf, and an offset from it.

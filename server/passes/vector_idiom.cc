@@ -31,19 +31,47 @@ bool IsConstantObject(const llvm::Value* value) {
   return global != nullptr && global->isConstant() && global->hasDefinitiveInitializer();
 }
 
-// Reads the chosen value in front of `access`. `read` loads one arm, and is told whether the load
-// is speculative.
+// Whether the read can move up into the predecessors of a phi, which then needs no select.
+bool CanReadOnEdges(const Access& access, const PointerChoice& choice) {
+  const auto [phi, arms] = choice.AsSinglePhi();
+  if (phi == nullptr || phi->getParent() != access.instruction->getParent() ||
+      std::any_of(phi->getIterator(), access.instruction->getIterator(),
+                  [](const llvm::Instruction& between) { return between.mayHaveSideEffects(); })) {
+    return false;
+  }
+  // A predecessor that may go elsewhere reads speculatively.
+  const llvm::DataLayout& layout = phi->getDataLayout();
+  return llvm::all_of(llvm::zip_equal(phi->blocks(), arms), [&](const auto& edge) {
+    const auto& [block, arm] = edge;
+    const auto& [object, offset] = arm;
+    if (!llvm::isa<llvm::BranchInst, llvm::SwitchInst>(block->getTerminator())) return false;
+    if (block->getUniqueSuccessor() != nullptr) return true;
+    if (object == nullptr || offset < 0 || !llvm::isAligned(access.align, offset)) return false;
+    const llvm::APInt end(layout.getIndexTypeSizeInBits(object->getType()), offset + access.size);
+    return llvm::isDereferenceableAndAlignedPointer(object, access.align, end, layout);
+  });
+}
+
+// Reads the chosen value for `access`. `read` loads one arm, and is told whether the load may be
+// speculative.
 llvm::Value* ReadChosen(
     const Access& access, const PointerChoice& choice, llvm::Type* type,
     llvm::function_ref<llvm::Value*(llvm::IRBuilderBase&, const Arm&, llvm::Value*, bool)> read) {
+  llvm::IRBuilder<> builder(access.instruction);
+  const llvm::DataLayout& layout = access.instruction->getDataLayout();
+  if (CanReadOnEdges(access, choice)) {
+    return choice.BuildAtLeaves(type, builder,
+                                [&](llvm::IRBuilderBase& at, const Arm& arm, llvm::Value* address) {
+                                  return read(at, arm, address, true);
+                                });
+  }
+
   struct Guarded {
     Arm arm;
     llvm::Value* address;
     llvm::Value* is_picked;
   };
   llvm::SmallVector<Guarded> guarded;
-  llvm::IRBuilder<> builder(access.instruction);
-  const llvm::DataLayout& layout = access.instruction->getDataLayout();
   llvm::Value* value = nullptr;
   for (const Arm& arm : llvm::reverse(choice.arms())) {
     llvm::Value* address = choice.BuildAddress(arm, builder);
@@ -197,7 +225,6 @@ class Rewriter {
   void BranchOnArm(const Candidate& candidate) {
     const auto& [access, choice] = candidate;
     llvm::IRBuilder<> builder(access.instruction);
-    // Splitting blocks moves the phis' edges, so everything is built first.
     llvm::SmallVector<llvm::Value*> addresses, conditions;
     for (const Arm& arm : choice.arms()) {
       addresses.push_back(choice.BuildAddress(arm, builder));

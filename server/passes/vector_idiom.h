@@ -11,6 +11,7 @@
 //  - A read happens for an arm that was not picked only if that arm is dereferenceable and aligned
 //    for the whole access, and a select then discards the value, poison included. Alignment alone
 //    proves nothing: null is aligned.
+//  - A read moves up to the edges of a phi only past instructions that have no side effects.
 //  - A condition is frozen before it is used twice, so all its uses agree.
 //  - A copy reads all of its source before it writes, or stays the call it was, so a memmove's
 //    operands may still overlap.
