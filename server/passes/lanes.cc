@@ -1,6 +1,7 @@
 #include "server/passes/lanes.h"
 
 #include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/Analysis/TargetFolder.h"
 #include "llvm/Analysis/ValueTracking.h"
 
 namespace kiln::passes {
@@ -72,7 +73,9 @@ llvm::StoreInst* ReplaceWithStore(llvm::MemIntrinsic& call, llvm::Value* value) 
 
 Expansion ExpandToLanes(llvm::MemIntrinsic& call, uint64_t size, llvm::Type* lane,
                         bool source_has_whole_lanes) {
-  llvm::IRBuilder<> builder(&call);
+  llvm::IRBuilder<llvm::TargetFolder> builder(call.getContext(),
+                                              llvm::TargetFolder(call.getDataLayout()));
+  builder.SetInsertPoint(&call);
   llvm::FixedVectorType* lanes = LanesOf(lane, size, call.getDataLayout());
   if (auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&call)) {
     const LaneRead read = ReadLanes(builder,
