@@ -47,6 +47,11 @@ std::string DescribeTransforms(const v1::Capabilities& capabilities) {
   std::string text = "Kiln's transforms:\n";
   for (const auto& transform : capabilities.transforms()) {
     absl::StrAppendFormat(&text, "  %-28s %s\n", transform.name(), transform.summary());
+    for (const auto& parameter : transform.parameters()) {
+      absl::StrAppendFormat(&text, "    %-26s %s\n",
+                            absl::StrFormat("%s=%d", parameter.name(), parameter.default_value()),
+                            parameter.summary());
+    }
   }
   return text;
 }

@@ -21,7 +21,7 @@ foreach(name lldELF lldCommon LLVMDTLTO)
 endforeach()
 target_link_libraries(kiln_compiler
   PUBLIC kiln_job kiln_llvm_headers
-  PRIVATE ${archives} -l:libz.a -l:libzstd.a)
+  PRIVATE kiln_passes ${archives} -l:libz.a -l:libzstd.a)
 
 # hsaco.cc explains both.
 target_link_options(kiln_compiler INTERFACE -Wl,--wrap=open)

@@ -9,6 +9,7 @@
 #include "server/compiler/pipeline.h"
 #include "server/compiler/target.h"
 #include "server/job/job.h"
+#include "server/passes/registry.h"
 
 namespace kiln {
 namespace {
@@ -34,6 +35,20 @@ v1::Capabilities::Architecture DescribeArchitecture(const char* name) {
   return described;
 }
 
+v1::Capabilities::Transform DescribeTransform(const passes::PassInfo& pass) {
+  v1::Capabilities::Transform described;
+  described.set_name(pass.name);
+  described.set_summary(std::string(pass.summary));
+  described.set_required(!pass.optimising);
+  for (const passes::Parameter& parameter : pass.parameters) {
+    v1::Capabilities::Transform::Parameter& added = *described.add_parameters();
+    added.set_name(std::string(parameter.name));
+    added.set_default_value(parameter.default_value);
+    added.set_summary(std::string(parameter.summary));
+  }
+  return described;
+}
+
 }  // namespace
 
 v1::Capabilities DescribeCompiler() {
@@ -46,6 +61,9 @@ v1::Capabilities DescribeCompiler() {
     *capabilities.add_architectures() = DescribeArchitecture(name);
   }
   for (const std::string& pass : LlvmPassNames()) capabilities.add_passes(pass);
+  for (const passes::PassInfo& pass : passes::ListPasses()) {
+    *capabilities.add_transforms() = DescribeTransform(pass);
+  }
   for (const std::string_view option : AllowedLlvmOptions()) {
     capabilities.add_llvm_options(std::string(option));
   }

@@ -7,6 +7,7 @@
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
 #include "server/compiler/errors.h"
+#include "server/passes/registry.h"
 
 namespace kiln {
 namespace {
@@ -38,6 +39,20 @@ llvm::PipelineTuningOptions Tuning(const v1::Pipeline& pipeline) {
   return tuning;
 }
 
+absl::Status CheckDisabledPasses(const v1::Pipeline& pipeline) {
+  const std::vector<passes::PassInfo> known = passes::ListPasses();
+  for (const std::string& name : pipeline.disabled_passes()) {
+    const auto pass = std::ranges::find(known, name, &passes::PassInfo::name);
+    if (pass == known.end()) {
+      return WrongRequest("'{0}' is not one of Kiln's transforms; `kiln targets` lists them", name);
+    }
+    if (!pass->optimising) {
+      return WrongRequest("'{0}' cannot be disabled: the code that it handles needs it", name);
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Behind an interface because PassBuilder.h is too slow to compile for a header.
 class PassBuilderOptimizer final : public Optimizer {
  public:
@@ -59,6 +74,12 @@ class PassBuilderOptimizer final : public Optimizer {
   }
 
   absl::Status Build(const v1::Pipeline& pipeline) {
+    const passes::Options options{
+        .stock = pipeline.stock(),
+        .disabled = {pipeline.disabled_passes().begin(), pipeline.disabled_passes().end()},
+        .counters = &counters_,
+        .on_bad_pipeline = [this](const std::string& reason) { objection_ = reason; }};
+    passes::RegisterPasses(builder_, options);
     if (pipeline.passes().empty()) {
       // clang tracks assignments, for better variable locations, unless the debugger is LLDB.
       if (pipeline.level() != v1::Pipeline::O0 && debugger_ != llvm::DebuggerKind::LLDB) {
@@ -71,16 +92,19 @@ class PassBuilderOptimizer final : public Optimizer {
       return absl::OkStatus();
     }
     if (llvm::Error error = builder_.parsePassPipeline(passes_, pipeline.passes())) {
-      return WrongRequest("bad pipeline: {0}; `kiln targets --passes` lists the passes",
-                          llvm::toString(std::move(error)));
+      const std::string reason = llvm::toString(std::move(error));
+      if (!objection_.empty()) return WrongRequest("bad pipeline: {0}", objection_);
+      return WrongRequest("bad pipeline: {0}; `kiln targets --passes` lists the passes", reason);
     }
+    passes::AddRequiredPasses(passes_, options);
     // LLVM tests its default pipelines, but not every order of passes.
     passes_.addPass(llvm::VerifierPass());
     return absl::OkStatus();
   }
 
-  void Run(llvm::Module& module, v1::Statistics& /*statistics*/) override {
+  void Run(llvm::Module& module, v1::Statistics& statistics) override {
     passes_.run(module, module_analyses_);
+    statistics.mutable_counters()->insert(counters_.begin(), counters_.end());
     // The back end changes the IR under these, and can use their memory.
     loop_analyses_.clear();
     function_analyses_.clear();
@@ -98,6 +122,8 @@ class PassBuilderOptimizer final : public Optimizer {
   llvm::PassInstrumentationCallbacks callbacks_;
   llvm::StandardInstrumentations instrumentation_;
   llvm::PassBuilder builder_;
+  passes::Counters counters_;
+  std::string objection_;  // Why one of Kiln's passes rejected the pipeline's text.
   llvm::ModulePassManager passes_;
 };
 
@@ -106,10 +132,7 @@ class PassBuilderOptimizer final : public Optimizer {
 absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Create(const v1::Pipeline& pipeline,
                                                              llvm::TargetMachine& machine,
                                                              llvm::LLVMContext& context) {
-  if (!pipeline.disabled_passes().empty()) {
-    return WrongRequest("'{0}' is not one of Kiln's transforms; `kiln targets` lists them",
-                        pipeline.disabled_passes(0));
-  }
+  RETURN_IF_ERROR(CheckDisabledPasses(pipeline));
   auto optimizer = std::make_unique<PassBuilderOptimizer>(pipeline, machine, context);
   RETURN_IF_ERROR(optimizer->Build(pipeline));
   return optimizer;

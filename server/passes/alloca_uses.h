@@ -1,7 +1,5 @@
 // Finds everything that a function does with the memory of one alloca.
-
-#ifndef KILN_SERVER_PASSES_ALLOCA_USES_H_
-#define KILN_SERVER_PASSES_ALLOCA_USES_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -41,5 +39,3 @@ AllocaUses FindUses(llvm::AllocaInst& alloca);
 std::optional<uint64_t> PromotableSize(const llvm::AllocaInst& alloca);
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_ALLOCA_USES_H_

@@ -11,9 +11,7 @@
 // Addresses.  `base + scale * done`  =>  a pointer that advances by `scale * length`
 // The two are equal modulo the index width, which must be the counter's. The new arithmetic has
 // no flags, because it runs once more than the old, and ahead of the loop's guard.
-
-#ifndef KILN_SERVER_PASSES_EVL_IV_H_
-#define KILN_SERVER_PASSES_EVL_IV_H_
+#pragma once
 
 #include "server/passes/transform.h"
 
@@ -22,5 +20,3 @@ namespace kiln::passes {
 extern const Transform kEvlIv;
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_EVL_IV_H_

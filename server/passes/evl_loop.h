@@ -3,9 +3,7 @@
 //   done   = phi [0, done + length]
 //   left   = phi [count, left - length]     or, before LLVM 22,  count - done
 //   length = llvm.experimental.get.vector.length(left, ...)
-
-#ifndef KILN_SERVER_PASSES_EVL_LOOP_H_
-#define KILN_SERVER_PASSES_EVL_LOOP_H_
+#pragma once
 
 #include <optional>
 
@@ -46,5 +44,3 @@ struct FinalTest {
 std::optional<FinalTest> MatchFinalTest(const EvlLoop& loop, const Context& context);
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_EVL_LOOP_H_

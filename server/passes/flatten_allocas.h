@@ -13,9 +13,7 @@
 //  - Every position of every access starts and ends on a lane boundary, and whatever is written in
 //    pieces smaller than a lane is frozen first (see lanes.h).
 //  - A pointer is held only in a lane of its own type, so it keeps its provenance.
-
-#ifndef KILN_SERVER_PASSES_FLATTEN_ALLOCAS_H_
-#define KILN_SERVER_PASSES_FLATTEN_ALLOCAS_H_
+#pragma once
 
 #include "server/passes/transform.h"
 
@@ -24,5 +22,3 @@ namespace kiln::passes {
 extern const Transform kFlattenAllocas;
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_FLATTEN_ALLOCAS_H_

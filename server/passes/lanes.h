@@ -3,9 +3,7 @@
 // A memcpy keeps poison byte by byte, but one poison byte poisons the whole of a wider lane: a
 // struct {i8 7, i8 poison} read as an i16 loses its 7. So data whose pieces may be smaller than a
 // lane is frozen while it is still in pieces. The freeze costs no instruction.
-
-#ifndef KILN_SERVER_PASSES_LANES_H_
-#define KILN_SERVER_PASSES_LANES_H_
+#pragma once
 
 #include <cstdint>
 
@@ -51,5 +49,3 @@ Expansion ExpandToLanes(llvm::MemIntrinsic& call, uint64_t size, llvm::Type* lan
                         bool source_has_whole_lanes);
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_LANES_H_

@@ -12,9 +12,7 @@
 // Any other use is an error that quotes the instruction. So are volatile and atomic accesses: the
 // optimiser, which runs afterwards, may merge or delete calls to these intrinsics. A function that
 // has no strided pointer is not touched.
-
-#ifndef KILN_SERVER_PASSES_LOWER_STRIDED_BUFFERS_H_
-#define KILN_SERVER_PASSES_LOWER_STRIDED_BUFFERS_H_
+#pragma once
 
 #include "server/passes/transform.h"
 
@@ -23,5 +21,3 @@ namespace kiln::passes {
 extern const Transform kLowerStridedBuffers;
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_LOWER_STRIDED_BUFFERS_H_

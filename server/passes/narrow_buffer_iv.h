@@ -7,9 +7,7 @@
 // A comparison reads all 64 bits. It is narrowed only when both sides are known to fit in 32:
 // both as signed numbers, which keeps either order, or both as unsigned ones, which makes the
 // comparison unsigned. Any other use of the counter leaves it alone.
-
-#ifndef KILN_SERVER_PASSES_NARROW_BUFFER_IV_H_
-#define KILN_SERVER_PASSES_NARROW_BUFFER_IV_H_
+#pragma once
 
 #include "server/passes/transform.h"
 
@@ -18,5 +16,3 @@ namespace kiln::passes {
 extern const Transform kNarrowBufferIv;
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_NARROW_BUFFER_IV_H_

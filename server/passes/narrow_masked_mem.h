@@ -9,9 +9,7 @@
 //
 // An undef or poison mask lane is left alone: skipping it would shift the lanes after it. Lanes
 // such as i4 and i24 are too: a plain access packs them, and LLVM's masked lowering does not.
-
-#ifndef KILN_SERVER_PASSES_NARROW_MASKED_MEM_H_
-#define KILN_SERVER_PASSES_NARROW_MASKED_MEM_H_
+#pragma once
 
 #include "server/passes/transform.h"
 
@@ -20,5 +18,3 @@ namespace kiln::passes {
 extern const Transform kNarrowMaskedMem;
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_NARROW_MASKED_MEM_H_

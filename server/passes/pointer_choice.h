@@ -4,9 +4,7 @@
 // constant offset into an object that the caller wants to name; all other addresses together are
 // one more arm, the rest. To say at run time which arm was picked, or where the rest points, the
 // class builds a second web of selects and phis beside the first.
-
-#ifndef KILN_SERVER_PASSES_POINTER_CHOICE_H_
-#define KILN_SERVER_PASSES_POINTER_CHOICE_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -64,5 +62,3 @@ class PointerChoice {
 };
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_POINTER_CHOICE_H_

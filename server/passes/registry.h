@@ -1,8 +1,6 @@
 // Kiln's IR transforms as the rest of the world sees them: a list to show to users, and a way to
 // add them to a PassBuilder. Nothing here is global, so each request brings its own Options.
-
-#ifndef KILN_SERVER_PASSES_REGISTRY_H_
-#define KILN_SERVER_PASSES_REGISTRY_H_
+#pragma once
 
 #include <cstdint>
 #include <functional>
@@ -58,5 +56,3 @@ void RegisterPasses(llvm::PassBuilder& builder, const Options& options);
 void AddRequiredPasses(llvm::ModulePassManager& manager, const Options& options);
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_REGISTRY_H_

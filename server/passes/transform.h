@@ -1,8 +1,6 @@
 // What a transform is written against. A Transform is a description and a function; the registry
 // wraps it as a pass of LLVM's new pass manager, and deals with its name, parameters and `optnone`.
-
-#ifndef KILN_SERVER_PASSES_TRANSFORM_H_
-#define KILN_SERVER_PASSES_TRANSFORM_H_
+#pragma once
 
 #include <map>
 #include <string_view>
@@ -63,5 +61,3 @@ struct Transform {
 };
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_TRANSFORM_H_

@@ -17,9 +17,7 @@
 //    operands may still overlap.
 //  - A copy moves in lanes only where that cannot spread poison (see lanes.h) or strip a pointer
 //    that a local holds. Otherwise each arm gets the original call.
-
-#ifndef KILN_SERVER_PASSES_VECTOR_IDIOM_H_
-#define KILN_SERVER_PASSES_VECTOR_IDIOM_H_
+#pragma once
 
 #include "server/passes/transform.h"
 
@@ -28,5 +26,3 @@ namespace kiln::passes {
 extern const Transform kVectorIdiom;
 
 }  // namespace kiln::passes
-
-#endif  // KILN_SERVER_PASSES_VECTOR_IDIOM_H_
