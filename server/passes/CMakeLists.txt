@@ -1,4 +1,5 @@
 add_library(kiln_passes OBJECT
+  alloca_plan.cc
   alloca_uses.cc
   evl_iv.cc
   evl_loop.cc

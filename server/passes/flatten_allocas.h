@@ -3,7 +3,8 @@
 // Makes a small alloca promotable and runs SROA. The alloca is cut into equal lanes, and every
 // access becomes loads and stores of single lanes at constant offsets. An access at a run-time
 // offset selects among just the positions that its own stride can reach, so one field of four
-// float4 records costs three selects, where indexing one flat vector would cost fifteen.
+// float4 records costs three selects, where indexing one flat vector would cost fifteen. Where
+// every index is the same across the wave, one flat vector can be cheaper, and is then used.
 //
 // Legal when the address never escapes and every use is a plain access of constant size, because:
 //  - Nothing else can see the alloca, so reading a lane that was not asked for, or writing a

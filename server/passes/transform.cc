@@ -27,8 +27,12 @@ void Context::Missed(llvm::StringRef event, const llvm::Instruction& at,
   });
 }
 
-void Context::PromoteAllocas() const {
+void Context::ForgetAnalyses() const {
   analyses_.invalidate(function_, llvm::PreservedAnalyses::none());
+}
+
+void Context::PromoteAllocas() const {
+  ForgetAnalyses();
   // SROA counts a dead cycle of phis as a use, and only ADCE removes one.
   analyses_.invalidate(function_, llvm::ADCEPass().run(function_, analyses_));
   analyses_.invalidate(function_,

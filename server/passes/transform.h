@@ -39,6 +39,9 @@ class Context {
   void Passed(llvm::StringRef event, const llvm::Instruction& at, const llvm::Twine& message) const;
   void Missed(llvm::StringRef event, const llvm::Instruction& at, const llvm::Twine& message) const;
 
+  // For a transform that asks for an analysis again after changing the function.
+  void ForgetAnalyses() const;
+
   // Deletes dead code, then runs SROA. Every analysis fetched before is invalid afterwards.
   void PromoteAllocas() const;
 

@@ -363,3 +363,20 @@ define i32 @skips_optnone(ptr %in, i32 noundef %i) noinline optnone {
   %r = load i32, ptr addrspace(5) %p, align 4
   ret i32 %r
 }
+
+; The index is clamped, because the insertelement may later be speculated.
+; CHECK-LABEL: @indexes_one_vector_when_index_is_uniform(
+; CHECK-NOT: alloca
+; CHECK: call i32 @llvm.umin.i32(i32 {{.*}}, i32 15)
+; CHECK: insertelement <16 x i32> {{.*}}, i32 7, i32 %
+; CHECK-NOT: select
+; CHECK: ret
+define i32 @indexes_one_vector_when_index_is_uniform(i32 inreg %i) {
+  %a = alloca [8 x %pair], addrspace(5)
+  call void @llvm.memset(ptr addrspace(5) %a, i8 0, i32 64, i1 false)
+  %p = getelementptr inbounds %pair, ptr addrspace(5) %a, i32 %i, i32 1
+  store i32 7, ptr addrspace(5) %p
+  %q = getelementptr inbounds i8, ptr addrspace(5) %a, i32 12
+  %r = load i32, ptr addrspace(5) %q
+  ret i32 %r
+}

@@ -59,7 +59,7 @@ BREAKAGES = {
         "vector_idiom.cc", "!llvm::isDereferenceableAndAlignedPointer(address,",
         "false && !llvm::isDereferenceableAndAlignedPointer(address,"),
     "kiln-flatten-allocas": (
-        "flatten_allocas.cc", "start <= size - access.size", "start < size - access.size + !start"),
+        "alloca_plan.cc", "start <= size - access.size", "start < size - access.size + !start"),
     "kiln-narrow-buffer-iv": (
         "narrow_buffer_iv.cc", "return compare.getUnsignedPredicate()",
         "return compare.getPredicate()"),

@@ -8,6 +8,7 @@ GLOBAL, LOCAL = "ptr addrspace(1)", "ptr addrspace(5)"
 def generate(f):
     f.pointer = GLOBAL
     f.attributes = f.pick("", '"amdgpu-flat-work-group-size"="1,256"')
+    f.uniform = f.chance(0.5)
     leaf = f.pick("i32", "i32", "float", "float", *BYTES)
     rows, columns, width = f.pick(1, 2, 3, 4, 4, 6, 9), f.pick(1, 2, 3, 4), BYTES[leaf]
     stride = columns * width

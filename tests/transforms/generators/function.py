@@ -17,6 +17,7 @@ class Function:
         self.block = "entry"
         self.pointer = "ptr"
         self.attributes = ""
+        self.uniform = False  # Whether n is the same across a wave.
         self.result = "0"
         self._globals = []
         self._lines = []
@@ -78,7 +79,7 @@ class Function:
         return name
 
     def text(self):
-        arguments = f"{self.pointer} %out, {self.pointer} %in, i64 %n"
+        arguments = f"{self.pointer} %out, {self.pointer} %in, i64 {'inreg' * self.uniform} %n"
         return "\n".join([*self._globals,
                           f"define i64 @{self.name}({arguments}) {self.attributes} {{", "entry:",
                           *self._lines, f"  ret i64 {self.result}", "}", ""])
