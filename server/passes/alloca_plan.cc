@@ -127,6 +127,7 @@ struct Costs {
   double memory = 0;
   double selects = 0;
   double indirect = 0;
+  int64_t growth = 0;  // Not weighted: the words of code that selects add, less those of memory.
 };
 
 Costs Weigh(const AllocaPlan& plan, const PlanLimits& limits, const Context& context) {
@@ -137,10 +138,12 @@ Costs Weigh(const AllocaPlan& plan, const PlanLimits& limits, const Context& con
         frequencies.getBlockFreq(site.access.instruction->getParent()).getFrequency();
     costs.memory +=
         weight * llvm::divideCeil(site.access.size, kWidestAccessBytes) * limits.access_cost;
-    if (!site.is_indexed()) continue;
     const uint64_t registers = RegistersFor(site.access.size, plan);
+    costs.growth -= 2 * registers;
+    if (!site.is_indexed()) continue;
     const uint64_t comparisons = site.positions.size() - (site.access.writes ? 0 : 1);
     costs.selects += weight * comparisons * (1 + registers);
+    costs.growth += comparisons * (1 + registers);
     // Scale and clamp the index; then, for each register, set it and move.
     costs.indirect += weight * (2 + 3 * registers);
   }
@@ -218,7 +221,7 @@ std::optional<AllocaPlan> PlanAlloca(llvm::AllocaInst& alloca, const PlanLimits&
   if ((plan.indirect ? costs.indirect : costs.selects) > costs.memory) {
     return miss("TooCostly", "the selects would cost more than the memory");
   }
-  if (costs.selects > 0 && NoKernelRuns(context.function())) {
+  if (costs.growth > 0 && NoKernelRuns(context.function())) {
     return miss("NotCalled", "that takes more code, and no kernel calls this function");
   }
   return plan;

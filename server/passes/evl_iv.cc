@@ -3,6 +3,7 @@
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
 #include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PatternMatch.h"
@@ -16,7 +17,9 @@ namespace {
 namespace pm = llvm::PatternMatch;
 
 constexpr Parameter kMaxPointers{"max-pointers", 4, "the most pointers that one loop may advance"};
-constexpr Parameter kParameters[] = {kMaxPointers};
+constexpr Parameter kMinTrips{
+    "min-trips", 4, "a loop known to take fewer trips does not repay setting up pointers"};
+constexpr Parameter kParameters[] = {kMaxPointers, kMinTrips};
 
 // ---- The exit
 
@@ -168,6 +171,18 @@ void AdvancePointers(const EvlLoop& loop, const Scales& scales) {
 
 // ---- One loop
 
+// Each trip saves one instruction, and each pointer may cost one in front of the loop.
+bool IsShort(const EvlLoop& loop, const Context& context) {
+  llvm::ScalarEvolution& evolution = context.Get<llvm::ScalarEvolutionAnalysis>();
+  uint64_t lanes = loop.factor().getKnownMinValue();
+  if (loop.factor().isScalable()) {
+    lanes *= llvm::getVScaleRange(&context.function(), 32).getUnsignedMin().getZExtValue();
+  }
+  const uint64_t count =
+      evolution.getUnsignedRangeMax(evolution.getSCEV(loop.count)).getLimitedValue();
+  return lanes != 0 && llvm::divideCeil(count, lanes) < context.Setting(kMinTrips);
+}
+
 std::optional<Scales> PlanPointers(const EvlLoop& loop, const std::optional<FinalTest>& test,
                                    const Context& context) {
   if (loop.done == nullptr) return std::nullopt;
@@ -180,6 +195,11 @@ std::optional<Scales> PlanPointers(const EvlLoop& loop, const std::optional<Fina
   if (CountPointers(*scales) > context.Setting(kMaxPointers)) {
     context.Missed("TooManyPointers", *loop.call,
                    "pointers are not advanced: there are more than max-pointers");
+    return std::nullopt;
+  }
+  if (IsShort(loop, context)) {
+    context.Missed("TooFewTrips", *loop.call,
+                   "pointers are not advanced: the loop takes fewer than min-trips");
     return std::nullopt;
   }
   return CountPointers(*scales) == 0 ? std::nullopt : scales;

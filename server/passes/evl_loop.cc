@@ -53,9 +53,8 @@ bool MatchCounters(EvlLoop& loop) {
 bool IsFullLength(const EvlLoop& loop, const llvm::SCEV* step, const Context& context) {
   llvm::ScalarEvolution& evolution = context.Get<llvm::ScalarEvolutionAnalysis>();
   llvm::Type* type = step->getType();
-  const uint64_t factor =
-      llvm::cast<llvm::ConstantInt>(loop.call->getArgOperand(1))->getZExtValue();
-  const bool scalable = llvm::cast<llvm::ConstantInt>(loop.call->getArgOperand(2))->isOne();
+  const uint64_t factor = loop.factor().getKnownMinValue();
+  const bool scalable = loop.factor().isScalable();
 
   uint64_t least = 1, most = 1;  // Bounds on vscale.
   if (scalable) {
@@ -68,7 +67,7 @@ bool IsFullLength(const EvlLoop& loop, const llvm::SCEV* step, const Context& co
   // The length must also be positive as an i32, which is the call's type.
   if (!llvm::isPowerOf2_64(factor) || most == 0 || !llvm::isUInt<31>(factor * most)) return false;
   return (least == most && step == evolution.getConstant(type, factor * most)) ||
-         step == evolution.getElementCount(type, llvm::ElementCount::get(factor, scalable));
+         step == evolution.getElementCount(type, loop.factor());
 }
 
 // Whether `bound` is `count + step - 1` with the remainder by `step`, a power of two, taken off.
@@ -114,8 +113,10 @@ const char* FindDoubt(const EvlLoop& loop, const FinalTest& test, const Context&
   if (!IsRoundedUp(test.bound, count, evolution.getSCEV(step), evolution)) {
     return "its bound is not the element count rounded up to the step";
   }
+  // With no elements the counter would wrap. That is undefined if nothing ends the loop sooner.
   const bool cannot_wrap =
-      llvm::cast<llvm::Instruction>(loop.Next(*test.index))->hasNoUnsignedWrap();
+      llvm::cast<llvm::Instruction>(loop.Next(*test.index))->hasNoUnsignedWrap() &&
+      loop.loop->getExitingBlock() != nullptr && evolution.loopHasNoAbnormalExits(loop.loop);
   if (!cannot_wrap && !evolution.isKnownNonZero(evolution.applyLoopGuards(count, loop.loop)) &&
       !evolution.isLoopEntryGuardedByCond(loop.loop, llvm::ICmpInst::ICMP_NE, count,
                                           evolution.getZero(count->getType()))) {
@@ -125,6 +126,12 @@ const char* FindDoubt(const EvlLoop& loop, const FinalTest& test, const Context&
 }
 
 }  // namespace
+
+llvm::ElementCount EvlLoop::factor() const {
+  return llvm::ElementCount::get(
+      llvm::cast<llvm::ConstantInt>(call->getArgOperand(1))->getZExtValue(),
+      llvm::cast<llvm::ConstantInt>(call->getArgOperand(2))->isOne());
+}
 
 bool IsLengthCall(const llvm::Instruction& instruction) {
   return pm::match(&instruction,

@@ -22,6 +22,7 @@ struct EvlLoop {
   llvm::Value* length = nullptr;  // The call's result, in the type of the counters.
   llvm::PHINode* done = nullptr;
 
+  llvm::ElementCount factor() const;  // The most elements in one trip.
   llvm::Value* left() const { return call->getArgOperand(0); }
   llvm::Value* Next(const llvm::PHINode& phi) const {
     return phi.getIncomingValueForBlock(latch->getParent());

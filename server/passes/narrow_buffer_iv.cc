@@ -64,8 +64,38 @@ bool ReachesFatGep(const llvm::Value& value, unsigned depth = 4) {
                              }));
 }
 
+// The range of the latch's `counter + constant`, from what can enter the counter: its start, and
+// sums that passed the test. SCEV adds the largest start to the most trips, which is looser.
+llvm::ConstantRange RangeFromLatch(const llvm::Value* next, const llvm::PHINode& counter,
+                                   const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
+  const auto range = [&](llvm::Value* value) {
+    const llvm::SCEV* expression = evolution.getSCEV(value);
+    return evolution.getSignedRange(expression)
+        .intersectWith(evolution.getUnsignedRange(expression));
+  };
+  const llvm::BasicBlock* latch = loop.getLoopLatch();
+  const llvm::APInt* step = nullptr;
+  llvm::CmpPredicate predicate;
+  llvm::Value* bound = nullptr;
+  llvm::BasicBlock *if_true = nullptr, *if_false = nullptr;
+  if (next != counter.getIncomingValueForBlock(latch) ||
+      !pm::match(next, pm::m_Add(pm::m_Specific(&counter), pm::m_APInt(step))) ||
+      !pm::match(latch->getTerminator(),
+                 pm::m_Br(pm::m_c_ICmp(predicate, pm::m_Specific(next), pm::m_Value(bound)),
+                          if_true, if_false))) {
+    return llvm::ConstantRange::getFull(next->getType()->getIntegerBitWidth());
+  }
+  const llvm::CmpInst::Predicate stays = if_true == loop.getHeader()
+                                             ? predicate.dropSameSign()
+                                             : llvm::CmpInst::getInversePredicate(predicate);
+  return llvm::ConstantRange::makeAllowedICmpRegion(stays, range(bound))
+      .unionWith(range(counter.getIncomingValueForBlock(loop.getLoopPredecessor())))
+      .add(*step);
+}
+
 // The predicate that gives the same answer on the low halves, if there is one.
 std::optional<llvm::CmpInst::Predicate> NarrowPredicate(const llvm::ICmpInst& compare,
+                                                        const llvm::PHINode& counter,
                                                         const llvm::Loop& loop,
                                                         llvm::ScalarEvolution& evolution) {
   if (!loop.contains(&compare)) return std::nullopt;
@@ -73,8 +103,11 @@ std::optional<llvm::CmpInst::Predicate> NarrowPredicate(const llvm::ICmpInst& co
   for (llvm::Value* operand : compare.operands()) {
     const llvm::SCEV* value = evolution.getSCEV(operand);
     if (loop.isLoopInvariant(operand)) value = evolution.applyLoopGuards(value, &loop);
-    fits_signed &= evolution.getSignedRange(value).getMinSignedBits() <= kOffsetBits;
-    fits_unsigned &= evolution.getUnsignedRange(value).getActiveBits() <= kOffsetBits;
+    const llvm::ConstantRange inductive = RangeFromLatch(operand, counter, loop, evolution);
+    fits_signed &=
+        evolution.getSignedRange(value).intersectWith(inductive).getMinSignedBits() <= kOffsetBits;
+    fits_unsigned &=
+        evolution.getUnsignedRange(value).intersectWith(inductive).getActiveBits() <= kOffsetBits;
   }
   if (fits_signed) return compare.getPredicate();
   if (fits_unsigned) return compare.getUnsignedPredicate();
@@ -166,7 +199,7 @@ bool NarrowCounter(llvm::PHINode& counter, llvm::Loop& loop, const Context& cont
   for (llvm::Instruction* reader : web.readers) {
     const auto* compare = llvm::dyn_cast<llvm::ICmpInst>(reader);
     if (compare == nullptr) continue;
-    const auto predicate = NarrowPredicate(*compare, loop, evolution);
+    const auto predicate = NarrowPredicate(*compare, counter, loop, evolution);
     if (!predicate) return miss("UnknownRange", "it or its bound may not fit in 32 bits");
     predicates[reader] = *predicate;
   }
@@ -182,10 +215,10 @@ bool NarrowBufferCounters(const Context& context) {
   if (llvm::none_of(llvm::instructions(context.function()), IsFatGep)) return false;
   bool changed = false;
   for (llvm::Loop* loop : context.Get<llvm::LoopAnalysis>().getLoopsInPreorder()) {
-    // The low half of the start is taken in front of a plain branch into the loop.
-    if (!llvm::all_of(llvm::predecessors(loop->getHeader()), [](const llvm::BasicBlock* block) {
-          return llvm::isa<llvm::BranchInst>(block->getTerminator());
-        })) {
+    // The start's low half is taken in front of the one branch into the loop.
+    const llvm::BasicBlock* entry = loop->getLoopPredecessor();
+    if (entry == nullptr || !loop->getHeader()->hasNPredecessors(2) ||
+        !llvm::isa<llvm::BranchInst>(entry->getTerminator())) {
       continue;
     }
     for (llvm::PHINode& phi : llvm::make_early_inc_range(loop->getHeader()->phis())) {

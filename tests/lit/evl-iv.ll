@@ -29,6 +29,14 @@
 ; REDEFINE: %{edit} = s/sgt i64 %n/sge i64 %n/
 ; RUN: %{check}=KEPT,ZERO
 
+; The count may be zero, and a call may end the program before the counter wraps.
+; REDEFINE: %{edit} = s/sgt i64 %n/sge i64 %n/; s/add i64 %index/add nuw i64 %index/; s/%extra = .*/call void %in()/
+; RUN: %{check}=KEPT,ZERO
+
+; The loop is too short to repay the pointers.
+; REDEFINE: %{edit} = s/, i64 %n, /, i64 %wanted, /; s/^entry:/&\n%n = and i64 %wanted, 15/
+; RUN: %{check}=EXIT,SHORT
+
 ; The bound comes from another count.
 ; REDEFINE: %{edit} = s/%up = add i64 %n/%up = add i64 %m/
 ; RUN: %{check}=KEPT,BOUND
@@ -105,6 +113,7 @@
 ; COUNTER: the vector length is not taken from a count of the elements left
 ; STRUCTURE: the loop needs one entry
 ; INDEX: the index serves more than addresses
+; SHORT: fewer than min-trips
 ; MANY: more than max-pointers
 ; KEPT: %last = icmp eq i64 %index.next, %bound
 ; EXIT: %done = phi

@@ -1,4 +1,4 @@
-; In a module with kernels, selects are not spent on a function that nothing uses.
+; In a module with kernels, a function that nothing uses is not made to grow.
 ; RUN: %opt -passes=kiln-flatten-allocas -S -pass-remarks-missed=kiln %s 2>&1 | FileCheck %s
 ; CHECK: no kernel calls this function
 target triple = "amdgcn-amd-amdhsa"
@@ -6,7 +6,7 @@ target triple = "amdgcn-amd-amdhsa"
 ; CHECK-LABEL: @unused(
 ; CHECK-NEXT: alloca
 define i32 @unused(<2 x i32> %x, i32 %i) {
-  %a = alloca { i32, i32 }, align 8, addrspace(5)
+  %a = alloca { [8 x i32] }, align 8, addrspace(5)
   store <2 x i32> %x, ptr addrspace(5) %a
   %p = getelementptr inbounds i32, ptr addrspace(5) %a, i32 %i
   %r = load i32, ptr addrspace(5) %p
@@ -16,7 +16,7 @@ define i32 @unused(<2 x i32> %x, i32 %i) {
 ; CHECK-LABEL: @called(
 ; CHECK-NOT: alloca
 define i32 @called(<2 x i32> %x, i32 %i) {
-  %a = alloca { i32, i32 }, align 8, addrspace(5)
+  %a = alloca { [8 x i32] }, align 8, addrspace(5)
   store <2 x i32> %x, ptr addrspace(5) %a
   %p = getelementptr inbounds i32, ptr addrspace(5) %a, i32 %i
   %r = load i32, ptr addrspace(5) %p

@@ -218,3 +218,42 @@ loop:
 exit:
   ret void
 }
+
+; CHECK-LABEL: @start_may_vary(
+; CHECK: icmp ult i32
+define void @start_may_vary(ptr addrspace(7) %buffer, i32 %n) {
+entry:
+  %small = and i32 %n, 1023
+  %start = zext i32 %small to i64
+  %bound = zext i32 %n to i64
+  br label %loop
+loop:
+  %i = phi i64 [ %start, %entry ], [ %next, %loop ]
+  %index = mul nsw i64 %i, 3
+  %p = getelementptr i32, ptr addrspace(7) %buffer, i64 %index
+  store i32 0, ptr addrspace(7) %p
+  %next = add nuw nsw i64 %i, 1
+  %more = icmp ult i64 %next, %bound
+  br i1 %more, label %loop, label %exit
+exit:
+  ret void
+}
+
+; CHECK-LABEL: @keeps_start_whose_successor_may_pass_32_bits(
+; CHECK: icmp ult i64
+define void @keeps_start_whose_successor_may_pass_32_bits(ptr addrspace(7) %buffer, i32 %n) {
+entry:
+  %start = zext i32 %n to i64
+  %bound = zext i32 %n to i64
+  br label %loop
+loop:
+  %i = phi i64 [ %start, %entry ], [ %next, %loop ]
+  %index = mul nsw i64 %i, 3
+  %p = getelementptr i32, ptr addrspace(7) %buffer, i64 %index
+  store i32 0, ptr addrspace(7) %p
+  %next = add nuw nsw i64 %i, 1
+  %more = icmp ult i64 %next, %bound
+  br i1 %more, label %loop, label %exit
+exit:
+  ret void
+}

@@ -13,8 +13,9 @@ def generate(f):
         bound = f.value(f"add i64 {bound}, 30")
     predicate = "slt" if extend == "sext" else f.pick("ult", "slt")
 
+    first = f.pick(start, f.value(f"add i64 {f.value('and i64 %n, 15')}, {start}"))
     before, loop = f.enter()
-    f.emit(f"%i = phi i64 [ {start}, %{before} ], [ %next, %{loop} ]")
+    f.emit(f"%i = phi i64 [ {first}, %{before} ], [ %next, %{loop} ]")
     f.emit(f"%sum = phi i64 [ 0, %{before} ], [ %sum.next, %{loop} ]")
     index = "%i"
     for _ in range(f.pick(0, 1, 3)):
