@@ -88,8 +88,8 @@ def test_a_broken_pass_is_caught(generated, tmp_path, name):
     subject = SUBJECTS[name]
     module, expected = generated(name)
     plugin = build_broken_plugin(tmp_path, *BREAKAGES[name])
-    target = "-mcpu=gfx90a" if subject.is_gpu else f"-mattr={RISCV_FEATURES}"
-    run("opt-22", f"-load-pass-plugin={plugin}", f"-passes={subject.pipeline}", target, "-S",
+    features = [] if subject.is_gpu else [f"-mattr={RISCV_FEATURES}"]
+    run("opt-22", f"-load-pass-plugin={plugin}", f"-passes={subject.pipeline}", *features, "-S",
         module, "-o", tmp_path / "out.ll")
     caught = {line.split()[0] for line in differences(expected,
                                                       subject.execute(tmp_path / "out.ll"))}
