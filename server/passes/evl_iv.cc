@@ -17,9 +17,8 @@ namespace {
 namespace pm = llvm::PatternMatch;
 
 constexpr Parameter kMaxPointers{"max-pointers", 4, "the most pointers that one loop may advance"};
-constexpr Parameter kMinTrips{
-    "min-trips", 4, "a loop known to take fewer trips does not repay setting up pointers"};
-constexpr Parameter kParameters[] = {kMaxPointers, kMinTrips};
+constexpr Parameter kTripsPerPointer{"trips-per-pointer", 1, "the trips that it takes to repay setting up one pointer"};
+constexpr Parameter kParameters[] = {kMaxPointers, kTripsPerPointer};
 
 // ---- The exit
 
@@ -172,7 +171,7 @@ void AdvancePointers(const EvlLoop& loop, const Scales& scales) {
 // ---- One loop
 
 // Each trip saves one instruction, and each pointer may cost one in front of the loop.
-bool IsShort(const EvlLoop& loop, const Context& context) {
+bool IsShort(const EvlLoop& loop, uint64_t pointers, const Context& context) {
   llvm::ScalarEvolution& evolution = context.Get<llvm::ScalarEvolutionAnalysis>();
   uint64_t lanes = loop.factor().getKnownMinValue();
   if (loop.factor().isScalable()) {
@@ -180,7 +179,7 @@ bool IsShort(const EvlLoop& loop, const Context& context) {
   }
   const uint64_t count =
       evolution.getUnsignedRangeMax(evolution.getSCEV(loop.count)).getLimitedValue();
-  return lanes != 0 && llvm::divideCeil(count, lanes) < context.Setting(kMinTrips);
+  return lanes != 0 && llvm::divideCeil(count, lanes) < pointers * context.Setting(kTripsPerPointer);
 }
 
 std::optional<Scales> PlanPointers(const EvlLoop& loop, const std::optional<FinalTest>& test,
@@ -197,9 +196,9 @@ std::optional<Scales> PlanPointers(const EvlLoop& loop, const std::optional<Fina
                    "pointers are not advanced: there are more than max-pointers");
     return std::nullopt;
   }
-  if (IsShort(loop, context)) {
+  if (IsShort(loop, CountPointers(*scales), context)) {
     context.Missed("TooFewTrips", *loop.call,
-                   "pointers are not advanced: the loop takes fewer than min-trips");
+                   "pointers are not advanced: the loop is too short for trips-per-pointer");
     return std::nullopt;
   }
   return CountPointers(*scales) == 0 ? std::nullopt : scales;

@@ -34,7 +34,7 @@
 ; RUN: %{check}=KEPT,ZERO
 
 ; The loop is too short to repay the pointers.
-; REDEFINE: %{edit} = s/, i64 %n, /, i64 %wanted, /; s/^entry:/&\n%n = and i64 %wanted, 15/
+; REDEFINE: %{edit} = s/, i64 %n, /, i64 %wanted, /; s/^entry:/&\n%n = and i64 %wanted, 7/
 ; RUN: %{check}=EXIT,SHORT
 
 ; The bound comes from another count.
@@ -113,7 +113,7 @@
 ; COUNTER: the vector length is not taken from a count of the elements left
 ; STRUCTURE: the loop needs one entry
 ; INDEX: the index serves more than addresses
-; SHORT: fewer than min-trips
+; SHORT: too short for trips-per-pointer
 ; MANY: more than max-pointers
 ; KEPT: %last = icmp eq i64 %index.next, %bound
 ; EXIT: %done = phi

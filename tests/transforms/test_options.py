@@ -60,7 +60,7 @@ def test_threshold_gives_a_missed_remark(kiln, name):
 @pytest.mark.parametrize("flags, message", [
     (["--disable-pass=kiln-evl"], "not one of Kiln's transforms"),
     (["--disable-pass=kiln-lower-strided-buffers"], "cannot be disabled"),
-    (["--passes=kiln-evl-iv<pointers=1>"], "'pointers'; it takes max-pointers, min-trips"),
+    (["--passes=kiln-evl-iv<pointers=1>"], "'pointers'; it takes max-pointers, trips-per-pointer"),
     (["--passes=kiln-evl-iv<max-pointers=many>"], "needs a whole number"),
     (["--passes=kiln-evl-iv", "--stock"], "it is also turned off"),
 ])
