@@ -17,7 +17,8 @@ namespace {
 namespace pm = llvm::PatternMatch;
 
 constexpr Parameter kMaxPointers{"max-pointers", 4, "the most pointers that one loop may advance"};
-constexpr Parameter kTripsPerPointer{"trips-per-pointer", 1, "the trips that it takes to repay setting up one pointer"};
+constexpr Parameter kTripsPerPointer{"trips-per-pointer", 1,
+                                     "the trips that it takes to repay setting up one pointer"};
 constexpr Parameter kParameters[] = {kMaxPointers, kTripsPerPointer};
 
 // ---- The exit
@@ -179,7 +180,8 @@ bool IsShort(const EvlLoop& loop, uint64_t pointers, const Context& context) {
   }
   const uint64_t count =
       evolution.getUnsignedRangeMax(evolution.getSCEV(loop.count)).getLimitedValue();
-  return lanes != 0 && llvm::divideCeil(count, lanes) < pointers * context.Setting(kTripsPerPointer);
+  return lanes != 0 &&
+         llvm::divideCeil(count, lanes) < pointers * context.Setting(kTripsPerPointer);
 }
 
 std::optional<Scales> PlanPointers(const EvlLoop& loop, const std::optional<FinalTest>& test,
