@@ -33,6 +33,14 @@ target_compile_definitions(kiln-cc PRIVATE KILN_LLVM_VERSION="${LLVM_PACKAGE_VER
 target_link_libraries(kiln-cc PRIVATE kiln_support)
 kiln_program(kiln-cc)
 
+# Takes LLVM's bitstream and JSON readers, and no compiler.
+add_executable(kiln-dtlto
+  kiln-dtlto/index_names.cc kiln-dtlto/job_file.cc kiln-dtlto/main.cc kiln-dtlto/run_job.cc)
+target_link_libraries(kiln-dtlto PRIVATE kiln_support kiln_llvm_headers
+  ${LLVM_LIBRARY_DIR}/libLLVMBitstreamReader.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a
+  ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
+kiln_program(kiln-dtlto)
+
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)
 write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -16,8 +16,7 @@ constexpr std::string_view kWithValue[] = {
     // Written into the IR.
     "-main-file-name", "-dumpdir", "-pic-level", "-tune-cpu", "-aux-triple", "-aux-target-cpu",
     "-aux-target-feature", "-stack-protector", "-stack-protector-buffer-size",
-    "-function-alignment", "-msmall-data-limit", "-dwarf-debug-flags", "-record-command-line",
-    "-mlink-builtin-bitcode", "-mlink-bitcode-file"};
+    "-function-alignment", "-msmall-data-limit", "-mlink-builtin-bitcode", "-mlink-bitcode-file"};
 
 constexpr std::string_view kPlain[] = {
     // How the compiler itself runs.

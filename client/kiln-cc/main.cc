@@ -48,12 +48,7 @@ std::variant<Done, Local> TryService(const Command& command, std::string& detail
 }
 
 int Main(const Command& command) {
-  if (command.empty() || command[0].starts_with('-')) {
-    const bool version = command == Command{"--version"};
-    const bool asked = version || command == Command{"--help"} || command == Command{"-h"};
-    std::fputs(version ? "kiln-cc " KILN_VERSION "\n" : kUsage, asked ? stdout : stderr);
-    return asked ? kDone : kWrongUsage;
-  }
+  if (command.empty() || command[0].starts_with('-')) return PrintUsage("kiln-cc", kUsage, command);
   std::string detail;
   const std::variant<Done, Local> result = TryService(command, detail);
   if (const auto* done = std::get_if<Done>(&result)) {

@@ -67,7 +67,7 @@ std::optional<Plan> WithBlanks(Plan plan, const Form& form) {
       words[i] = name->first;
       continue;
     }
-    // A .dwo's name, a recorded command line, or HIP's hash of the command.
+    // A .dwo's name, say, or HIP's hash of the command.
     const auto is_made_from = [&](const auto& entry) {
       return absl::StrContains(words[i], fs::path(entry.second).stem().string() + ".");
     };

@@ -51,6 +51,18 @@ std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply) {
   return reply.ok() ? FormatDiagnostics(*reply) : absl::StrCat(reply.status().message(), "\n");
 }
 
+ExitStatus PrintUsage(const char* program, const char* usage,
+                      const std::vector<std::string>& arguments) {
+  const std::string flag = arguments.size() == 1 ? arguments[0] : "";
+  if (flag == "--version") {
+    std::printf("%s %s\n", program, KILN_VERSION);
+    return kDone;
+  }
+  const bool asked = flag == "--help" || flag == "-h";
+  std::fputs(usage, asked ? stdout : stderr);
+  return asked ? kDone : kWrongUsage;
+}
+
 ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
                               const std::string& detail) {
   std::fputs(

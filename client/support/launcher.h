@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "client/support/exit_status.h"
 #include "kiln/client.h"
@@ -22,6 +23,10 @@ std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
 
 // The reply's error or diagnostics.
 std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply);
+
+// For arguments that are not a job: answers --help and --version, and calls the rest wrong usage.
+ExitStatus PrintUsage(const char* program, const char* usage,
+                      const std::vector<std::string>& arguments);
 
 // Prints KILN_STRICT's error.
 ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,

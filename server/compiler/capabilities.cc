@@ -8,7 +8,6 @@
 #include "server/compiler/llvm_options.h"
 #include "server/compiler/pipeline.h"
 #include "server/compiler/target.h"
-#include "server/job/job.h"
 #include "server/passes/registry.h"
 
 namespace kiln {
@@ -67,7 +66,6 @@ v1::Capabilities DescribeCompiler() {
   for (const std::string_view option : AllowedLlvmOptions()) {
     capabilities.add_llvm_options(std::string(option));
   }
-  for (const v1::Input::Role role : kSupportedRoles) capabilities.add_input_roles(role);
   return capabilities;
 }
 

@@ -19,6 +19,8 @@
 #include "server/compiler/pipeline.h"
 #include "server/compiler/remarks.h"
 #include "server/compiler/target_machine.h"
+#include "server/compiler/thin_lto.h"
+#include "server/job/job.h"
 
 namespace kiln {
 namespace {
@@ -102,6 +104,9 @@ class Compilation::Stages {
 
   absl::Status Load(const v1::CompileRequest& job) {
     StartPhase(v1::PARSE);
+    const bool is_thin_lto = CountInputs(job, v1::Input::THINLTO_INDEX) > 0;
+    // So that imported functions share the module's debug types.
+    if (is_thin_lto) context_.enableDebugTypeODRUniquing();
     ASSIGN_OR_RETURN(parsed_,
                      ParseModule(job.inputs(0), job.target().triple(), context_, diagnostics_));
 
@@ -119,8 +124,12 @@ class Compilation::Stages {
 
     if (job.inputs_size() > 1) {
       StartPhase(v1::LINK_LIBRARIES);
-      RETURN_IF_ERROR(LinkLibraries(job, target, module(), diagnostics_));
-      // What came from the libraries is input too.
+      if (is_thin_lto) {
+        ASSIGN_OR_RETURN(thin_lto_index_, ImportForThinLto(job, *machine_, module()));
+      } else {
+        RETURN_IF_ERROR(LinkLibraries(job, target, module(), diagnostics_));
+      }
+      // What came in is input too.
       RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
       RETURN_IF_ERROR(ResolveTarget(job.target(), triple, module()).status());
     }
@@ -131,7 +140,8 @@ class Compilation::Stages {
     StartPhase(v1::OPTIMIZE);
     DropInputName(job);
     context_.setDiscardValueNames(job.pipeline().discard_value_names());
-    ASSIGN_OR_RETURN(optimizer_, Optimizer::Create(job.pipeline(), *machine_, context_));
+    ASSIGN_OR_RETURN(optimizer_,
+                     Optimizer::Create(job.pipeline(), *machine_, context_, thin_lto_index_.get()));
     *statistics().mutable_ir_before() = MeasureIr(module());
     optimizer_->Run(module(), statistics());
     *statistics().mutable_ir_after() = MeasureIr(module());
@@ -140,9 +150,10 @@ class Compilation::Stages {
   }
 
   // Once no pass can see the input's name, the result can be cached for any name. Text output shows
-  // it, and a module without a source_filename has taken it for one.
+  // it, a module without a source_filename has taken it for one, and an index refers to it.
   void DropInputName(const v1::CompileRequest& job) {
-    names_dropped_ = job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source;
+    names_dropped_ =
+        job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source && thin_lto_index_ == nullptr;
     if (names_dropped_) module().setModuleIdentifier(module().getSourceFileName());
   }
 
@@ -232,6 +243,7 @@ class Compilation::Stages {
   llvm::LLVMContext context_;
   Dispatcher* dispatcher_;
   ParsedModule parsed_;
+  std::unique_ptr<llvm::ModuleSummaryIndex> thin_lto_index_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::unique_ptr<Optimizer> optimizer_;
   std::unique_ptr<llvm::legacy::PassManager> back_end_;

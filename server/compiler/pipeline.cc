@@ -73,13 +73,18 @@ class PassBuilderOptimizer final : public Optimizer {
                                   module_analyses_);
   }
 
-  absl::Status Build(const v1::Pipeline& pipeline) {
+  absl::Status Build(const v1::Pipeline& pipeline, const llvm::ModuleSummaryIndex* thin_lto_index) {
     const passes::Options options{
         .stock = pipeline.stock(),
         .disabled = {pipeline.disabled_passes().begin(), pipeline.disabled_passes().end()},
         .counters = &counters_,
         .on_bad_pipeline = [this](const std::string& reason) { objection_ = reason; }};
     passes::RegisterPasses(builder_, options);
+    if (pipeline.passes().empty() && thin_lto_index != nullptr) {
+      passes_ = builder_.buildThinLTODefaultPipeline(Level(pipeline.level()), thin_lto_index);
+      passes::AddRequiredPasses(passes_, options);
+      return absl::OkStatus();
+    }
     if (pipeline.passes().empty()) {
       // clang tracks assignments, for better variable locations, unless the debugger is LLDB.
       if (pipeline.level() != v1::Pipeline::O0 && debugger_ != llvm::DebuggerKind::LLDB) {
@@ -129,12 +134,12 @@ class PassBuilderOptimizer final : public Optimizer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Create(const v1::Pipeline& pipeline,
-                                                             llvm::TargetMachine& machine,
-                                                             llvm::LLVMContext& context) {
+absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Create(
+    const v1::Pipeline& pipeline, llvm::TargetMachine& machine, llvm::LLVMContext& context,
+    const llvm::ModuleSummaryIndex* thin_lto_index) {
   RETURN_IF_ERROR(CheckDisabledPasses(pipeline));
   auto optimizer = std::make_unique<PassBuilderOptimizer>(pipeline, machine, context);
-  RETURN_IF_ERROR(optimizer->Build(pipeline));
+  RETURN_IF_ERROR(optimizer->Build(pipeline, thin_lto_index));
   return optimizer;
 }
 

@@ -11,6 +11,7 @@
 namespace llvm {
 class LLVMContext;
 class Module;
+class ModuleSummaryIndex;
 class TargetMachine;
 }  // namespace llvm
 
@@ -18,10 +19,11 @@ namespace kiln {
 
 class Optimizer {
  public:
-  // Fails if the pipeline's text or the names of its disabled passes are wrong.
-  static absl::StatusOr<std::unique_ptr<Optimizer>> Create(const v1::Pipeline& pipeline,
-                                                           llvm::TargetMachine& machine,
-                                                           llvm::LLVMContext& context);
+  // Fails if the pipeline's text or the names of its disabled passes are wrong. With an index, the
+  // default pipeline is that of a ThinLTO back end.
+  static absl::StatusOr<std::unique_ptr<Optimizer>> Create(
+      const v1::Pipeline& pipeline, llvm::TargetMachine& machine, llvm::LLVMContext& context,
+      const llvm::ModuleSummaryIndex* thin_lto_index);
   virtual ~Optimizer() = default;
 
   // Adds the counters of Kiln's transforms to `statistics`.

@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "server/compiler/errors.h"
+#include "server/job/job.h"
 
 namespace kiln {
 namespace {
@@ -145,7 +146,9 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
     }
     return absl::OkStatus();
   }
-  if (codegen.relocation_model() == CodegenOptions::PIC && WasBuiltWithoutPic(module)) {
+  // In a ThinLTO job, the linker has decided what is near.
+  if (codegen.relocation_model() == CodegenOptions::PIC && WasBuiltWithoutPic(module) &&
+      CountInputs(job, v1::Input::THINLTO_INDEX) == 0) {
     return Rejected(
         "the module was built with -fno-pic, so its code cannot be made position-independent; "
         "rebuild it with -fPIC");

@@ -36,11 +36,6 @@ uint64_t SizeOf(const v1::Input& input) {
 }
 
 absl::Status CheckInput(const v1::Input& input) {
-  if (std::ranges::count(kSupportedRoles, input.role()) == 0) {
-    return absl::UnimplementedError(absl::StrCat("this server takes no input with the role ",
-                                                 v1::Input::Role_Name(input.role()),
-                                                 "; see GetCapabilities for those that it does"));
-  }
   if (!input.has_data() && !input.has_digest()) {
     return Invalid("input '", input.name(), "' has neither data nor a digest; send its bytes");
   }
@@ -55,8 +50,13 @@ absl::Status CheckInput(const v1::Input& input) {
 }
 
 absl::Status CheckInputs(const v1::CompileRequest& request, const v1::Limits& limits) {
-  if (const auto modules = std::ranges::count_if(request.inputs(), IsModule); modules != 1) {
+  if (const int modules = CountInputs(request, v1::Input::MODULE); modules != 1) {
     return Invalid("the request has ", modules, " inputs with the role MODULE; send exactly one");
+  }
+  if (const int indexes = CountInputs(request, v1::Input::THINLTO_INDEX);
+      indexes > 1 || (indexes == 0 && CountInputs(request, v1::Input::THINLTO_IMPORT) > 0) ||
+      (indexes == 1 && CountInputs(request, v1::Input::LIBRARY) > 0)) {
+    return Invalid("a ThinLTO job has one index, its imports and no libraries; send those alone");
   }
   if (request.inputs_size() > kMaxInputs)
     return Invalid("the request has over ", kMaxInputs,
@@ -174,6 +174,10 @@ absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits)
   RETURN_IF_ERROR(CheckOptions(request));
   FillDefaults(request);
   return absl::OkStatus();
+}
+
+int CountInputs(const v1::CompileRequest& request, v1::Input::Role role) {
+  return static_cast<int>(std::ranges::count(request.inputs(), role, &v1::Input::role));
 }
 
 std::vector<int> MissingInputs(const v1::CompileRequest& request) {

@@ -11,15 +11,14 @@
 
 namespace kiln {
 
-// The roles that a job's inputs may have.
-inline constexpr v1::Input::Role kSupportedRoles[] = {v1::Input::MODULE, v1::Input::LIBRARY};
-
 // To ignore a setting from a newer client would be to return code that it did not ask for.
 absl::Status CheckAllKnown(const google::protobuf::Message& message);
 
 // Checks a request and rewrites it in normal form, but for the order of its inputs, to which an
 // upload still refers. Every input then has a digest, which is right if it has bytes too.
 absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits);
+
+int CountInputs(const v1::CompileRequest& request, v1::Input::Role role);
 
 // The indices of the inputs that came as a digest alone.
 std::vector<int> MissingInputs(const v1::CompileRequest& request);
