@@ -1,8 +1,12 @@
 #include "client/kiln-cc/driver_plan.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_replace.h"
+#include "proto/common/file_io.h"
 #include "proto/common/status.h"
 
 namespace kiln::cc {
@@ -48,7 +52,34 @@ void ReplaceInWords(Plan::Job& job, const std::string& from, const std::string& 
   for (std::string& word : *job.mutable_words()) absl::StrReplaceAll({{from, to}}, &word);
 }
 
+// HIP's id for a source is a hash of the driver's arguments, so -### changes it, and it ends up in
+// the object. The real command is started, and stopped once it has logged its first job.
+absl::Status RestoreHipId(const Command& command, const std::string& temporary_folder, Plan& plan) {
+  constexpr std::string_view kFlag = "-cuid=";
+  std::set<std::string> ids;
+  for (const Plan::Job& job : plan.jobs()) {
+    std::ranges::copy_if(job.words(), std::inserter(ids, ids.end()),
+                         [&](const std::string& word) { return word.starts_with(kFlag); });
+  }
+  if (ids.empty()) return absl::OkStatus();
+  if (ids.size() > 1) return absl::UnimplementedError("several HIP sources");
+  ASSIGN_OR_RETURN(
+      const std::string line,
+      RunUntilItPrints(command, {"CC_PRINT_OPTIONS=1", "TMPDIR=" + temporary_folder}, kFlag));
+  const size_t start = line.find(kFlag);
+  if (start == std::string::npos) return absl::UnimplementedError("no HIP id");
+  for (Plan::Job& job : *plan.mutable_jobs())
+    ReplaceInWords(job, *ids.begin(), line.substr(start, line.find('"', start) - start));
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+bool HasColourTerminal() {
+  const std::string terminal = Environment("TERM");
+  return isatty(STDERR_FILENO) && !terminal.empty() && terminal != "dumb" &&
+         Environment("NO_COLOR").empty();
+}
 
 ScratchFolder::ScratchFolder() {
   std::error_code error;
@@ -67,10 +98,14 @@ absl::StatusOr<Plan> AskDriver(const Command& command) {
   if (temporary.path().empty()) return absl::UnavailableError("no temporary folder");
   Command question = command;
   question.insert(question.begin() + 1, "-###");
+  // The driver sees no terminal now. A flag of the user's comes later, and so still wins.
+  if (HasColourTerminal()) question.insert(question.begin() + 1, "-fcolor-diagnostics");
   ASSIGN_OR_RETURN(const Finished driver, RunCapturing(question, {"TMPDIR=" + temporary.path()}));
   if (driver.exit_status != 0 || !driver.output.empty())
     return absl::InvalidArgumentError("the driver has no plan");
-  return ParsePlan(driver.errors, temporary.path());
+  ASSIGN_OR_RETURN(Plan plan, ParsePlan(driver.errors, temporary.path()));
+  RETURN_IF_ERROR(RestoreHipId(command, temporary.path(), plan));
+  return plan;
 }
 
 absl::StatusOr<Plan> ParsePlan(std::string_view printed, const std::string& temporary_folder) {

@@ -28,7 +28,11 @@ class ScratchFolder {
   std::string path_;
 };
 
-// Fails if the driver does, and the real command will then say why.
+// Whether the driver would colour its messages, if it ran here.
+bool HasColourTerminal();
+
+// Fails if the driver does, and the real command will then say why. UNIMPLEMENTED, with a reason to
+// count, if the plan would not be the real command's.
 absl::StatusOr<Plan> AskDriver(const Command& command);
 
 // Reads what `clang -###` printed when its temporary files were in `temporary_folder`.

@@ -28,21 +28,12 @@ constexpr char kUsage[] =
     "  KILN_STRICT=1         fail where a RISC-V or AMDGPU compile would run locally\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 
-// The driver turns colours on if it sees a terminal, and here it sees none. A user's flag is later,
-// so it still wins.
-Command WithTerminalColours(Command command) {
-  const std::string terminal = Environment("TERM");
-  if (isatty(STDERR_FILENO) && !terminal.empty() && terminal != "dumb" &&
-      Environment("NO_COLOR").empty()) {
-    command.insert(command.begin() + 1, "-fcolor-diagnostics");
-  }
-  return command;
-}
-
 std::variant<Done, Local> TryService(const Command& command, std::string& detail) {
   const std::filesystem::path compiler = FindCompiler(command);
   if (std::optional<Local> local = Screen(command, compiler)) return *local;
-  absl::StatusOr<Plan> plan = PlanFor(WithTerminalColours(command), compiler);
+  absl::StatusOr<Plan> plan = PlanFor(command, compiler);
+  if (absl::IsUnimplemented(plan.status()))
+    return Local{.reason = std::string(plan.status().message()), .compiles_our_target = true};
   if (!plan.ok()) return Local{.reason = "command failed"};
   return RunPlan(*plan, FindDriverOnlyFlag(command), detail);
 }

@@ -108,7 +108,8 @@ bool AffectsDriver(std::string_view variable) {
 
 std::string KeyOf(const Command& command, const fs::path& compiler) {
   std::error_code error;
-  Command parts = {KILN_VERSION, compiler, fs::current_path(error), std::to_string(command.size())};
+  Command parts = {KILN_VERSION, compiler, fs::current_path(error),
+                   HasColourTerminal() ? "colour" : "plain", std::to_string(command.size())};
   parts.insert(parts.end(), command.begin(), command.end());
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (AffectsDriver(*variable)) parts.emplace_back(*variable);

@@ -1,10 +1,12 @@
 #include "client/support/subprocess.h"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
@@ -33,7 +35,50 @@ absl::StatusOr<std::string> ReadBack(const UniqueFd& file, const Command& comman
   return ReadToEnd(file.get(), "the output of " + command.front(), kMaxFileBytes);
 }
 
+absl::StatusOr<pid_t> Spawn(const Command& command, const std::vector<std::string>& variables,
+                            int output, int errors, bool in_own_group) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  const absl::Cleanup destroy = [&] {
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+  };
+  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
+  posix_spawnattr_setflags(&attributes, in_own_group ? POSIX_SPAWN_SETPGROUP : 0);
+
+  // getenv takes the first of two settings.
+  std::vector<std::string> environment = variables;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    environment.emplace_back(*variable);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, command.front().c_str(), &files, &attributes,
+                                 Pointers(command).data(), Pointers(environment).data());
+  if (error != 0) return CannotRun(command, error);
+  return pid;
+}
+
 }  // namespace
+
+absl::StatusOr<std::string> RunUntilItPrints(const Command& command,
+                                             const std::vector<std::string>& variables,
+                                             std::string_view wanted) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return CannotRun(command, errno);
+  const UniqueFd reader(ends[0]);
+  ASSIGN_OR_RETURN(const pid_t pid, Spawn(command, variables, ends[1], UniqueFd(ends[1]).get(),
+                                          /*in_own_group=*/true));
+  std::string line;
+  for (char next = 0; read(reader.get(), &next, 1) == 1;) {
+    if (next == '\n' && line.find(wanted) != std::string::npos) break;
+    line = next == '\n' ? "" : std::move(line) + next;
+  }
+  kill(-pid, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
+  return line.find(wanted) != std::string::npos ? line : "";
+}
 
 absl::StatusOr<Finished> RunCapturing(const Command& command,
                                       const std::vector<std::string>& variables) {
@@ -41,21 +86,8 @@ absl::StatusOr<Finished> RunCapturing(const Command& command,
   const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
   const UniqueFd errors(memfd_create("errors", MFD_CLOEXEC));
   if (!output || !errors) return CannotRun(command, errno);
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&files); };
-  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, errors.get(), STDERR_FILENO);
-
-  // getenv takes the first of two settings.
-  std::vector<std::string> environment = variables;
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    environment.emplace_back(*variable);
-  pid_t pid = 0;
-  if (const int error = posix_spawnp(&pid, command.front().c_str(), &files, nullptr,
-                                     Pointers(command).data(), Pointers(environment).data())) {
-    return CannotRun(command, error);
-  }
+  ASSIGN_OR_RETURN(const pid_t pid,
+                   Spawn(command, variables, output.get(), errors.get(), /*in_own_group=*/false));
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0) return CannotRun(command, errno);
 

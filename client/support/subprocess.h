@@ -23,6 +23,12 @@ struct Finished {
 absl::StatusOr<Finished> RunCapturing(const Command& command,
                                       const std::vector<std::string>& variables = {});
 
+// Runs it until a line of its standard error holds `wanted`, then kills it and all that it started.
+// Returns that line, or "" if there was none.
+absl::StatusOr<std::string> RunUntilItPrints(const Command& command,
+                                             const std::vector<std::string>& variables,
+                                             std::string_view wanted);
+
 // Becomes the command. Returns only if that fails.
 absl::Status Execute(const Command& command);
 

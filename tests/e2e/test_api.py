@@ -135,6 +135,29 @@ def test_a_full_queue_has_its_reason_and_a_cancel_stops_the_job(api):
         wait_for(lambda: has_ended(job), "the job to be stopped")
 
 
+def test_a_caller_that_asks_by_digest_uploads_only_on_a_miss(api, compiler):
+    data = SMALL.read_bytes() + b"; asked for by digest"
+    asking = api.CompileRequest(inputs=[{"data": b";", "role": "LIBRARY"}, {"digest": digest(data)}])
+    assert ("kiln-missing-inputs", "1") in failure(compiler.Compile, asking).trailing_metadata()
+    miss = compiler.Compile(api.CompileRequest(inputs=[asking.inputs[0], {"data": data}]))
+    hit = compiler.Compile(asking)
+    assert hit.cache_hit and hit.outputs == miss.outputs
+    assert list(next(compiler.CompileStream(iter([api.CompileStreamRequest(request=asking)])))
+                .upload.inputs) == []
+
+
+def test_a_stalled_upload_gives_its_place_back(api):
+    with Daemon("--queue-bytes=1MiB", "--stall-timeout=0.5s") as daemon:
+        outgoing = queue.Queue()
+        outgoing.put(api.CompileStreamRequest(request={"inputs": [{"digest": digest(bytes(2 << 20))}]}))
+        stalled = api.CompilerStub(grpc.insecure_channel(daemon.address)).CompileStream(
+            iter(outgoing.get, None))
+        assert list(next(stalled).upload.inputs) == [0]
+        assert daemon.kiln.reply(SMALL)["outcome"] == "COMPILED"
+        assert failure(next, stalled).code() == Code.CANCELLED
+        outgoing.put(None)
+
+
 # Debian has no Python package for these two services, and their messages are a few bytes.
 def test_health(channel):
     check = channel.unary_unary("/grpc.health.v1.Health/Check")

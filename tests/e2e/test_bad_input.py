@@ -62,6 +62,12 @@ def function(attributes):
     (RISCV + FLAG.format("Code Model", "i32 3"), ["--code-model=medlow"], "another code model"),
     (RISCV + "define void @f() {\n call void @llvm.future()\n ret void\n}\n"
      "declare void @llvm.future()", [], "llvm.future"),
+    (RISCV + function('"target-features"="+relax"'), ["--features=-relax"], "'-relax'.*with it"),
+    (RISCV, ["--target=riscv64-unknown-elf"], "built for riscv64.*targets riscv64-unknown-elf"),
+    (RISCV + "@g = external dso_local global i32", ["--relocation-model=pic"], "-fno-pic"),
+    (RISCV + "@n = constant i8 0\ndefine void @f() {\n call void @llvm.instrprof.increment("
+     "ptr @n, i64 0, i32 1, i32 0)\n ret void\n}", [], "profile counters"),
+    ("__CLANG_OFFLOAD_BUNDLE__", [], "--no-gpu-bundle-output"),
     (AMDGPU + function(""), [], "names a GPU"),
     (AMDGPU + function('"target-cpu"="gfx90a"') + function('"target-cpu"="gfx942"').replace("@f", "@g"),
      [], "gfx942.*gfx90a"),
@@ -93,6 +99,10 @@ def test_a_module_that_does_not_fit_is_rejected(kiln, tmp_path, text, flags, say
     (SMALL, ["--emit=hsaco"], "hsaco is an AMDGPU"),
     (SMALL, ["--mllvm=-print-after-all"], "not allowed"),
     (SMALL, ["--mllvm=-inline-threshold=many"], "'many' is not a value"),
+    (SMALL, ["--target=riscv64-lnux-gnu"], "cannot compile for 'riscv64-lnux-gnu"),
+    (SMALL, ["--mllvm=-amdgpu-function-calls"], "not for riscv64"),
+    (SMALL, ["--passes=default<O2>", "--no-vectorize"], "tune the default pipeline"),
+    (SMALL_KERNEL, ["--code-model=large"], "AMDGPU has no code model"),
     (SMALL, ["--align-loops=3"], "power of two"),
     (SMALL, ["--emit=asm", "--split-dwarf=/dev/null"], "split DWARF needs an object"),
     (SMALL, ["--passes=" + "x" * 100_000], "bad pipeline"),
@@ -159,3 +169,10 @@ def test_a_newer_triple_names_its_gpu(kiln, tmp_path, triple, cpu):
     module = write(tmp_path, f'target triple = "{triple}-amd-amdhsa"\n' + function(""))
     target = kiln.reply(module)["target"]
     assert (target["triple"], target["cpu"]) == ("amdgcn-amd-amdhsa", cpu)
+
+
+def test_a_sanitizer_that_no_pass_applies_gets_a_warning(kiln, tmp_path):
+    module = front_end(CASES / "programs/options.c", tmp_path / "m.bc", *RV64GCV, "-fsanitize=address")
+    [warning] = kiln.reply(module)["diagnostics"]
+    assert "built for asan, but the code is not instrumented" in warning["message"]
+    assert kiln.reply(module, "--passes=default<O2>,asan")["diagnostics"] == []

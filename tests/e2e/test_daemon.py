@@ -52,6 +52,7 @@ def test_each_job_gets_one_log_line(tmp_path):
         daemon.kiln.compile(forger)
         daemon.kiln.reply(*CRASHING, status=1)
         daemon.kiln("compile", SMALL, "--cpu=nonesuch", "-o/dev/null", status=1)
+        wait_for(lambda: "job=3" in daemon.log(), "the log")
         lines = daemon.log().splitlines()[1:]
         assert [re.match(r"\S+ info job=(\d) outcome=(\w+) module=", line).groups() for line in lines] == [
             ("1", "compiled"), ("2", "crashed"), ("3", "invalid_argument")]
@@ -124,12 +125,15 @@ def test_a_drain_can_be_cut_short(flags, signals):
         assert client.returncode == 3
 
 
-def test_a_daemon_whose_log_reader_has_gone_keeps_serving(tmp_path):
+@pytest.mark.parametrize("reader", ["has gone", "has stopped reading"])
+def test_the_daemon_keeps_serving_when_its_logs_reader(tmp_path, reader):
     address = f"unix:{tmp_path}/s"
-    with subprocess.Popen([BIN / "kilnd", "--listen", address], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([BIN / "kilnd", "--listen", address, "--no-cache"], stderr=subprocess.PIPE,
+                          pipesize=4096) as process:
         try:
             assert b"listening" in process.stderr.readline()
-            process.stderr.close()
-            assert len({Kiln(KILN_SERVER=address).compile(SMALL) for _ in range(3)}) == 1
+            if reader == "has gone":
+                process.stderr.close()
+            assert len({Kiln(KILN_SERVER=address).compile(SMALL) for _ in range(40)}) == 1
         finally:
             process.kill()

@@ -10,7 +10,7 @@ from support.launcher import assert_same_as_clang, counts, growth
 from support.tools import BIN, CASES, ROOT, RV64GCV, Kiln, amdgpu, in_parallel, run
 
 RISCV = ["clang-22", *RV64GCV]
-HIP = ["clang-22", "-O2", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a"]
+HIP = ["clang-22", "-O2", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a", "-include", "hip-launch.h"]
 
 
 @pytest.fixture(scope="module")

@@ -174,6 +174,20 @@ def test_an_upgrade_never_meets_the_old_daemon(private, tmp_path):
     old.terminate()
 
 
+def test_one_clients_settings_and_limits_do_not_bind_another(private):
+    assert "time limit" in private(KILND_JOB_TIMEOUT="0.1s")("compile", *ENDLESS, "-o/dev/null",
+                                                             status=1).stderr
+    kiln = private()
+    limited = ["prlimit", "--fsize=100000", BIN / "kiln"]
+    run(*limited, "compile", SMALL, "-o/dev/null", env=kiln.env)
+    try:
+        kiln.compile(SMALL)
+        assert kiln.status()["limits"]["jobTimeoutSeconds"] == 600
+        assert daemon_of(kiln).rlimit(psutil.RLIMIT_FSIZE) == psutil.Process().rlimit(psutil.RLIMIT_FSIZE)
+    finally:
+        run(*limited, "stop", env=kiln.env)
+
+
 def test_kilnd_is_found_on_the_path(private, tmp_path):
     shutil.copy(BIN / "kiln", tmp_path / "alone")
     command = [tmp_path / "alone", "compile", SMALL, "-o/dev/null"]

@@ -72,3 +72,12 @@ def test_without_line_tables_a_remark_names_its_module(kiln):
 def test_asking_for_remarks_and_times_changes_no_code(kiln, modules, name):
     path = modules[name].path
     assert kiln.compile(path, "--remarks=.*", "--time-passes") == kiln.compile(path)
+
+
+def test_the_reason_for_a_failed_pragma_comes_with_any_filter(kiln, tmp_path):
+    source = tmp_path / "s.c"
+    source.write_text("void g(int);\nvoid f(int n) {\n#pragma clang loop vectorize(enable)\n"
+                      "  for (int i = 0; i < n; i++) g(i);\n}\n")
+    module = front_end(source, tmp_path / "m.bc", *RV64GCV, "-gline-tables-only")
+    printed = kiln("compile", module, "--remarks=loop-vectorize", "-o/dev/null").stderr
+    assert "call instruction cannot be vectorized [-Rpass-analysis]" in printed

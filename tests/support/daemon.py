@@ -16,11 +16,11 @@ class Daemon:
         self.folder = Path(self._folder.name)
         self._log = self.folder / "log"
         listen = listen or f"unix:{self.folder}/socket"
+        command = [*prefix, program, "--listen", listen, *map(str, flags)]
         # Its cache, and its clients' counts, are in its own folder.
         env = Kiln(XDG_CACHE_HOME=self.folder).env
         with self._log.open("w") as log:
-            self.process = subprocess.Popen([*prefix, program, "--listen", listen, *map(str, flags)],
-                                            stderr=log, env=env, **options)
+            self.process = subprocess.Popen(command, stderr=log, env=env, **options)
         self.address = wait_for(self._listening, "kilnd to listen")[1]
         self.kiln = Kiln(KILN_SERVER=self.address, XDG_CACHE_HOME=self.folder)
 
