@@ -1,9 +1,10 @@
 import argparse
 
-from bench import compile_speed
+from bench import cache_speed, compile_speed
 
 BENCHMARKS = {function.__name__: function for function in (
-    compile_speed.small, compile_speed.corpus, compile_speed.memory)}
+    compile_speed.small, compile_speed.corpus, compile_speed.memory,
+    cache_speed.hits, cache_speed.launcher, cache_speed.edits, cache_speed.scale)}
 
 parser = argparse.ArgumentParser(
     "tests/bench/run", formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -2,7 +2,7 @@
 
 import psutil
 
-from bench.timing import library_calls, medians, seconds, table
+from bench.timing import library_calls, medians, seconds, table, verdict
 from support.corpus import Module, ensure_corpus, read_modules
 from support.daemon import Daemon
 from support.modules import SMALL, SMALL_KERNEL, large_module
@@ -39,10 +39,12 @@ def small():
                             "kiln": ten(kiln, daemon, module),
                             "library": lambda: library_calls(daemon.kiln, module.path, 20)},
                            rounds=8)
-            rows.append([module.path.name, *(f"{time[name] * 1e3:.1f} ms" for name in time),
-                         *(f"{time['clang'] / time[name]:.1f}x" for name in ("kiln", "library"))])
-    table(["module", "clang", "opt + llc", "kiln", "library call", "clang / kiln",
-           "clang / library"], rows)
+            rows += [[module.path.name, name,
+                      *(f"{time[who] * 1e3:.1f} ms" for who in (name, "clang", "llc")),
+                      f"{time['clang'] / time[name]:.1f}x",
+                      verdict(time["clang"] / time[name], at_least=least)]
+                     for name, least in (("kiln", 2.5), ("library", 4))]
+    table(["module", "through", "time", "clang", "opt + llc", "speed-up on clang", "target"], rows)
 
 
 def corpus():
@@ -51,12 +53,13 @@ def corpus():
     with Daemon("--workers=1") as one, Daemon("--workers=2") as two:
         times = [(clang(m, one.folder), opt_and_llc(m, one.folder), kiln(one, m)) for m in modules]
         theirs, piped, ours = map(sum, zip(*times))
-        table(["modules", "clang", "opt + llc", "kiln", "clang / kiln"],
+        table(["modules", "clang", "opt + llc", "kiln", "clang / kiln", "target"],
               [[len(modules), *(f"{time:.1f} s" for time in (theirs, piped, ours)),
-                f"{theirs / ours:.2f}x"]])
+                f"{theirs / ours:.2f}x", verdict(theirs / ours, at_least=1.05)]])
         serial, parallel = kiln(one, *modules), kiln(two, *modules)
-        table(["one worker", "two workers", "ratio"],
-              [[f"{serial:.1f} s", f"{parallel:.1f} s", f"{serial / parallel:.2f}x"]])
+        table(["one worker", "two workers", "ratio", "target"],
+              [[f"{serial:.1f} s", f"{parallel:.1f} s", f"{serial / parallel:.2f}x",
+                verdict(serial / parallel, at_least=1.8)]])
 
 
 def memory():
@@ -66,9 +69,13 @@ def memory():
         rows = []
         for done in range(2500, 10_001, 2500):
             library_calls(daemon.kiln, SMALL, 2499)
-            rows.append([done, f"{process.memory_info().rss / 2**20:.1f} MiB", process.num_fds(),
-                         f"{sum(w.memory_full_info().pss for w in daemon.workers()) / 2**20:.0f} MiB"])
-        table(["jobs", "kilnd, resident", "descriptors", "idle workers, together"], rows)
+            # Lets the last fork be reaped and replaced.
+            daemon.kiln.status()
+            resident = process.memory_info().rss / 2**20
+            workers = sum(worker.memory_full_info().pss for worker in daemon.workers()) / 2**20
+            rows.append([done, f"{resident:.1f} MiB", verdict(resident, at_most=100),
+                         process.num_fds(), f"{workers:.0f} MiB"])
+        table(["jobs", "kilnd, resident", "target", "descriptors", "idle workers, together"], rows)
 
         module = Module(large_module(daemon.folder / "large.ll", 100), "generic-rv64")
         table(["module", "clang", "kiln", "kilnd afterwards"],

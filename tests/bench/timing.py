@@ -42,6 +42,13 @@ def medians(contenders, rounds):
     return {name: statistics.median(values) for name, values in times.items()}
 
 
+def verdict(value, at_least=None, at_most=None):
+    """A table's cell that says whether a target was met."""
+    if at_least is not None:
+        return f"at least {at_least}: {'met' if value >= at_least else 'MISSED'}"
+    return f"at most {at_most}: {'met' if value <= at_most else 'MISSED'}"
+
+
 def table(header, rows):
     """Prints a Markdown table."""
     print()
