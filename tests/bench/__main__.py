@@ -2,13 +2,24 @@ import argparse
 
 from bench import cache_speed, compile_speed
 
-BENCHMARKS = {function.__name__: function for function in (
-    compile_speed.small, compile_speed.corpus, compile_speed.memory,
-    cache_speed.hits, cache_speed.launcher, cache_speed.edits, cache_speed.scale)}
+BENCHMARKS = {
+    function.__name__: function
+    for function in (
+        compile_speed.small,
+        compile_speed.corpus,
+        compile_speed.memory,
+        cache_speed.hits,
+        cache_speed.launcher,
+        cache_speed.edits,
+        cache_speed.scale,
+    )
+}
 
 parser = argparse.ArgumentParser(
-    "tests/bench/run", formatter_class=argparse.RawDescriptionHelpFormatter,
-    epilog="\n".join(f"{name}: {function.__doc__}" for name, function in BENCHMARKS.items()))
+    "tests/bench/run",
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+    epilog="\n".join(f"{name}: {function.__doc__}" for name, function in BENCHMARKS.items()),
+)
 parser.add_argument("names", nargs="*", choices=[*BENCHMARKS, []], metavar="NAME")
 for name in parser.parse_args().names or BENCHMARKS:
     print(f"\n## {name}", flush=True)

@@ -25,22 +25,39 @@ def hits():
         source = shutil.copy(CASES / "builds/side-outputs.c", daemon.folder)
         module = front_end(source, daemon.folder / "tiny.bc", *RV64GCV)
         output = ["-o", daemon.folder / "out.o"]
-        commands = {"clang": [*CLANG, "-c", source, *output],
-                    "clang on IR": [*CLANG, "-c", module, *output],
-                    "ccache": ["ccache", *CLANG, "-c", source, *output],
-                    "kiln compile": [BIN / "kiln", "compile", module, *output],
-                    "kiln-cc": [BIN / "kiln-cc", *CLANG, "-c", source, *output]}
+        commands = {
+            "clang": [*CLANG, "-c", source, *output],
+            "clang on IR": [*CLANG, "-c", module, *output],
+            "ccache": ["ccache", *CLANG, "-c", source, *output],
+            "kiln compile": [BIN / "kiln", "compile", module, *output],
+            "kiln-cc": [BIN / "kiln-cc", *CLANG, "-c", source, *output],
+        }
         # ccache's direct mode passes over a file that is under a second old.
         time.sleep(2)
-        contenders = {name: repeated(command, daemon.kiln.env) for name, command in commands.items()}
+        contenders = {
+            name: repeated(command, daemon.kiln.env) for name, command in commands.items()
+        }
         contenders["library"] = lambda: library_calls(daemon.kiln, module, 50, "cached")
         took = medians(contenders, rounds=8)
         assert counts(daemon.kiln)["misses"] == 2
-    table(["hit through", "time", "peer", "its time", "ratio", "target"],
-          [[name, f"{took[name] * 1e3:.2f} ms", peer, f"{took[peer] * 1e3:.2f} ms",
-            f"{took[name] / took[peer]:.3g}x", verdict(took[name] / took[peer], at_most=most)]
-           for name, peer, most in [("kiln compile", "ccache", 3), ("library", "clang on IR", 0.02),
-                                    ("kiln-cc", "clang", 1.25)]])
+    table(
+        ["hit through", "time", "peer", "its time", "ratio", "target"],
+        [
+            [
+                name,
+                f"{took[name] * 1e3:.2f} ms",
+                peer,
+                f"{took[peer] * 1e3:.2f} ms",
+                f"{took[name] / took[peer]:.3g}x",
+                verdict(took[name] / took[peer], at_most=most),
+            ]
+            for name, peer, most in [
+                ("kiln compile", "ccache", 3),
+                ("library", "clang on IR", 0.02),
+                ("kiln-cc", "clang", 1.25),
+            ]
+        ],
+    )
 
 
 def launcher():
@@ -51,39 +68,69 @@ def launcher():
         for module in read_modules(ensure_corpus()).values():
             command = ["clang-22", module.source_arguments, "-c", "-o", daemon.folder / "out.o"]
             arguments = open(module.source_arguments[1:]).read()
-            language = ("HIP" if "\nhip\n" in arguments else "OpenCL" if module.is_gpu
-                        else "C++" if ".cc\n" in arguments else "C")
+            language = (
+                "HIP"
+                if "\nhip\n" in arguments
+                else "OpenCL"
+                if module.is_gpu
+                else "C++"
+                if ".cc\n" in arguments
+                else "C"
+            )
             for index, launch in enumerate([[], [BIN / "kiln-cc"], [BIN / "kiln-cc"]]):
                 took = seconds([*launch, *command], env=env)
                 totals[language][index] += took
                 totals["all"][index] += took
     totals["all"] = totals.pop("all")
-    table(["sources", "clang", "miss / clang", "hit / clang", "target for a miss"],
-          [[name, f"{clang:.1f} s", f"{miss / clang:.2f}x", f"{hit / clang:.2f}x",
-            verdict(miss / clang, at_most=1.1) if name == "all" else ""]
-           for name, (clang, miss, hit) in totals.items()])
+    table(
+        ["sources", "clang", "miss / clang", "hit / clang", "target for a miss"],
+        [
+            [
+                name,
+                f"{clang:.1f} s",
+                f"{miss / clang:.2f}x",
+                f"{hit / clang:.2f}x",
+                verdict(miss / clang, at_most=1.1) if name == "all" else "",
+            ]
+            for name, (clang, miss, hit) in totals.items()
+        ],
+    )
 
 
 def edits():
     """A rebuild of stb_image after each edit that leaves its IR alone."""
     text = (ensure_corpus() / "pkg/usr/include/stb/stb_image.h").read_text()
-    versions = {"none: the first build": (text, []),
-                "a comment that adds a line": ("// New.\n" + text, []),
-                "a renamed local": (text.replace("prior", "previous"), []),
-                "an unused declaration": ("int unused(void);\n" + text, []),
-                "a new -Wall": (text, ["-Wall"])}
+    versions = {
+        "none: the first build": (text, []),
+        "a comment that adds a line": ("// New.\n" + text, []),
+        "a renamed local": (text.replace("prior", "previous"), []),
+        "an unused declaration": ("int unused(void);\n" + text, []),
+        "a new -Wall": (text, ["-Wall"]),
+    }
     rows = []
     with Daemon() as daemon:
         source = daemon.folder / "image.c"
         for edit, (version, flags) in versions.items():
             assert version != text or edit.startswith(("none", "a new"))
             source.write_text(version)
-            command = [*CLANG, "-DSTB_IMAGE_IMPLEMENTATION", "-DNDEBUG", "-Wno-unused", *flags, "-c",
-                       source, "-o", daemon.folder / "out.o"]
-            clang, ccache, ours = (seconds([*launch, *command], env=daemon.kiln.env)
-                                   for launch in ([], ["ccache"], [BIN / "kiln-cc"]))
-            rows.append([edit, *(f"{took:.2f} s" for took in (clang, ccache, ours)),
-                         f"{clang / ours:.1f}x"])
+            command = [
+                *CLANG,
+                "-DSTB_IMAGE_IMPLEMENTATION",
+                "-DNDEBUG",
+                "-Wno-unused",
+                *flags,
+                "-c",
+                source,
+                "-o",
+                daemon.folder / "out.o",
+            ]
+            clang, ccache, ours = (
+                seconds([*launch, *command], env=daemon.kiln.env)
+                for launch in ([], ["ccache"], [BIN / "kiln-cc"])
+            )
+            rows.append(
+                [edit, *(f"{took:.2f} s" for took in (clang, ccache, ours)), f"{clang / ours:.1f}x"]
+            )
     table(["edit", "clang", "ccache", "kiln-cc", "clang / kiln-cc"], rows)
 
 
@@ -108,7 +155,9 @@ def scale():
                 with Daemon("--cache-dir", folder):
                     return [time.perf_counter() - began]
 
-            took = medians({"start": start,
-                            "hit": lambda: library_calls(seed.kiln, SMALL, 200, "cached")}, rounds=7)
+            took = medians(
+                {"start": start, "hit": lambda: library_calls(seed.kiln, SMALL, 200, "cached")},
+                rounds=7,
+            )
             rows.append([size, f"{took['start'] * 1e3:.0f} ms", f"{took['hit'] * 1e3:.2f} ms"])
     table(["entries", "start-up", "hit"], rows)

@@ -20,9 +20,14 @@ Code = grpc.StatusCode
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     folder = tmp_path_factory.mktemp("generated")
-    run("protoc", f"-I{ROOT}/proto", f"--python_out={folder}", f"--grpc_out={folder}",
+    run(
+        "protoc",
+        f"-I{ROOT}/proto",
+        f"--python_out={folder}",
+        f"--grpc_out={folder}",
         f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}",
-        *(ROOT / "proto/kiln/v1").glob("*.proto"))
+        *(ROOT / "proto/kiln/v1").glob("*.proto"),
+    )
     sys.path.insert(0, str(folder))
     names = {}
     for module in ("request_pb2", "response_pb2", "service_pb2", "service_pb2_grpc"):
@@ -55,16 +60,22 @@ def test_compile(api, compiler, kiln):
     reply = compiler.Compile(api.CompileRequest(inputs=[{"data": SMALL.read_bytes()}]))
     assert reply.outcome == api.CompileResponse.COMPILED
     assert reply.outputs[0].data == kiln.compile(SMALL)
-    assert reply.compiler_identity == compiler.GetCapabilities(
-        api.GetCapabilitiesRequest()).compiler_identity != ""
+    assert (
+        reply.compiler_identity
+        == compiler.GetCapabilities(api.GetCapabilitiesRequest()).compiler_identity
+        != ""
+    )
 
 
 def test_a_stream_fits_grpcs_default_message_size(api, compiler, kiln):
     module = CASES / "bad-input/large-reply.ll"
     data = module.read_bytes()
     outgoing = queue.Queue()
-    outgoing.put(api.CompileStreamRequest(
-        request={"inputs": [{"name": str(module), "digest": digest(data)}], "no_cache": True}))
+    outgoing.put(
+        api.CompileStreamRequest(
+            request={"inputs": [{"name": str(module), "digest": digest(data)}], "no_cache": True}
+        )
+    )
     incoming = compiler.CompileStream(iter(outgoing.get, None))
     assert list(next(incoming).upload.inputs) == [0]
     for part in (data[:100], data[100:]):
@@ -72,14 +83,26 @@ def test_a_stream_fits_grpcs_default_message_size(api, compiler, kiln):
     outgoing.put(None)
     messages = list(incoming)
     assert [api.Phase.Name(m.phase) for m in messages if m.HasField("phase")] == [
-        "QUEUE", "PARSE", "VERIFY", "OPTIMIZE", "CODEGEN", "MEASURE"]
+        "QUEUE",
+        "PARSE",
+        "VERIFY",
+        "OPTIMIZE",
+        "CODEGEN",
+        "MEASURE",
+    ]
     reply = api.CompileResponse.FromString(b"".join(m.response_chunk for m in messages))
     assert len(reply.outputs[0].data) > 5 << 20 and reply.outputs[0].data == kiln.compile(module)
 
 
-@pytest.mark.parametrize("chunks, says", [
-    ([], "ended early"), ([(0, b"abd")], "do not match"), ([(0, b"abcd")], "do not match"),
-    ([(1, b"abc")], "unexpected message")])
+@pytest.mark.parametrize(
+    "chunks, says",
+    [
+        ([], "ended early"),
+        ([(0, b"abd")], "do not match"),
+        ([(0, b"abcd")], "do not match"),
+        ([(1, b"abc")], "unexpected message"),
+    ],
+)
 def test_a_bad_upload_is_refused(api, compiler, chunks, says):
     messages = [api.CompileStreamRequest(request={"inputs": [{"digest": digest(b"abc")}]})]
     messages += [api.CompileStreamRequest(chunk={"input": i, "data": d}) for i, d in chunks]
@@ -87,18 +110,33 @@ def test_a_bad_upload_is_refused(api, compiler, chunks, says):
     assert error.code() == Code.INVALID_ARGUMENT and says in error.details()
 
 
-@pytest.mark.parametrize("fields, code, says", [
-    ({}, Code.INVALID_ARGUMENT, "exactly one"),
-    ({"inputs": [{"data": b";"}, {"data": b";"}]}, Code.INVALID_ARGUMENT, "exactly one"),
-    ({"inputs": [{"name": "a"}]}, Code.INVALID_ARGUMENT, "neither data nor a digest"),
-    ({"inputs": [{"digest": digest(b"unsent")}]}, Code.FAILED_PRECONDITION, "send its bytes"),
-    ({"inputs": [{"data": b";", "digest": digest(b":")}]}, Code.INVALID_ARGUMENT, "do not match"),
-    ({"inputs": [{"digest": {"hash": b"x", "size_bytes": 1}}]}, Code.INVALID_ARGUMENT, "SHA256"),
-    ({"inputs": [{"data": b";"}], "emit": 99}, Code.INVALID_ARGUMENT, "emit has the value 99"),
-    ({"inputs": [{"data": SMALL.read_bytes()}], "target": {"cpu": "x"}}, Code.INVALID_ARGUMENT,
-     "not a CPU"),
-    ({"inputs": [{"data": b";" * (17 << 20)}]}, Code.RESOURCE_EXHAUSTED, "larger than max"),
-], ids=lambda value: value if isinstance(value, str) else "")
+@pytest.mark.parametrize(
+    "fields, code, says",
+    [
+        ({}, Code.INVALID_ARGUMENT, "exactly one"),
+        ({"inputs": [{"data": b";"}, {"data": b";"}]}, Code.INVALID_ARGUMENT, "exactly one"),
+        ({"inputs": [{"name": "a"}]}, Code.INVALID_ARGUMENT, "neither data nor a digest"),
+        ({"inputs": [{"digest": digest(b"unsent")}]}, Code.FAILED_PRECONDITION, "send its bytes"),
+        (
+            {"inputs": [{"data": b";", "digest": digest(b":")}]},
+            Code.INVALID_ARGUMENT,
+            "do not match",
+        ),
+        (
+            {"inputs": [{"digest": {"hash": b"x", "size_bytes": 1}}]},
+            Code.INVALID_ARGUMENT,
+            "SHA256",
+        ),
+        ({"inputs": [{"data": b";"}], "emit": 99}, Code.INVALID_ARGUMENT, "emit has the value 99"),
+        (
+            {"inputs": [{"data": SMALL.read_bytes()}], "target": {"cpu": "x"}},
+            Code.INVALID_ARGUMENT,
+            "not a CPU",
+        ),
+        ({"inputs": [{"data": b";" * (17 << 20)}]}, Code.RESOURCE_EXHAUSTED, "larger than max"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
 def test_a_wrong_request_gets_its_status(api, compiler, fields, code, says):
     error = failure(compiler.Compile, api.CompileRequest(**fields))
     assert error.code() == code and says in error.details()
@@ -125,8 +163,9 @@ def test_another_compilers_identity_has_its_own_reason(api, compiler):
 def test_a_full_queue_has_its_reason_and_a_cancel_stops_the_job(api):
     with Daemon("--workers=1", "--queue-jobs=0") as daemon:
         compiler = api.CompilerStub(grpc.insecure_channel(daemon.address))
-        endless = compiler.Compile.future(api.CompileRequest(
-            inputs=[{"data": ENDLESS[0].read_bytes()}], target={"cpu": "gfx90a"}))
+        endless = compiler.Compile.future(
+            api.CompileRequest(inputs=[{"data": ENDLESS[0].read_bytes()}], target={"cpu": "gfx90a"})
+        )
         [job] = daemon.busy_workers()
         error = failure(compiler.Compile, api.CompileRequest(inputs=[{"data": b";"}]))
         assert error.code() == Code.UNAVAILABLE
@@ -137,21 +176,32 @@ def test_a_full_queue_has_its_reason_and_a_cancel_stops_the_job(api):
 
 def test_a_caller_that_asks_by_digest_uploads_only_on_a_miss(api, compiler):
     data = SMALL.read_bytes() + b"; asked for by digest"
-    asking = api.CompileRequest(inputs=[{"data": b";", "role": "LIBRARY"}, {"digest": digest(data)}])
+    asking = api.CompileRequest(
+        inputs=[{"data": b";", "role": "LIBRARY"}, {"digest": digest(data)}]
+    )
     assert ("kiln-missing-inputs", "1") in failure(compiler.Compile, asking).trailing_metadata()
     miss = compiler.Compile(api.CompileRequest(inputs=[asking.inputs[0], {"data": data}]))
     hit = compiler.Compile(asking)
     assert hit.cache_hit and hit.outputs == miss.outputs
-    assert list(next(compiler.CompileStream(iter([api.CompileStreamRequest(request=asking)])))
-                .upload.inputs) == []
+    assert (
+        list(
+            next(
+                compiler.CompileStream(iter([api.CompileStreamRequest(request=asking)]))
+            ).upload.inputs
+        )
+        == []
+    )
 
 
 def test_a_stalled_upload_gives_its_place_back(api):
     with Daemon("--queue-bytes=1MiB", "--stall-timeout=0.5s") as daemon:
         outgoing = queue.Queue()
-        outgoing.put(api.CompileStreamRequest(request={"inputs": [{"digest": digest(bytes(2 << 20))}]}))
+        outgoing.put(
+            api.CompileStreamRequest(request={"inputs": [{"digest": digest(bytes(2 << 20))}]})
+        )
         stalled = api.CompilerStub(grpc.insecure_channel(daemon.address)).CompileStream(
-            iter(outgoing.get, None))
+            iter(outgoing.get, None)
+        )
         assert list(next(stalled).upload.inputs) == [0]
         assert daemon.kiln.reply(SMALL)["outcome"] == "COMPILED"
         assert failure(next, stalled).code() == Code.CANCELLED

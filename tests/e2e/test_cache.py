@@ -29,8 +29,12 @@ def entries(cache):
 def numbered(folder, number, size=0):
     """A module of its own for each number, with `size` bytes that do not compress."""
     noise = "".join(f"\\{byte:02X}" for byte in random.Random(number).randbytes(size))
-    return write(folder, f'source_filename = "n"\n{RISCV}@n = global i32 {number}\n'
-                         f'@noise = constant [{size} x i8] c"{noise}"', f"{number}.ll")
+    return write(
+        folder,
+        f'source_filename = "n"\n{RISCV}@n = global i32 {number}\n'
+        f'@noise = constant [{size} x i8] c"{noise}"',
+        f"{number}.ll",
+    )
 
 
 def hits(kiln, module, *flags):
@@ -38,8 +42,11 @@ def hits(kiln, module, *flags):
 
 
 def test_a_hit_replays_everything_and_needs_no_worker(tmp_path):
-    module = write(tmp_path, SMALL.read_text() + 'declare void @old() "dontcall-warn"="gone"\n'
-                   "define void @f() {\n call void @old()\n ret void\n}")
+    module = write(
+        tmp_path,
+        SMALL.read_text() + 'declare void @old() "dontcall-warn"="gone"\n'
+        "define void @f() {\n call void @old()\n ret void\n}",
+    )
     with Daemon("--workers=1", "--queue-jobs=0") as daemon:
         miss = daemon.kiln.reply(module, "--remarks=.*", output=tmp_path / "miss.o")
         blocker = daemon.kiln.start("compile", *ENDLESS, "-o/dev/null")
@@ -63,13 +70,18 @@ def test_options_count_in_normal_form():
 
 def test_a_name_counts_only_where_it_reaches_the_result(tmp_path):
     with Daemon() as daemon:
-        for text, flags, shared in [(SMALL.read_text(), [], True), (RISCV, [], False),
-                                    (SMALL.read_text(), ["--emit=llvm-ir"], False)]:
+        for text, flags, shared in [
+            (SMALL.read_text(), [], True),
+            (RISCV, [], False),
+            (SMALL.read_text(), ["--emit=llvm-ir"], False),
+        ]:
             daemon.kiln.compile(write(tmp_path, text, "a.ll"), *flags)
             other = write(tmp_path, text, "b.ll")
             reply = daemon.kiln.reply(other, *flags, output=tmp_path / "out")
             assert (reply["cacheHit"], reply["moduleName"]) == (shared, str(other))
-            assert (tmp_path / "out").read_bytes() == daemon.kiln.compile(other, *flags, "--no-cache")
+            assert (tmp_path / "out").read_bytes() == daemon.kiln.compile(
+                other, *flags, "--no-cache"
+            )
 
 
 def test_a_crash_or_a_limit_is_not_stored(cache):
@@ -82,9 +94,20 @@ def test_a_crash_or_a_limit_is_not_stored(cache):
 def test_a_large_module_hits_without_its_upload(cache, tmp_path):
     module = large_module(tmp_path / "m.ll", 3)
     with Daemon("--cache-dir", cache) as daemon:
+
         def bytes_sent():
-            run("strace", "-f", "-etrace=sendmsg", "-o", tmp_path / "trace", BIN / "kiln", "compile",
-                module, "-o/dev/null", env=daemon.kiln.env)
+            run(
+                "strace",
+                "-f",
+                "-etrace=sendmsg",
+                "-o",
+                tmp_path / "trace",
+                BIN / "kiln",
+                "compile",
+                module,
+                "-o/dev/null",
+                env=daemon.kiln.env,
+            )
             return sum(map(int, re.findall(r"= (\d+)$", (tmp_path / "trace").read_text(), re.M)))
 
         assert bytes_sent() > 3 << 20
@@ -107,7 +130,9 @@ def test_a_folder_of_version_1_opens_whole(cache):
     shutil.copytree(CASES / "formats/cache-version-1", cache)
     with Daemon("--cache-dir", cache) as daemon:
         assert json.loads(daemon.kiln("cache", "verify", "--json").stdout) == {
-            "entries": "1", "damagedEntries": "0"}
+            "entries": "1",
+            "damagedEntries": "0",
+        }
 
 
 def test_the_least_recently_used_go_first(cache, tmp_path):
@@ -143,6 +168,7 @@ def test_a_daemon_can_run_without_one():
 def test_identical_jobs_share_a_compile_that_outlives_a_cancel(modules, tmp_path, leaver):
     module = modules["stb-truetype"].path
     with Daemon("--workers=4") as daemon:
+
         def start(number):
             return daemon.kiln.start("compile", module, "-o", tmp_path / f"{number}.o")
 
@@ -166,14 +192,19 @@ def test_verify_mode_finds_an_entry_that_is_whole_but_wrong(cache, tmp_path):
     with Daemon("--cache-dir", cache, "--cache-verify=0.5") as daemon:
         right = daemon.kiln.compile(SMALL)
         assert [hits(daemon.kiln, SMALL) for _ in range(4)] == [True] * 4
-        assert (counts(daemon.kiln)["verifiedHits"], counts(daemon.kiln)["verifyMismatches"]) == (2, 0)
+        assert (counts(daemon.kiln)["verifiedHits"], counts(daemon.kiln)["verifyMismatches"]) == (
+            2,
+            0,
+        )
 
         [entry] = entries(cache)
         value = run("zstd", "-d", input=entry.read_bytes()[13:], text=False).stdout
         (tmp_path / "value").write_bytes(value.replace(b"\x7fELF", b"\x7fELG"))
         body = run("zstd", "-c", tmp_path / "value", text=False).stdout
         seed = (xxhash.xxh3_64_intdigest(entry.name) + 1) % 2**64
-        entry.write_bytes(b"KILN\x01" + xxhash.xxh3_64_intdigest(body, seed).to_bytes(8, "little") + body)
+        entry.write_bytes(
+            b"KILN\x01" + xxhash.xxh3_64_intdigest(body, seed).to_bytes(8, "little") + body
+        )
 
         result = daemon.kiln("compile", SMALL, "-o-", text=False)
         assert result.stdout == right and b"differed from this fresh one" in result.stderr
@@ -181,9 +212,15 @@ def test_verify_mode_finds_an_entry_that_is_whole_but_wrong(cache, tmp_path):
         assert daemon.kiln.compile(SMALL) == right
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:100] + bytes([data[100] ^ 1]) + data[101:],
-                                    lambda data: data[:len(data) // 2], lambda data: b""],
-                         ids=["flipped byte", "cut off", "empty"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:100] + bytes([data[100] ^ 1]) + data[101:],
+        lambda data: data[: len(data) // 2],
+        lambda data: b"",
+    ],
+    ids=["flipped byte", "cut off", "empty"],
+)
 def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, damage):
     with Daemon("--cache-dir", cache) as daemon:
         expected = daemon.kiln.compile(SMALL)
@@ -200,8 +237,16 @@ def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, damage):
 def test_sigkill_during_a_write_leaves_no_entry(cache, kiln, tmp_path):
     with Daemon("--cache-dir", cache) as daemon:
         daemon.kiln.compile(numbered(tmp_path, 1))
-        killer = subprocess.Popen(["strace", "-f", "-o/dev/null", f"-p{daemon.process.pid}",
-                                   "-einject=/^rename:signal=KILL"], stderr=subprocess.PIPE)
+        killer = subprocess.Popen(
+            [
+                "strace",
+                "-f",
+                "-o/dev/null",
+                f"-p{daemon.process.pid}",
+                "-einject=/^rename:signal=KILL",
+            ],
+            stderr=subprocess.PIPE,
+        )
         assert b"attached" in killer.stderr.readline()
         daemon.kiln("compile", SMALL, "-o/dev/null", status=3)
         assert daemon.process.wait(60) == -9
@@ -248,7 +293,9 @@ def test_two_daemons_share_a_folder_while_it_is_swept_and_deleted(cache, kiln, t
     modules = [numbered(tmp_path, number, 5000) for number in range(30)]
     expected = [kiln.compile(module) for module in modules]
     with contextlib.ExitStack() as stack:
-        pair = [stack.enter_context(Daemon("--cache-dir", cache, "--cache-size=160KiB")) for _ in "ab"]
+        pair = [
+            stack.enter_context(Daemon("--cache-dir", cache, "--cache-size=160KiB")) for _ in "ab"
+        ]
         pair[0].kiln.compile(SMALL)
         assert hits(pair[1].kiln, SMALL)
 

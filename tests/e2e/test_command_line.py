@@ -22,8 +22,9 @@ def small_object(kiln):
 def on_a_terminal(kiln, *arguments):
     """What the command shows there."""
     ours, theirs = pty.openpty()
-    with subprocess.Popen([BIN / "kiln", *arguments], env={**kiln.env, "TERM": "xterm"},
-                          stdout=theirs, stderr=theirs):
+    with subprocess.Popen(
+        [BIN / "kiln", *arguments], env={**kiln.env, "TERM": "xterm"}, stdout=theirs, stderr=theirs
+    ):
         os.close(theirs)
         return run("cat", stdin=ours, status=None, text=False).stdout.decode()
 
@@ -32,10 +33,16 @@ def test_standard_input_goes_to_standard_output(kiln, small_object):
     assert kiln("compile", "-", input=SMALL.read_bytes(), text=False).stdout == small_object
 
 
-@pytest.mark.parametrize("emit, name, begins", [
-    ("obj", "kernel.o", b"\x7fELF"), ("asm", "kernel.s", b"\t.amdgcn_target"),
-    ("llvm-ir", "kernel.ll", b"; ModuleID"), ("llvm-bc", "kernel.bc", b"BC"),
-    ("hsaco", "kernel.hsaco", b"\x7fELF")])
+@pytest.mark.parametrize(
+    "emit, name, begins",
+    [
+        ("obj", "kernel.o", b"\x7fELF"),
+        ("asm", "kernel.s", b"\t.amdgcn_target"),
+        ("llvm-ir", "kernel.ll", b"; ModuleID"),
+        ("llvm-bc", "kernel.bc", b"BC"),
+        ("hsaco", "kernel.hsaco", b"\x7fELF"),
+    ],
+)
 def test_the_default_output_is_named_after_the_input(kiln, tmp_path, emit, name, begins):
     kiln("compile", SMALL_KERNEL, "--emit", emit, cwd=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == [name]
@@ -44,12 +51,21 @@ def test_the_default_output_is_named_after_the_input(kiln, tmp_path, emit, name,
 
 def test_several_inputs_go_on_past_a_failure(kiln, tmp_path, small_object):
     inputs = [SMALL, CASES / "bad-input/no-triple.ll", tmp_path / "missing.ll", SMALL_KERNEL]
-    result = kiln("compile", *inputs, "-o", tmp_path, "--json", "--save-remarks", tmp_path, status=1)
+    result = kiln(
+        "compile", *inputs, "-o", tmp_path, "--json", "--save-remarks", tmp_path, status=1
+    )
     assert [json.loads(line)["outcome"] for line in result.stdout.splitlines()] == [
-        "COMPILED", "REJECTED", "COMPILED"]
+        "COMPILED",
+        "REJECTED",
+        "COMPILED",
+    ]
     assert re.search("cannot read '.*missing.ll': No such file", result.stderr)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
-        "kernel.o", "kernel.opt.yaml", "loop.o", "loop.opt.yaml"]
+        "kernel.o",
+        "kernel.opt.yaml",
+        "loop.o",
+        "loop.opt.yaml",
+    ]
     assert (tmp_path / "loop.o").read_bytes() == small_object
 
 
@@ -59,7 +75,15 @@ def test_the_json_reply_has_its_fixed_names_and_no_code(kiln):
     assert reply["outputs"] == [{"kind": "OBJECT", "data": ""}]
     assert {"kind", "pass", "name", "function", "message"} <= reply["remarks"][0].keys()
     [kernel] = reply["statistics"]["functions"]
-    for name in ("codeBytes", "stackBytes", "vgprs", "sgprs", "scratchBytes", "ldsBytes", "occupancy"):
+    for name in (
+        "codeBytes",
+        "stackBytes",
+        "vgprs",
+        "sgprs",
+        "scratchBytes",
+        "ldsBytes",
+        "occupancy",
+    ):
         assert isinstance(kernel[name], int)
 
 
@@ -88,10 +112,13 @@ def test_a_fifo_a_device_and_a_link_are_kept(kiln, tmp_path, small_object):
     assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_bytes() == small_object
 
 
-@pytest.mark.parametrize("output, says", [("/dev/full", "No space left"),
-                                          ("/nonexistent/a.o", "No such file")])
+@pytest.mark.parametrize(
+    "output, says", [("/dev/full", "No space left"), ("/nonexistent/a.o", "No such file")]
+)
 def test_a_failed_write_is_an_error(kiln, output, says):
-    assert f"cannot write '{output}': {says}" in kiln("compile", SMALL, "-o", output, status=1).stderr
+    assert (
+        f"cannot write '{output}': {says}" in kiln("compile", SMALL, "-o", output, status=1).stderr
+    )
 
 
 def test_a_file_name_need_not_be_utf8(kiln, tmp_path, small_object):
@@ -107,18 +134,24 @@ def test_a_huge_input_is_refused_unread(kiln, tmp_path):
     assert "over the limit" in kiln("compile", tmp_path / "huge.bc", "-o/dev/null", status=1).stderr
 
 
-@pytest.mark.parametrize("arguments, says", [
-    ([], "Usage"), (["nonesuch"], "nonesuch"), (["compile"], "INPUT is required"),
-    (["compile", "a.ll", "-O7"], "not one of 0|1|2|3|s|z"),
-    (["compile", "a.ll", "--emit=exe"], "not one of obj"),
-    (["compile", "a.ll", "--timeout=soon"], "not a duration"),
-    (["compile", "a.ll", "--server=nowhere"], "not an address"),
-    (["compile", "a.ll", "--emit=llvm-ir"], "would be both the input 'a.ll'"),
-    (["compile", "a.ll", "b/a.ll"], "would be both an output of 'a.ll'"),
-    (["compile", "a.ll", "b.ll", "-o", "a.o"], "several inputs need one"),
-    (["compile", "a.ll", "-o-", "--json"], "standard output would be both"),
-    (["compile", "-", "-"], "only once"), (["targets", "x86"], "not an architecture"),
-])
+@pytest.mark.parametrize(
+    "arguments, says",
+    [
+        ([], "Usage"),
+        (["nonesuch"], "nonesuch"),
+        (["compile"], "INPUT is required"),
+        (["compile", "a.ll", "-O7"], "not one of 0|1|2|3|s|z"),
+        (["compile", "a.ll", "--emit=exe"], "not one of obj"),
+        (["compile", "a.ll", "--timeout=soon"], "not a duration"),
+        (["compile", "a.ll", "--server=nowhere"], "not an address"),
+        (["compile", "a.ll", "--emit=llvm-ir"], "would be both the input 'a.ll'"),
+        (["compile", "a.ll", "b/a.ll"], "would be both an output of 'a.ll'"),
+        (["compile", "a.ll", "b.ll", "-o", "a.o"], "several inputs need one"),
+        (["compile", "a.ll", "-o-", "--json"], "standard output would be both"),
+        (["compile", "-", "-"], "only once"),
+        (["targets", "x86"], "not an architecture"),
+    ],
+)
 def test_wrong_usage_exits_2(kiln, tmp_path, arguments, says):
     assert says in kiln(*arguments, cwd=tmp_path, status=2).stderr
 
@@ -149,8 +182,15 @@ def test_every_allowed_llvm_option_exists(kiln):
 
 def test_a_reproducer_replays_a_crash_without_its_input(kiln, tmp_path):
     shutil.copy(CRASHING[0], tmp_path / "m.ll")
-    first = kiln("compile", "m.ll", *CRASHING[1:], "--save-reproducer=m.repro", "--json",
-                 cwd=tmp_path, status=1)
+    first = kiln(
+        "compile",
+        "m.ll",
+        *CRASHING[1:],
+        "--save-reproducer=m.repro",
+        "--json",
+        cwd=tmp_path,
+        status=1,
+    )
     assert "`kiln replay m.repro`" in first.stderr
     (tmp_path / "m.ll").unlink()
     again = kiln("replay", "m.repro", "--json", cwd=tmp_path, status=1)
@@ -164,8 +204,11 @@ def test_a_reproducer_of_version_1_replays(kiln):
 
 def test_a_damaged_reproducer_is_refused(kiln, tmp_path):
     good = (CASES / "formats/version-1.repro").read_bytes()
-    for damaged, says in [(b"hello", "not a reproducer"), (good[:-200], "cut off"),
-                          (good.replace(b"reproducer 1", b"reproducer 2"), "upgrade Kiln"),
-                          (good.replace(b"mul i32 %x, 3", b"mul i32 %x, 4"), "do not match")]:
+    for damaged, says in [
+        (b"hello", "not a reproducer"),
+        (good[:-200], "cut off"),
+        (good.replace(b"reproducer 1", b"reproducer 2"), "upgrade Kiln"),
+        (good.replace(b"mul i32 %x, 3", b"mul i32 %x, 4"), "do not match"),
+    ]:
         (tmp_path / "r").write_bytes(damaged)
         assert says in kiln("replay", tmp_path / "r", status=1).stderr

@@ -20,18 +20,38 @@ def finish(client):
     return client.returncode, stdout, stderr
 
 
-@pytest.mark.parametrize("flag, module, limit, says", [
-    ("--job-timeout=1s", ENDLESS, "TIME", "time limit of 1s while generating code.*--job-timeout"),
-    ("--job-memory=100MiB", [CASES / "bad-input/asm-rept.ll"], "MEMORY",
-     "memory limit of 100 MiB.*--job-memory"),
-    ("--max-output=1MiB", [CASES / "bad-input/large-reply.ll"], "OUTPUT",
-     "output limit of 1 MiB.*--max-output"),
-    ("--workers=1", [CASES / "bad-input/deep-nesting.ll"], "STACK", "stack limit of 8 MiB"),
-])
+@pytest.mark.parametrize(
+    "flag, module, limit, says",
+    [
+        (
+            "--job-timeout=1s",
+            ENDLESS,
+            "TIME",
+            "time limit of 1s while generating code.*--job-timeout",
+        ),
+        (
+            "--job-memory=100MiB",
+            [CASES / "bad-input/asm-rept.ll"],
+            "MEMORY",
+            "memory limit of 100 MiB.*--job-memory",
+        ),
+        (
+            "--max-output=1MiB",
+            [CASES / "bad-input/large-reply.ll"],
+            "OUTPUT",
+            "output limit of 1 MiB.*--max-output",
+        ),
+        ("--workers=1", [CASES / "bad-input/deep-nesting.ll"], "STACK", "stack limit of 8 MiB"),
+    ],
+)
 def test_a_limit_is_an_outcome(flag, module, limit, says):
     with Daemon(flag) as daemon:
         reply = daemon.kiln.reply(*module, status=1)
-        assert (reply["outcome"], reply["exceededLimit"], reply["outputs"]) == ("OVER_LIMIT", limit, [])
+        assert (reply["outcome"], reply["exceededLimit"], reply["outputs"]) == (
+            "OVER_LIMIT",
+            limit,
+            [],
+        )
         assert re.search(says, reply["diagnostics"][0]["message"])
         assert daemon.kiln.reply(SMALL)["outcome"] == "COMPILED"
 
@@ -58,9 +78,11 @@ def test_a_module_of_100_mib_compiles(kiln, tmp_path):
 def test_a_crash_names_its_message_pass_and_function(kiln):
     reply = kiln.reply(*CRASHING, status=1)
     assert reply["outcome"] == "CRASHED"
-    assert reply["crash"] == {"message": "Cannot select: intrinsic %llvm.amdgcn.mfma.f32.4x4x1f32",
-                              "pass": "AMDGPU DAG->DAG Pattern Instruction Selection",
-                              "function": "k"}
+    assert reply["crash"] == {
+        "message": "Cannot select: intrinsic %llvm.amdgcn.mfma.f32.4x4x1f32",
+        "pass": "AMDGPU DAG->DAG Pattern Instruction Selection",
+        "function": "k",
+    }
 
 
 def test_a_crash_in_the_optimiser_does_too(kiln):
@@ -80,7 +102,9 @@ def test_a_job_is_confined():
         [job] = daemon.busy_workers()
         status = Path(f"/proc/{job.pid}/status").read_text()
         assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
-        held = sorted(os.readlink(path).split(":")[0] for path in Path(f"/proc/{job.pid}/fd").iterdir())
+        held = sorted(
+            os.readlink(path).split(":")[0] for path in Path(f"/proc/{job.pid}/fd").iterdir()
+        )
         assert held == ["/dev/null", "/memfd", "/memfd", "socket"]
         assert job.rlimit(psutil.RLIMIT_CORE) == (0, 0)
         client.kill()

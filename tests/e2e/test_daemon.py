@@ -17,8 +17,10 @@ def test_tcp_on_loopback_even_behind_a_proxy():
         proxy = f"http://{daemon.address}"
         kiln = Kiln(KILN_SERVER=daemon.address, https_proxy=proxy, http_proxy=proxy, no_proxy=None)
         assert kiln.compile(SMALL).startswith(b"\x7fELF")
-        assert "is another program using it" in run(BIN / "kilnd", "--listen", daemon.address,
-                                                    status=1).stderr
+        assert (
+            "is another program using it"
+            in run(BIN / "kilnd", "--listen", daemon.address, status=1).stderr
+        )
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0"])
@@ -37,10 +39,17 @@ def test_a_file_is_not_replaced_by_the_socket(tmp_path):
     assert (tmp_path / "notes").read_text() == "kept"
 
 
-@pytest.mark.parametrize("flag, says", [
-    ("--workers=0", "--workers"), ("--job-timeout=soon", "not a duration"),
-    ("--job-timeout=0", "more than 0"), ("--job-memory=lots", "--job-memory"),
-    ("--max-input=2GiB", "--max-input"), ("--nonesuch", "nonesuch")])
+@pytest.mark.parametrize(
+    "flag, says",
+    [
+        ("--workers=0", "--workers"),
+        ("--job-timeout=soon", "not a duration"),
+        ("--job-timeout=0", "more than 0"),
+        ("--job-memory=lots", "--job-memory"),
+        ("--max-input=2GiB", "--max-input"),
+        ("--nonesuch", "nonesuch"),
+    ],
+)
 def test_a_wrong_flag_is_wrong_usage(tmp_path, flag, says):
     assert says in run(BIN / "kilnd", f"--listen=unix:{tmp_path}/s", flag, status=2).stderr
 
@@ -54,10 +63,14 @@ def test_each_job_gets_one_log_line(tmp_path):
         daemon.kiln("compile", SMALL, "--cpu=nonesuch", "-o/dev/null", status=1)
         wait_for(lambda: "job=3" in daemon.log(), "the log")
         lines = daemon.log().splitlines()[1:]
-        assert [re.match(r"\S+ info job=(\d) outcome=(\w+) module=", line).groups() for line in lines] == [
-            ("1", "compiled"), ("2", "crashed"), ("3", "invalid_argument")]
+        assert [
+            re.match(r"\S+ info job=(\d) outcome=(\w+) module=", line).groups() for line in lines
+        ] == [("1", "compiled"), ("2", "crashed"), ("3", "invalid_argument")]
         assert daemon.kiln.status()["finishedJobs"] == {
-            "compiled": "1", "crashed": "1", "invalid_argument": "1"}
+            "compiled": "1",
+            "crashed": "1",
+            "invalid_argument": "1",
+        }
 
 
 @pytest.mark.parametrize("bound", ["--queue-jobs=0", "--queue-bytes=1MiB"])
@@ -128,8 +141,9 @@ def test_a_drain_can_be_cut_short(flags, signals):
 @pytest.mark.parametrize("reader", ["has gone", "has stopped reading"])
 def test_the_daemon_keeps_serving_when_its_logs_reader(tmp_path, reader):
     address = f"unix:{tmp_path}/s"
-    with subprocess.Popen([BIN / "kilnd", "--listen", address, "--no-cache"], stderr=subprocess.PIPE,
-                          pipesize=4096) as process:
+    with subprocess.Popen(
+        [BIN / "kilnd", "--listen", address, "--no-cache"], stderr=subprocess.PIPE, pipesize=4096
+    ) as process:
         try:
             assert b"listening" in process.stderr.readline()
             if reader == "has gone":

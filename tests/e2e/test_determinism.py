@@ -37,8 +37,9 @@ def test_the_corpus_in_any_order_on_any_number_of_workers(modules):
     def objects(workers):
         names = random.Random(workers).sample(list(modules), len(modules))
         with Daemon(f"--workers={workers}") as daemon:
-            compiled = in_parallel(lambda name: daemon.kiln.compile(modules[name].path), names,
-                                   threads=workers)
+            compiled = in_parallel(
+                lambda name: daemon.kiln.compile(modules[name].path), names, threads=workers
+            )
         return dict(zip(names, compiled))
 
     one, four = in_parallel(objects, [1, 4])

@@ -18,8 +18,13 @@ def host_output(tmp_path_factory):
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-O3", "-Os"])
 @pytest.mark.parametrize("bits", [32, 64])
 def test_vector_loops_agree_with_the_host(kiln, tmp_path, host_output, bits, level):
-    bitcode = front_end(VECTORS, tmp_path / "m.bc", f"--target=riscv{bits}-unknown-elf",
-                        f"-march=rv{bits}gcv", "-ffreestanding")
+    bitcode = front_end(
+        VECTORS,
+        tmp_path / "m.bc",
+        f"--target=riscv{bits}-unknown-elf",
+        f"-march=rv{bits}gcv",
+        "-ffreestanding",
+    )
     reply = kiln.reply(bitcode, level, "--remarks-passed=loop-vectorize", output=tmp_path / "m.o")
     assert bool(reply["remarks"]) == (level != "-O0")
     run("ld.lld-22", tmp_path / "m.o", "-o", tmp_path / "m")
@@ -44,8 +49,11 @@ def test_googletest_runs_its_sample(kiln, corpus, modules, tmp_path):
     gtest = corpus / "pkg/usr/src/googletest/googletest"
     inputs = [modules["gtest-all"].path, modules["gtest-sample1"].path]
     for source in ("src/gtest_main.cc", "samples/sample1_unittest.cc"):
-        inputs.append(front_end(gtest / source, tmp_path / f"part{len(inputs)}.bc", *RV64GCV,
-                                f"-I{gtest}/include"))
+        inputs.append(
+            front_end(
+                gtest / source, tmp_path / f"part{len(inputs)}.bc", *RV64GCV, f"-I{gtest}/include"
+            )
+        )
     kiln("compile", *inputs, "-o", tmp_path)
     program = link_riscv(tmp_path / "sample", *tmp_path.glob("*.o"))
     for vlen in VECTOR_LENGTHS:

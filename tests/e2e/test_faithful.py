@@ -5,8 +5,16 @@ import pytest
 from support.modules import SMALL_KERNEL
 from support.tools import CASES, RV64GCV, amdgpu, front_end, in_parallel, run
 
-SAMPLE = ["zlib-gun", "stb-perlin", "xxhash", "gtest-filepath", "darktable-blurs-gfx90a",
-          "darktable-dwt-gfx1100", "darktable-negadoctor-gfx1030", "hip-saxpy-gfx942"]
+SAMPLE = [
+    "zlib-gun",
+    "stb-perlin",
+    "xxhash",
+    "gtest-filepath",
+    "darktable-blurs-gfx90a",
+    "darktable-dwt-gfx1100",
+    "darktable-negadoctor-gfx1030",
+    "hip-saxpy-gfx942",
+]
 OPTIONS = CASES / "programs" / "options.c"
 
 
@@ -30,44 +38,58 @@ def test_a_sample_at_other_levels(kiln, modules, tmp_path, flags):
     def differs(name):
         module = modules[name]
         bitcode = front_end(module.source_arguments, tmp_path / f"{name}.bc", *flags)
-        return (kiln.compile(bitcode, "--stock", flags[0])
-                != clang(bitcode, *module.clang_flags, flags[0]))
+        return kiln.compile(bitcode, "--stock", flags[0]) != clang(
+            bitcode, *module.clang_flags, flags[0]
+        )
 
     assert [n for n, bad in zip(SAMPLE, in_parallel(differs, SAMPLE)) if bad] == []
 
 
 @pytest.mark.parametrize("name", ["stb-perlin", "darktable-blurs-gfx90a"])
-@pytest.mark.parametrize("emit, flags", [("asm", ["-S"]), ("llvm-ir", ["-S", "-emit-llvm"]),
-                                         ("llvm-bc", ["-emit-llvm"])])
+@pytest.mark.parametrize(
+    "emit, flags", [("asm", ["-S"]), ("llvm-ir", ["-S", "-emit-llvm"]), ("llvm-bc", ["-emit-llvm"])]
+)
 def test_other_outputs(kiln, modules, name, emit, flags):
     module = modules[name]
-    assert (kiln.compile(module.path, "--stock", "--emit", emit)
-            == clang(module.path, *module.clang_flags, *flags))
+    assert kiln.compile(module.path, "--stock", "--emit", emit) == clang(
+        module.path, *module.clang_flags, *flags
+    )
 
 
-@pytest.mark.parametrize("target", [
-    "--target=riscv64-linux-gnu",
-    "--target=riscv64-linux-gnu -march=rv64g",
-    "--target=riscv64-linux-gnu -march=rv64imac -mabi=lp64",
-    "--target=riscv64-linux-gnu -march=rva23u64",
-    "--target=riscv64-linux-gnu -mno-relax",
-    "--target=riscv64-unknown-elf -mcmodel=medany",
-    "--target=riscv64-linux-gnu -fno-pic -mcmodel=large",
-    "--target=riscv64-freebsd",
-    "--target=riscv64-netbsd",
-    "--target=riscv64-linux-android",
-    "--target=riscv32-unknown-elf",
-    "--target=riscv32-unknown-elf -fPIC",
-    "--target=riscv32-unknown-elf -march=rv32ec -mabi=ilp32e",
-    "--target=riscv32-linux-gnu -march=rv32imafc_zve32f -mabi=ilp32f",
-])
+@pytest.mark.parametrize(
+    "target",
+    [
+        "--target=riscv64-linux-gnu",
+        "--target=riscv64-linux-gnu -march=rv64g",
+        "--target=riscv64-linux-gnu -march=rv64imac -mabi=lp64",
+        "--target=riscv64-linux-gnu -march=rva23u64",
+        "--target=riscv64-linux-gnu -mno-relax",
+        "--target=riscv64-unknown-elf -mcmodel=medany",
+        "--target=riscv64-linux-gnu -fno-pic -mcmodel=large",
+        "--target=riscv64-freebsd",
+        "--target=riscv64-netbsd",
+        "--target=riscv64-linux-android",
+        "--target=riscv32-unknown-elf",
+        "--target=riscv32-unknown-elf -fPIC",
+        "--target=riscv32-unknown-elf -march=rv32ec -mabi=ilp32e",
+        "--target=riscv32-linux-gnu -march=rv32imafc_zve32f -mabi=ilp32f",
+    ],
+)
 def test_riscv_settings_come_from_the_module(kiln, tmp_path, target):
     bitcode = front_end(OPTIONS, tmp_path / "m.bc", *target.split())
     assert kiln.compile(bitcode, "--stock") == clang(bitcode, *target.split())
 
 
-@pytest.mark.parametrize("cpu, version", [("gfx90a:xnack+", 6), ("gfx90a:sramecc-:xnack-", 5),
-                                          ("gfx803", 4), ("gfx1201", 6), ("gfx11-generic", 6)])
+@pytest.mark.parametrize(
+    "cpu, version",
+    [
+        ("gfx90a:xnack+", 6),
+        ("gfx90a:sramecc-:xnack-", 5),
+        ("gfx803", 4),
+        ("gfx1201", 6),
+        ("gfx11-generic", 6),
+    ],
+)
 def test_amdgpu_settings_come_from_the_module(kiln, tmp_path, cpu, version):
     flags = [*amdgpu(cpu), f"-mcode-object-version={version}"]
     bitcode = front_end(CASES / "programs" / "kernels.cl", tmp_path / "m.bc", *flags)
@@ -77,60 +99,78 @@ def test_amdgpu_settings_come_from_the_module(kiln, tmp_path, cpu, version):
 
 
 def test_a_target_id_and_a_version_apply_to_a_module_that_has_none(kiln):
-    assert (kiln.compile(SMALL_KERNEL, "--stock", "--cpu=gfx90a:xnack+", "--code-object-version=4")
-            == clang(SMALL_KERNEL, *amdgpu("gfx90a:xnack+"), "-mcode-object-version=4"))
+    assert kiln.compile(
+        SMALL_KERNEL, "--stock", "--cpu=gfx90a:xnack+", "--code-object-version=4"
+    ) == clang(SMALL_KERNEL, *amdgpu("gfx90a:xnack+"), "-mcode-object-version=4")
 
 
-@pytest.mark.parametrize("ours, theirs", [
-    ("", "--target=riscv64-linux-gnu"),
-    ("--features=+m,+a,+f,+d,+c,+v", "--target=riscv64-linux-gnu -march=rv64imafdcv"),
-    ("--features=+m --abi=lp64", "--target=riscv64-linux-gnu -march=rv64im -mabi=lp64"),
-    ("--features=-relax", "--target=riscv64-linux-gnu -mno-relax"),
-    ("--cpu=sifive-u74", "--target=riscv64-linux-gnu -mcpu=sifive-u74"),
-    ("--target=riscv32-unknown-elf", "--target=riscv32-unknown-elf"),
-])
+@pytest.mark.parametrize(
+    "ours, theirs",
+    [
+        ("", "--target=riscv64-linux-gnu"),
+        ("--features=+m,+a,+f,+d,+c,+v", "--target=riscv64-linux-gnu -march=rv64imafdcv"),
+        ("--features=+m --abi=lp64", "--target=riscv64-linux-gnu -march=rv64im -mabi=lp64"),
+        ("--features=-relax", "--target=riscv64-linux-gnu -mno-relax"),
+        ("--cpu=sifive-u74", "--target=riscv64-linux-gnu -mcpu=sifive-u74"),
+        ("--target=riscv32-unknown-elf", "--target=riscv32-unknown-elf"),
+    ],
+)
 def test_riscv_settings_apply_to_a_module_that_has_none(kiln, tmp_path, ours, theirs):
     module = tmp_path / "m.ll"
-    module.write_text("declare i32 @g(i32)\n"
-                      "define double @f(double %x, i32 %a) {\n %b = call i32 @g(i32 %a)\n"
-                      " %y = sitofp i32 %b to double\n %z = fadd double %x, %y\n ret double %z\n}")
-    assert (kiln.compile(module, "--stock", "--target=riscv64-linux-gnu", *ours.split())
-            == clang(module, *theirs.split()))
+    module.write_text(
+        "declare i32 @g(i32)\n"
+        "define double @f(double %x, i32 %a) {\n %b = call i32 @g(i32 %a)\n"
+        " %y = sitofp i32 %b to double\n %z = fadd double %x, %y\n ret double %z\n}"
+    )
+    assert kiln.compile(module, "--stock", "--target=riscv64-linux-gnu", *ours.split()) == clang(
+        module, *theirs.split()
+    )
 
 
 @pytest.fixture(scope="module")
 def options_module(tmp_path_factory):
-    return front_end(OPTIONS, tmp_path_factory.mktemp("options") / "m.bc", *RV64GCV, "-g", "-fPIC",
-                     "-fno-math-errno")
+    return front_end(
+        OPTIONS,
+        tmp_path_factory.mktemp("options") / "m.bc",
+        *RV64GCV,
+        "-g",
+        "-fPIC",
+        "-fno-math-errno",
+    )
 
 
-@pytest.mark.parametrize("ours, theirs", [
-    ("--call-site-info", "-g"),
-    ("--relocation-model=static", "-fno-pic"),
-    ("--relocation-model=static --code-model=medany", "-fno-pic -mcmodel=medany"),
-    ("--relocation-model=static --code-model=large", "-fno-pic -mcmodel=large"),
-    ("--tls-descriptors", "-mtls-dialect=desc"),
-    ("--emulated-tls", "-femulated-tls"),
-    ("--function-sections", "-ffunction-sections"),
-    ("--data-sections", "-fdata-sections"),
-    ("--function-sections --no-unique-section-names",
-     "-ffunction-sections -fno-unique-section-names"),
-    ("--no-addrsig", "-fno-addrsig"),
-    ("--no-init-array", "-fno-use-init-array"),
-    ("--no-zeros-in-bss", "-fno-zero-initialized-in-bss"),
-    ("--align-loops=64", "-falign-loops=64"),
-    ("--stack-size-section", "-fstack-size-section"),
-    ("--no-vectorize", "-fno-vectorize"),
-    ("--no-slp-vectorize", "-fno-slp-vectorize"),
-    ("--no-unroll-loops", "-fno-unroll-loops"),
-    ("--vector-library=sleef", "-fveclib=SLEEF"),
-    ("--debugger-tuning=sce", "-Xclang -debugger-tuning=sce"),
-    ("--compress-debug=zlib", "-gz=zlib"),
-    ("--compress-debug=zstd", "-gz=zstd"),
-    ("--keep-local-labels", "-Wa,-L"),
-    ("--crel", "-Wa,--crel,--allow-experimental-crel"),
-    ("--mllvm=-inline-threshold=-1000", "-mllvm -inline-threshold=-1000"),
-])
+@pytest.mark.parametrize(
+    "ours, theirs",
+    [
+        ("--call-site-info", "-g"),
+        ("--relocation-model=static", "-fno-pic"),
+        ("--relocation-model=static --code-model=medany", "-fno-pic -mcmodel=medany"),
+        ("--relocation-model=static --code-model=large", "-fno-pic -mcmodel=large"),
+        ("--tls-descriptors", "-mtls-dialect=desc"),
+        ("--emulated-tls", "-femulated-tls"),
+        ("--function-sections", "-ffunction-sections"),
+        ("--data-sections", "-fdata-sections"),
+        (
+            "--function-sections --no-unique-section-names",
+            "-ffunction-sections -fno-unique-section-names",
+        ),
+        ("--no-addrsig", "-fno-addrsig"),
+        ("--no-init-array", "-fno-use-init-array"),
+        ("--no-zeros-in-bss", "-fno-zero-initialized-in-bss"),
+        ("--align-loops=64", "-falign-loops=64"),
+        ("--stack-size-section", "-fstack-size-section"),
+        ("--no-vectorize", "-fno-vectorize"),
+        ("--no-slp-vectorize", "-fno-slp-vectorize"),
+        ("--no-unroll-loops", "-fno-unroll-loops"),
+        ("--vector-library=sleef", "-fveclib=SLEEF"),
+        ("--debugger-tuning=sce", "-Xclang -debugger-tuning=sce"),
+        ("--compress-debug=zlib", "-gz=zlib"),
+        ("--compress-debug=zstd", "-gz=zstd"),
+        ("--keep-local-labels", "-Wa,-L"),
+        ("--crel", "-Wa,--crel,--allow-experimental-crel"),
+        ("--mllvm=-inline-threshold=-1000", "-mllvm -inline-threshold=-1000"),
+    ],
+)
 def test_an_option_that_ir_does_not_hold(kiln, options_module, ours, theirs):
     expected = clang(options_module, *RV64GCV, *theirs.split())
     assert expected != clang(options_module, *RV64GCV), "the module does not exercise the option"
@@ -140,21 +180,39 @@ def test_an_option_that_ir_does_not_hold(kiln, options_module, ours, theirs):
 def test_fp_fusion_is_that_of_a_compile_from_source(kiln, tmp_path):
     # clang ignores -ffp-contract for IR input, so llc is the oracle.
     module = tmp_path / "m.ll"
-    module.write_text('target triple = "riscv64-unknown-linux-gnu"\n'
-                      "define float @f(float %a, float %b) {\n %p = fmul float %a, %a\n"
-                      " %s = fadd float %p, %b\n ret float %s\n}")
+    module.write_text(
+        'target triple = "riscv64-unknown-linux-gnu"\n'
+        "define float @f(float %a, float %b) {\n %p = fmul float %a, %a\n"
+        " %s = fadd float %p, %b\n ret float %s\n}"
+    )
     assert "fmadd" in run("llc-22", "-mattr=+d", "-fp-contract=fast", module, "-o", "-").stdout
     assert b"fmadd" in kiln.compile(module, "--emit=asm", "--fp-fusion=fast")
     assert b"fmadd" not in kiln.compile(module, "--emit=asm")
 
 
 def test_split_dwarf(kiln, options_module, tmp_path):
-    run("clang-22", *RV64GCV, "-O2", "-g", "-gsplit-dwarf", "-c", options_module,
-        "-o", "m.o", cwd=tmp_path)
+    run(
+        "clang-22",
+        *RV64GCV,
+        "-O2",
+        "-g",
+        "-gsplit-dwarf",
+        "-c",
+        options_module,
+        "-o",
+        "m.o",
+        cwd=tmp_path,
+    )
     expected = [(tmp_path / name).read_bytes() for name in ("m.o", "m.dwo")]
     (tmp_path / "ours").mkdir()
-    kiln("compile", options_module, "--stock", "--call-site-info", "--split-dwarf=m.dwo",
-         cwd=tmp_path / "ours")
+    kiln(
+        "compile",
+        options_module,
+        "--stock",
+        "--call-site-info",
+        "--split-dwarf=m.dwo",
+        cwd=tmp_path / "ours",
+    )
     assert [(tmp_path / "ours" / name).read_bytes() for name in ("m.o", "m.dwo")] == expected
 
 
@@ -165,11 +223,18 @@ def test_device_libraries_link_as_in_clang(kiln, corpus, tmp_path, level):
     flags = [*amdgpu("gfx90a"), "-mcode-object-version=5", level]
     bitcode = front_end(source, tmp_path / "m.bc", *flags)
     folder = next(corpus.glob("pkg/usr/lib/*/amdgcn/bitcode"))
-    libraries = [folder / f"{name}.bc" for name in (
-        "opencl ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off "
-        "oclc_wavefrontsize64_on oclc_isa_version_90a oclc_abi_version_500").split()]
-    theirs = [word for library in libraries
-              for word in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", library)]
+    libraries = [
+        folder / f"{name}.bc"
+        for name in (
+            "opencl ocml ockl oclc_daz_opt_off oclc_unsafe_math_off oclc_finite_only_off "
+            "oclc_wavefrontsize64_on oclc_isa_version_90a oclc_abi_version_500"
+        ).split()
+    ]
+    theirs = [
+        word
+        for library in libraries
+        for word in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", library)
+    ]
     ours = [f"--link={library}" for library in libraries]
     assert kiln.compile(bitcode, "--stock", level, *ours) == clang(bitcode, *flags, *theirs)
 

@@ -10,7 +10,15 @@ from support.launcher import assert_same_as_clang, counts, growth
 from support.tools import BIN, CASES, ROOT, RV64GCV, Kiln, amdgpu, in_parallel, run
 
 RISCV = ["clang-22", *RV64GCV]
-HIP = ["clang-22", "-O2", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a", "-include", "hip-launch.h"]
+HIP = [
+    "clang-22",
+    "-O2",
+    "-nogpuinc",
+    "-nogpulib",
+    "--offload-arch=gfx90a",
+    "-include",
+    "hip-launch.h",
+]
 
 
 @pytest.fixture(scope="module")
@@ -37,28 +45,73 @@ def check(kiln, command, folder, sources):
 SERVED = {"served": 2, "misses": 1, "hits": 1}
 
 MATRIX = [
-    "", "-O1", "-O2", "-O3", "-Os", "-Oz", "-Og", "-Ofast -w", "-g", "-O2 -g", "-O2 -g3",
-    "-O2 -gline-tables-only", "-O2 -gdwarf-4", "-O2 -glldb", "-O2 -g -gz", "-O2 -g -gsplit-dwarf",
-    "-O2 -g -ffile-prefix-map=/tmp=/src", "-O2 -g -fstandalone-debug",
-    "-O2 -fPIC", "-O2 -fno-pic", "-O2 -fno-pic -mcmodel=medany", "-O2 -fno-pic -mcmodel=large",
+    "",
+    "-O1",
+    "-O2",
+    "-O3",
+    "-Os",
+    "-Oz",
+    "-Og",
+    "-Ofast -w",
+    "-g",
+    "-O2 -g",
+    "-O2 -g3",
+    "-O2 -gline-tables-only",
+    "-O2 -gdwarf-4",
+    "-O2 -glldb",
+    "-O2 -g -gz",
+    "-O2 -g -gsplit-dwarf",
+    "-O2 -g -ffile-prefix-map=/tmp=/src",
+    "-O2 -g -fstandalone-debug",
+    "-O2 -fPIC",
+    "-O2 -fno-pic",
+    "-O2 -fno-pic -mcmodel=medany",
+    "-O2 -fno-pic -mcmodel=large",
     "-O2 -fPIC -fno-plt -fno-semantic-interposition -fvisibility=hidden",
-    "-O2 -ffunction-sections -fdata-sections", "-O2 -ffunction-sections -fno-unique-section-names",
-    "-O2 -fno-addrsig", "-O2 -mno-relax", "-O2 -msave-restore", "-O2 -mstrict-align",
-    "-O2 -mno-strict-align", "-O2 -fPIC -mtls-dialect=desc", "-O2 -femulated-tls",
-    "-O2 -ftls-model=initial-exec", "-O2 -fno-use-init-array", "-O2 -fno-zero-initialized-in-bss",
-    "-O2 -fcommon", "-O2 -falign-loops=32 -falign-functions=64", "-O2 -fstack-size-section",
-    "-O2 -fno-vectorize -fno-slp-vectorize", "-O1 -fvectorize -funroll-loops",
-    "-O2 -fno-unroll-loops", "-O2 -fno-math-errno -fveclib=SLEEF", "-O2 -ffp-contract=fast",
-    "-O2 -ffp-contract=off", "-O2 -ffast-math", "-O2 -ffinite-math-only -fno-signed-zeros",
-    "-O2 -Wa,-L", "-O2 -Wa,--crel,--allow-experimental-crel", "-O2 -mllvm -inline-threshold=0",
-    "-O2 -fstack-protector-strong -fstack-clash-protection", "-O2 -fno-omit-frame-pointer",
-    "-O2 -fno-builtin -ffreestanding", "-O2 -fno-strict-aliasing -fwrapv -fno-jump-tables",
-    "-O2 -fno-inline -fno-asynchronous-unwind-tables", "-O2 -ftrivial-auto-var-init=zero",
-    "-O2 -march=rv64g", "-O2 -march=rv64imac -mabi=lp64", "-O2 -march=rva23u64",
-    "-O2 -mcpu=sifive-u74", "-O2 -mtune=sifive-7-series", "-O2 -mrvv-vector-bits=256",
+    "-O2 -ffunction-sections -fdata-sections",
+    "-O2 -ffunction-sections -fno-unique-section-names",
+    "-O2 -fno-addrsig",
+    "-O2 -mno-relax",
+    "-O2 -msave-restore",
+    "-O2 -mstrict-align",
+    "-O2 -mno-strict-align",
+    "-O2 -fPIC -mtls-dialect=desc",
+    "-O2 -femulated-tls",
+    "-O2 -ftls-model=initial-exec",
+    "-O2 -fno-use-init-array",
+    "-O2 -fno-zero-initialized-in-bss",
+    "-O2 -fcommon",
+    "-O2 -falign-loops=32 -falign-functions=64",
+    "-O2 -fstack-size-section",
+    "-O2 -fno-vectorize -fno-slp-vectorize",
+    "-O1 -fvectorize -funroll-loops",
+    "-O2 -fno-unroll-loops",
+    "-O2 -fno-math-errno -fveclib=SLEEF",
+    "-O2 -ffp-contract=fast",
+    "-O2 -ffp-contract=off",
+    "-O2 -ffast-math",
+    "-O2 -ffinite-math-only -fno-signed-zeros",
+    "-O2 -Wa,-L",
+    "-O2 -Wa,--crel,--allow-experimental-crel",
+    "-O2 -mllvm -inline-threshold=0",
+    "-O2 -fstack-protector-strong -fstack-clash-protection",
+    "-O2 -fno-omit-frame-pointer",
+    "-O2 -fno-builtin -ffreestanding",
+    "-O2 -fno-strict-aliasing -fwrapv -fno-jump-tables",
+    "-O2 -fno-inline -fno-asynchronous-unwind-tables",
+    "-O2 -ftrivial-auto-var-init=zero",
+    "-O2 -march=rv64g",
+    "-O2 -march=rv64imac -mabi=lp64",
+    "-O2 -march=rva23u64",
+    "-O2 -mcpu=sifive-u74",
+    "-O2 -mtune=sifive-7-series",
+    "-O2 -mrvv-vector-bits=256",
     "-O2 --target=riscv32-unknown-elf -march=rv32imafc -mabi=ilp32f -msmall-data-limit=8",
-    "-O2 -MD", "-O2 -MMD -MP -MT custom -MF deps.mk", "-O2 -Weverything -fcolor-diagnostics",
-    "-O2 -std=c99 -pedantic -pthread -pipe -lm", "-O2 -fno-discard-value-names",
+    "-O2 -MD",
+    "-O2 -MMD -MP -MT custom -MF deps.mk",
+    "-O2 -Weverything -fcolor-diagnostics",
+    "-O2 -std=c99 -pedantic -pthread -pipe -lm",
+    "-O2 -fno-discard-value-names",
     "-O2 -x c++ -std=c++20 -Drestrict=__restrict -D_Thread_local=thread_local -fno-rtti",
 ]
 
@@ -69,22 +122,50 @@ def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
     assert check(fresh, command, tmp_path, sources) == SERVED
 
 
-@pytest.mark.parametrize("command", [
-    [*RISCV, "-O2", "-c", "module-asm.c"],
-    [*RISCV, "-O2", "-w", "-Wframe-larger-than=1024", "-c", "backend-warnings.c"],
-    [*RISCV, "-O2", "-g", "-MD", "-gsplit-dwarf", "-c", "side-outputs.c", "-o", "response-files/x.o"],
-    [*RISCV, "-O2", "-fuse-ld=lld", "-static", "blur.c", "-o", "blur"],
-    ["clang-22", *amdgpu("gfx90a:xnack+"), "-c", "kernels.cl", "-w"],
-    ["clang-22", *amdgpu("gfx1100"), "-O2", "-g", "-mwavefrontsize64", "-c", "kernels.cl", "-w"],
-    [*HIP, "-c", "transpose.hip"],
-    [*HIP, "--offload-device-only", "-ffast-math", "-c", "transpose.hip"],
-], ids=lambda command: " ".join(command[-3:]))
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*RISCV, "-O2", "-c", "module-asm.c"],
+        [*RISCV, "-O2", "-w", "-Wframe-larger-than=1024", "-c", "backend-warnings.c"],
+        [
+            *RISCV,
+            "-O2",
+            "-g",
+            "-MD",
+            "-gsplit-dwarf",
+            "-c",
+            "side-outputs.c",
+            "-o",
+            "response-files/x.o",
+        ],
+        [*RISCV, "-O2", "-fuse-ld=lld", "-static", "blur.c", "-o", "blur"],
+        ["clang-22", *amdgpu("gfx90a:xnack+"), "-c", "kernels.cl", "-w"],
+        [
+            "clang-22",
+            *amdgpu("gfx1100"),
+            "-O2",
+            "-g",
+            "-mwavefrontsize64",
+            "-c",
+            "kernels.cl",
+            "-w",
+        ],
+        [*HIP, "-c", "transpose.hip"],
+        [*HIP, "--offload-device-only", "-ffast-math", "-c", "transpose.hip"],
+    ],
+    ids=lambda command: " ".join(command[-3:]),
+)
 def test_a_command_is_served(fresh, sources, tmp_path, command):
     assert check(fresh, command, tmp_path, sources) == SERVED
 
 
-@pytest.mark.parametrize("command", [[*HIP, "--offload-arch=gfx1030", "-c", "transpose.hip"],
-                                     [*RISCV, "-c", "two-functions.c", "side-outputs.c"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*HIP, "--offload-arch=gfx1030", "-c", "transpose.hip"],
+        [*RISCV, "-c", "two-functions.c", "side-outputs.c"],
+    ],
+)
 def test_each_compile_of_a_command_is_its_own_job(fresh, sources, tmp_path, command):
     assert check(fresh, command, tmp_path, sources) == {"served": 2, "misses": 2, "hits": 2}
 
@@ -94,34 +175,46 @@ def test_response_files(fresh, sources, tmp_path):
     assert check(fresh, command, tmp_path, sources / "response-files") == SERVED
 
 
-@pytest.mark.parametrize("flags, reason, forbidden", [
-    ("-fsanitize=address -c", "flag -fsanitize", True),
-    ("-fprofile-generate -c", "flag -fprofile-instrument", True),
-    ("-flto=thin -c", "flag -flto", True),
-    ("-fstack-usage -c", "flag -stack-usage-file", True),
-    ("-fsave-optimization-record -c", "flag -opt-record-file", True),
-    ("-Rpass=inline -c", "flag -Rpass", True),
-    ("-g -grecord-command-line -c", "flag -dwarf-debug-flags", True),
-    ("-MJ entry.json -c", "flag -MJ", True),
-    ("-g -gsplit-dwarf=single -c", "flag -gsplit-dwarf=single", True),
-    ("-mllvm -enable-gvn-hoist -c", "request refused", True),
-    ("-S", "flag -S", True),
-    ("-emit-llvm -c", "flag -emit-llvm-uselists", True),
-    ("-E", "no compile", False),
-    ("-fsyntax-only", "no compile", False),
-    ("-### -c", "no compile", False),
-    ("-fnonesuch -c", "command failed", False),
-])
+@pytest.mark.parametrize(
+    "flags, reason, forbidden",
+    [
+        ("-fsanitize=address -c", "flag -fsanitize", True),
+        ("-fprofile-generate -c", "flag -fprofile-instrument", True),
+        ("-flto=thin -c", "flag -flto", True),
+        ("-fstack-usage -c", "flag -stack-usage-file", True),
+        ("-fsave-optimization-record -c", "flag -opt-record-file", True),
+        ("-Rpass=inline -c", "flag -Rpass", True),
+        ("-g -grecord-command-line -c", "flag -dwarf-debug-flags", True),
+        ("-MJ entry.json -c", "flag -MJ", True),
+        ("-g -gsplit-dwarf=single -c", "flag -gsplit-dwarf=single", True),
+        ("-mllvm -enable-gvn-hoist -c", "request refused", True),
+        ("-S", "flag -S", True),
+        ("-emit-llvm -c", "flag -emit-llvm-uselists", True),
+        ("-E", "no compile", False),
+        ("-fsyntax-only", "no compile", False),
+        ("-### -c", "no compile", False),
+        ("-fnonesuch -c", "command failed", False),
+    ],
+)
 def test_anything_else_runs_the_real_compiler(fresh, sources, tmp_path, flags, reason, forbidden):
     command = [*RISCV, "-O2", *flags.split(), "side-outputs.c"]
     assert check(fresh, command, tmp_path, sources) == {reason: 2}
-    strict = run(BIN / "kiln-cc", *command, cwd=tmp_path / "work", status=None,
-                 env={**fresh.env, "KILN_STRICT": "1"})
+    strict = run(
+        BIN / "kiln-cc",
+        *command,
+        cwd=tmp_path / "work",
+        status=None,
+        env={**fresh.env, "KILN_STRICT": "1"},
+    )
     assert (f"locally ({reason})" in strict.stderr and strict.returncode == 1) == forbidden
 
 
-@pytest.mark.parametrize("compiler, reason", [("clang-22", "other target"), ("gcc", "other compiler")])
-def test_other_targets_and_compilers_pass_even_when_strict(fresh, sources, tmp_path, compiler, reason):
+@pytest.mark.parametrize(
+    "compiler, reason", [("clang-22", "other target"), ("gcc", "other compiler")]
+)
+def test_other_targets_and_compilers_pass_even_when_strict(
+    fresh, sources, tmp_path, compiler, reason
+):
     fresh.env["KILN_STRICT"] = "1"
     assert check(fresh, [compiler, "-O2", "-c", "side-outputs.c"], tmp_path, sources) == {reason: 2}
 
@@ -136,15 +229,28 @@ def test_another_clang_version_runs_itself(fresh, sources, tmp_path):
 
 @pytest.mark.parametrize("flags", ["", "-Werror"])
 def test_back_end_warnings_keep_their_positions(fresh, sources, tmp_path, flags):
-    command = [*RISCV, "-O2", "-Wframe-larger-than=1024", *flags.split(), "-c", "backend-warnings.c"]
-    assert "backend-warnings.c:7:3" in assert_same_as_clang(fresh, command, tmp_path / "w", sources)[2]
+    command = [
+        *RISCV,
+        "-O2",
+        "-Wframe-larger-than=1024",
+        *flags.split(),
+        "-c",
+        "backend-warnings.c",
+    ]
+    assert (
+        "backend-warnings.c:7:3" in assert_same_as_clang(fresh, command, tmp_path / "w", sources)[2]
+    )
     assert counts(fresh)["back end warned"] == 2
 
 
-@pytest.mark.parametrize("text, handled", [
-    ("int f(void) { return nonesuch; }", {"served": 2}),
-    ('void f(void) { __asm__("nonesuch"); }', {"back end failed": 2, "misses": 2}),
-    ('__asm__(".data\\n.incbin \\"a.c\\"");', {"back end failed": 2, "misses": 2})])
+@pytest.mark.parametrize(
+    "text, handled",
+    [
+        ("int f(void) { return nonesuch; }", {"served": 2}),
+        ('void f(void) { __asm__("nonesuch"); }', {"back end failed": 2, "misses": 2}),
+        ('__asm__(".data\\n.incbin \\"a.c\\"");', {"back end failed": 2, "misses": 2}),
+    ],
+)
 def test_errors_and_included_files_are_clangs(fresh, tmp_path, text, handled):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/a.c").write_text(text)
@@ -155,9 +261,15 @@ def test_errors_and_included_files_are_clangs(fresh, tmp_path, text, handled):
 def test_every_corpus_source(fresh, modules, tmp_path):
     fresh.env["KILN_STRICT"] = "1"
     (tmp_path / "empty").mkdir()
-    in_parallel(lambda module: assert_same_as_clang(
-        fresh, ["clang-22", module.source_arguments, "-MD", "-c", "-o", "out.o"],
-        tmp_path / module.name, tmp_path / "empty"), modules.values())
+    in_parallel(
+        lambda module: assert_same_as_clang(
+            fresh,
+            ["clang-22", module.source_arguments, "-MD", "-c", "-o", "out.o"],
+            tmp_path / module.name,
+            tmp_path / "empty",
+        ),
+        modules.values(),
+    )
     figures = counts(fresh)
     assert (figures["served"], figures["misses"], figures["hits"]) == (106, 53, 53)
 
@@ -167,29 +279,55 @@ def test_it_compiles_locally_when_the_service_is_away(sources, tmp_path):
     command = [*RISCV, "-O2", "-Wall", "-c", "options.c"]
     assert_same_as_clang(away, command, tmp_path / "w", sources, rounds=1)
     assert counts(away)["service away"] == 1
-    run(BIN / "kiln-cc", *command, cwd=tmp_path / "w", env={**away.env, "KILN_STRICT": "1"}, status=3)
+    run(
+        BIN / "kiln-cc",
+        *command,
+        cwd=tmp_path / "w",
+        env={**away.env, "KILN_STRICT": "1"},
+        status=3,
+    )
 
 
 def test_transforms_are_opt_in(fresh, sources, tmp_path):
     def compiled(**variables):
-        run(BIN / "kiln-cc", *RISCV, "-O2", "-c", sources / "vectors.c", "-o", tmp_path / "a.o",
-            env={**fresh.env, **variables})
+        run(
+            BIN / "kiln-cc",
+            *RISCV,
+            "-O2",
+            "-c",
+            sources / "vectors.c",
+            "-o",
+            tmp_path / "a.o",
+            env={**fresh.env, **variables},
+        )
         return (tmp_path / "a.o").read_bytes()
 
     assert compiled() == compiled(KILN_TRANSFORMS="0") != compiled(KILN_TRANSFORMS="1")
 
 
-@pytest.mark.parametrize("edit", [
-    lambda text: "// A comment that adds a line.\n" + text,
-    lambda text: text.replace("total", "sum"),
-    lambda text: "int unused_declaration(void);\n" + text])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: "// A comment that adds a line.\n" + text,
+        lambda text: text.replace("total", "sum"),
+        lambda text: "int unused_declaration(void);\n" + text,
+    ],
+)
 def test_an_edit_that_leaves_the_ir_alone_hits(fresh, sources, tmp_path, edit):
     text = (sources / "side-outputs.c").read_text()
     for folder, version, flags in (("a", text, []), ("b", edit(text), ["-Wall"])):
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "s.c").write_text(version)
-        run(BIN / "kiln-cc", *RISCV, "-O2", *flags, "-c", tmp_path / folder / "s.c", cwd=tmp_path,
-            env=fresh.env)
+        run(
+            BIN / "kiln-cc",
+            *RISCV,
+            "-O2",
+            *flags,
+            "-c",
+            tmp_path / folder / "s.c",
+            cwd=tmp_path,
+            env=fresh.env,
+        )
     assert counts(fresh)["hits"] == 1
 
 
@@ -206,9 +344,23 @@ class TestRememberedPlans:
         def compile_with(name, *flags, **variables):
             (tmp_path / f"{name}.c").write_text("#include <v.h>\nint VALUE = 1;\n")
             before = (tmp_path / "asked").stat().st_size
-            run(BIN / "kiln-cc", logging, *RV64GCV, *flags, "-MD", "-MT", f"{name}.o", "-MF",
-                f"{name}.d", "-o", f"{name}.o", "-c", f"{name}.c", cwd=tmp_path,
-                env={**fresh.env, "KILN_STRICT": "1", **variables})
+            run(
+                BIN / "kiln-cc",
+                logging,
+                *RV64GCV,
+                *flags,
+                "-MD",
+                "-MT",
+                f"{name}.o",
+                "-MF",
+                f"{name}.d",
+                "-o",
+                f"{name}.o",
+                "-c",
+                f"{name}.c",
+                cwd=tmp_path,
+                env={**fresh.env, "KILN_STRICT": "1", **variables},
+            )
             assert (tmp_path / f"{name}.d").read_text().startswith(f"{name}.o: {name}.c")
             symbols = run("llvm-nm-22", "-aj", tmp_path / f"{name}.o").stdout.split()
             assert f"{name}.c" in symbols
@@ -225,7 +377,10 @@ class TestRememberedPlans:
     def test_none_is_shared_if_a_name_follows_from_the_files(self, compile_with, tmp_path):
         flags = ["-Ione", "-g", "-gsplit-dwarf"]
         assert [compile_with(name, *flags)[0] for name in ("first", "second", "second")] == [
-            True, True, False]
+            True,
+            True,
+            False,
+        ]
         assert (tmp_path / "second.dwo").exists()
 
     def test_the_environment_counts(self, compile_with):

@@ -17,12 +17,21 @@ def test_cpp(program):
 def test_the_example_builds_against_an_installed_kiln(kiln, tmp_path):
     prefix = tmp_path / "prefix"
     run("cmake", "--install", BUILD, "--prefix", prefix)
-    run("cmake", "-S", ROOT / "client/examples", "-B", tmp_path / "build", "-GNinja",
-        f"-DCMAKE_PREFIX_PATH={prefix}")
+    run(
+        "cmake",
+        "-S",
+        ROOT / "client/examples",
+        "-B",
+        tmp_path / "build",
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
     run("cmake", "--build", tmp_path / "build")
     example = tmp_path / "build/compile_file"
     assert "llvm::" not in run("llvm-nm-22", "-C", example).stdout
-    assert "grpc" not in "".join(path.read_text() for path in prefix.rglob("*.h")).replace("gRPC", "")
+    assert "grpc" not in "".join(path.read_text() for path in prefix.rglob("*.h")).replace(
+        "gRPC", ""
+    )
 
     env = Kiln(PATH=prefix / "bin", XDG_RUNTIME_DIR=tmp_path, XDG_CACHE_HOME=tmp_path).env
     try:

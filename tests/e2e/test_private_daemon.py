@@ -175,15 +175,19 @@ def test_an_upgrade_never_meets_the_old_daemon(private, tmp_path):
 
 
 def test_one_clients_settings_and_limits_do_not_bind_another(private):
-    assert "time limit" in private(KILND_JOB_TIMEOUT="0.1s")("compile", *ENDLESS, "-o/dev/null",
-                                                             status=1).stderr
+    assert (
+        "time limit"
+        in private(KILND_JOB_TIMEOUT="0.1s")("compile", *ENDLESS, "-o/dev/null", status=1).stderr
+    )
     kiln = private()
     limited = ["prlimit", "--fsize=100000", BIN / "kiln"]
     run(*limited, "compile", SMALL, "-o/dev/null", env=kiln.env)
     try:
         kiln.compile(SMALL)
         assert kiln.status()["limits"]["jobTimeoutSeconds"] == 600
-        assert daemon_of(kiln).rlimit(psutil.RLIMIT_FSIZE) == psutil.Process().rlimit(psutil.RLIMIT_FSIZE)
+        assert daemon_of(kiln).rlimit(psutil.RLIMIT_FSIZE) == psutil.Process().rlimit(
+            psutil.RLIMIT_FSIZE
+        )
     finally:
         run(*limited, "stop", env=kiln.env)
 
@@ -191,13 +195,17 @@ def test_one_clients_settings_and_limits_do_not_bind_another(private):
 def test_kilnd_is_found_on_the_path(private, tmp_path):
     shutil.copy(BIN / "kiln", tmp_path / "alone")
     command = [tmp_path / "alone", "compile", SMALL, "-o/dev/null"]
-    assert "cannot find kilnd" in run(*command, env=private(PATH="/nonexistent").env, status=3).stderr
+    assert (
+        "cannot find kilnd" in run(*command, env=private(PATH="/nonexistent").env, status=3).stderr
+    )
     run(*command, env=private(PATH=BIN).env)
 
 
 def test_a_daemon_that_cannot_start_says_why(private, tmp_path):
     shutil.copy(BIN / "kilnd", tmp_path)
-    for variables, says in [({"KILN_DAEMON": tmp_path / "kilnd"}, "kiln-worker must be beside"),
-                            ({"KILN_DAEMON": tmp_path / "nonesuch"}, "not a program"),
-                            ({"KILND_WORKERS": "many"}, "--workers")]:
+    for variables, says in [
+        ({"KILN_DAEMON": tmp_path / "kilnd"}, "kiln-worker must be beside"),
+        ({"KILN_DAEMON": tmp_path / "nonesuch"}, "not a program"),
+        ({"KILND_WORKERS": "many"}, "--workers"),
+    ]:
         assert says in private(**variables)("compile", SMALL, "-o/dev/null", status=3).stderr

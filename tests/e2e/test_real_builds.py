@@ -17,12 +17,25 @@ COMPILES = 18
 
 def configure(corpus, checkout, build_type, *definitions, flags=""):
     shutil.copytree(corpus / "pkg/usr/src/googletest", checkout)
-    run("cmake", "-S", checkout, "-B", checkout / "out", "-GNinja", "-DCMAKE_SYSTEM_NAME=Linux",
-        "-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_CXX_COMPILER=clang++-22",
-        "-DCMAKE_C_COMPILER_TARGET=riscv64-linux-gnu", "-DCMAKE_CXX_COMPILER_TARGET=riscv64-linux-gnu",
+    run(
+        "cmake",
+        "-S",
+        checkout,
+        "-B",
+        checkout / "out",
+        "-GNinja",
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_C_COMPILER=clang-22",
+        "-DCMAKE_CXX_COMPILER=clang++-22",
+        "-DCMAKE_C_COMPILER_TARGET=riscv64-linux-gnu",
+        "-DCMAKE_CXX_COMPILER_TARGET=riscv64-linux-gnu",
         f"-DCMAKE_CXX_FLAGS=-ffile-prefix-map={checkout}=. -w {flags}",
-        "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -static", f"-DCMAKE_BUILD_TYPE={build_type}",
-        "-DBUILD_GMOCK=OFF", "-Dgtest_build_samples=ON", *definitions)
+        "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -static",
+        f"-DCMAKE_BUILD_TYPE={build_type}",
+        "-DBUILD_GMOCK=OFF",
+        "-Dgtest_build_samples=ON",
+        *definitions,
+    )
     return checkout / "out"
 
 
@@ -36,10 +49,13 @@ def assert_samples_pass(build):
 @pytest.mark.parametrize("build_type", ["Release", "Debug"])
 def test_cmake_builds_it_and_a_second_checkout_is_all_hits(corpus, tmp_path, build_type):
     with Daemon() as daemon:
+
         def build(name):
             folder = configure(corpus, tmp_path / name, build_type, *LAUNCHER)
-            return growth(daemon.kiln, lambda: run("ninja", "-C", folder,
-                                                   env={**daemon.kiln.env, "KILN_STRICT": "1"}))
+            return growth(
+                daemon.kiln,
+                lambda: run("ninja", "-C", folder, env={**daemon.kiln.env, "KILN_STRICT": "1"}),
+            )
 
         assert build("first")["served"] == COMPILES
         assert_samples_pass(tmp_path / "first/out")
@@ -48,9 +64,13 @@ def test_cmake_builds_it_and_a_second_checkout_is_all_hits(corpus, tmp_path, bui
 
 def test_it_links_through_kiln_dtlto_and_a_second_link_is_all_hits(corpus, tmp_path):
     folder = configure(corpus, tmp_path / "source", "Release", flags="-flto=thin")
-    run("cmake", folder, "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -static "
-                         f"-fthinlto-distributor={BIN}/kiln-dtlto")
+    run(
+        "cmake",
+        folder,
+        "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -static " f"-fthinlto-distributor={BIN}/kiln-dtlto",
+    )
     with Daemon() as daemon:
+
         def link():
             run("ninja", "-C", folder, env={**daemon.kiln.env, "KILN_STRICT": "1"})
 
@@ -68,9 +88,11 @@ def project(tmp_path):
         (tmp_path / name).mkdir()
         for number in range(12):
             (tmp_path / name / f"part{number}.c").write_text(
-                f"int part = {number};\n" + (CASES / "programs/vectors.c").read_text())
+                f"int part = {number};\n" + (CASES / "programs/vectors.c").read_text()
+            )
         (tmp_path / name / "Makefile").write_text(
-            f"CFLAGS = -O2 {' '.join(RV64GCV)}\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n")
+            f"CFLAGS = -O2 {' '.join(RV64GCV)}\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n"
+        )
     run("make", "-j2", "CC=clang-22", cwd=tmp_path / "expected")
     return tmp_path / "work"
 
@@ -82,21 +104,29 @@ def assert_objects_are_clangs(project):
     assert objects(project) == objects(project.parent / "expected") != {}
 
 
-@pytest.mark.parametrize("compiler, variables", [(f"{BIN}/kiln-cc clang-22", {}),
-                                                 ("ccache clang-22", {"CCACHE_PREFIX": f"{BIN}/kiln-cc"})],
-                         ids=["make", "ccache"])
+@pytest.mark.parametrize(
+    "compiler, variables",
+    [(f"{BIN}/kiln-cc clang-22", {}), ("ccache clang-22", {"CCACHE_PREFIX": f"{BIN}/kiln-cc"})],
+    ids=["make", "ccache"],
+)
 def test_make_alone_and_behind_ccache(project, compiler, variables):
     with Daemon() as daemon:
-        run("make", "-j2", f"CC={compiler}", cwd=project,
-            env={**daemon.kiln.env, **variables, "KILN_STRICT": "1"})
+        run(
+            "make",
+            "-j2",
+            f"CC={compiler}",
+            cwd=project,
+            env={**daemon.kiln.env, **variables, "KILN_STRICT": "1"},
+        )
         assert counts(daemon.kiln)["served"] == 12
     assert_objects_are_clangs(project)
 
 
 def test_a_build_survives_its_server_being_killed(project):
     with Daemon() as daemon:
-        make = subprocess.Popen(["make", "-sj2", f"CC={BIN}/kiln-cc clang-22"], cwd=project,
-                                env=daemon.kiln.env)
+        make = subprocess.Popen(
+            ["make", "-sj2", f"CC={BIN}/kiln-cc clang-22"], cwd=project, env=daemon.kiln.env
+        )
         wait_for(lambda: "job=2" in daemon.log(), "the build to be under way")
         daemon.process.kill()
         assert make.wait() == 0
@@ -106,7 +136,9 @@ def test_a_build_survives_its_server_being_killed(project):
 
 def test_a_strict_build_survives_its_private_daemon_being_killed(project, tmp_path):
     kiln = Kiln(XDG_RUNTIME_DIR=tmp_path, XDG_CACHE_HOME=tmp_path, KILN_STRICT=1)
-    make = subprocess.Popen(["make", "-sj2", f"CC={BIN}/kiln-cc clang-22"], cwd=project, env=kiln.env)
+    make = subprocess.Popen(
+        ["make", "-sj2", f"CC={BIN}/kiln-cc clang-22"], cwd=project, env=kiln.env
+    )
     try:
         wait_for(lambda: list(project.glob("*.o")), "the build to be under way")
         first = kiln.status()["pid"]

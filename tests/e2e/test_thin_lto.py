@@ -10,11 +10,11 @@ from support.tools import BIN, Kiln, amdgpu, qemu, run
 
 SOURCES = {
     "main.c": "int twice(int), shift(int);\nextern int base;\n"
-              "void _start(void) {\n  register long status __asm(\"a0\") = shift(twice(base));\n"
-              "  __asm volatile(\"li a7, 93; ecall\" :: \"r\"(status) : \"a7\");\n}\n",
+    'void _start(void) {\n  register long status __asm("a0") = shift(twice(base));\n'
+    '  __asm volatile("li a7, 93; ecall" :: "r"(status) : "a7");\n}\n',
     "twice.c": "static volatile int calls;\nint twice(int x) { return calls++, 2 * x; }\n",
     "shift.c": "volatile int base = 20;\n"
-               "__attribute__((noinline)) int shift(int x) { return x + base / 10; }\n",
+    "__attribute__((noinline)) int shift(int x) { return x + base / 10; }\n",
 }
 DISTRIBUTED = f"-fthinlto-distributor={BIN}/kiln-dtlto"
 
@@ -28,8 +28,19 @@ def build(folder, flags):
     run("llvm-ar-22", "rcs", "lib parts.a", "twice.o", "shift.o", cwd=folder)
 
     def link(output, *more, **options):
-        return run(*command, "-fuse-ld=lld", "-nostdlib", "-static", "main.o", "lib parts.a", *more,
-                   "-o", output, cwd=folder, **options)
+        return run(
+            *command,
+            "-fuse-ld=lld",
+            "-nostdlib",
+            "-static",
+            "main.o",
+            "lib parts.a",
+            *more,
+            "-o",
+            output,
+            cwd=folder,
+            **options,
+        )
 
     return link
 
@@ -37,13 +48,18 @@ def build(folder, flags):
 def described(program):
     """Its ELF flags, its ISA and its instructions."""
     listing = run("llvm-readelf-22", "-h", "-A", program).stdout
-    return (re.findall(r"Flags: .*|Value: rv.*", listing),
-            run("llvm-objdump-22", "-d", program).stdout.split("\n", 2)[2])
+    return (
+        re.findall(r"Flags: .*|Value: rv.*", listing),
+        run("llvm-objdump-22", "-d", program).stdout.split("\n", 2)[2],
+    )
 
 
-TARGETS = ["--target=riscv64-linux-gnu -march=rv64gcv", "--target=riscv64-linux-gnu -march=rv64g",
-           "--target=riscv64-linux-gnu -march=rv64imac -mabi=lp64",
-           "--target=riscv32-unknown-elf -march=rv32imafc -mabi=ilp32f"]
+TARGETS = [
+    "--target=riscv64-linux-gnu -march=rv64gcv",
+    "--target=riscv64-linux-gnu -march=rv64g",
+    "--target=riscv64-linux-gnu -march=rv64imac -mabi=lp64",
+    "--target=riscv32-unknown-elf -march=rv32imafc -mabi=ilp32f",
+]
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -53,9 +69,13 @@ def test_a_link_is_llds_own_and_a_second_is_all_hits(tmp_path, target):
     with Daemon() as daemon:
         env = {**daemon.kiln.env, "KILN_STRICT": "1"}
         assert growth(daemon.kiln, lambda: link("first", DISTRIBUTED, env=env)) == {
-            "served": 3, "misses": 3}
+            "served": 3,
+            "misses": 3,
+        }
         assert growth(daemon.kiln, lambda: link("second", DISTRIBUTED, env=env)) == {
-            "served": 3, "hits": 3}
+            "served": 3,
+            "hits": 3,
+        }
     assert described(tmp_path / "first") == described(tmp_path / "expected")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
     run("qemu-" + re.search(r"riscv\d+", target)[0], tmp_path / "first", status=42)
@@ -69,8 +89,10 @@ def test_without_the_service_the_isa_and_abi_are_still_the_modules(tmp_path, tar
     link("local", DISTRIBUTED, env=away.env)
     assert counts(away)["service away"] == 3
     assert described(tmp_path / "local")[0] == described(tmp_path / "expected")[0]
-    assert "KILN_STRICT" in link("strict", DISTRIBUTED, env={**away.env, "KILN_STRICT": "1"},
-                                 status=1).stderr
+    assert (
+        "KILN_STRICT"
+        in link("strict", DISTRIBUTED, env={**away.env, "KILN_STRICT": "1"}, status=1).stderr
+    )
 
 
 def test_an_edit_to_an_imported_function_reaches_its_importer(kiln, tmp_path, monkeypatch):
@@ -78,33 +100,59 @@ def test_an_edit_to_an_imported_function_reaches_its_importer(kiln, tmp_path, mo
     monkeypatch.setitem(SOURCES, "twice.c", SOURCES["twice.c"].replace("2 * x", "3 * x"))
     link = build(tmp_path, TARGETS[0].split())
     assert growth(kiln, lambda: link("after", DISTRIBUTED, env=kiln.env)) == {
-        "served": 3, "misses": 2, "hits": 1}
+        "served": 3,
+        "misses": 2,
+        "hits": 1,
+    }
     qemu(tmp_path / "after", status=62)
 
 
 def test_amdgpu(kiln, tmp_path):
-    (tmp_path / "k.cl").write_text("int twice(int);\nkernel void k(global int *p) { *p = twice(*p); }")
+    (tmp_path / "k.cl").write_text(
+        "int twice(int);\nkernel void k(global int *p) { *p = twice(*p); }"
+    )
     (tmp_path / "t.cl").write_text("int twice(int x) { return 2 * x; }")
     command = ["clang-22", *amdgpu("gfx90a"), "-O2", "-flto=thin"]
     run(*command, "-c", "k.cl", "t.cl", cwd=tmp_path)
     link = ["ld.lld-22", "-shared", "--no-undefined", "-plugin-opt=mcpu=gfx90a", "k.o", "t.o", "-o"]
     run(*link, "expected", cwd=tmp_path)
-    run(*link, "ours", f"--thinlto-distributor={BIN}/kiln-dtlto", "--thinlto-remote-compiler=/usr/bin/clang-22",
-        cwd=tmp_path, env={**kiln.env, "KILN_STRICT": "1"})
+    run(
+        *link,
+        "ours",
+        f"--thinlto-distributor={BIN}/kiln-dtlto",
+        "--thinlto-remote-compiler=/usr/bin/clang-22",
+        cwd=tmp_path,
+        env={**kiln.env, "KILN_STRICT": "1"},
+    )
     assert described(tmp_path / "ours") == described(tmp_path / "expected")
 
 
 def test_another_target_runs_locally_even_when_strict(kiln, tmp_path):
     (tmp_path / "m.c").write_text("int main(void) { return 7; }")
-    assert growth(kiln, lambda: run(
-        "clang-22", "-O2", "-flto=thin", "-fuse-ld=lld", DISTRIBUTED, "m.c", cwd=tmp_path,
-        env={**kiln.env, "KILN_STRICT": "1"})) == {"other target": 1}
+    assert growth(
+        kiln,
+        lambda: run(
+            "clang-22",
+            "-O2",
+            "-flto=thin",
+            "-fuse-ld=lld",
+            DISTRIBUTED,
+            "m.c",
+            cwd=tmp_path,
+            env={**kiln.env, "KILN_STRICT": "1"},
+        ),
+    ) == {"other target": 1}
     run(tmp_path / "a.out", status=7)
 
 
-@pytest.mark.parametrize("text, says", [("{", "not a job file"), ('{"jobs": []}', "common"),
-                                        ('{"common": {"args": ["cc"]}, "jobs": [{"args": []}]}',
-                                         "a job needs")])
+@pytest.mark.parametrize(
+    "text, says",
+    [
+        ("{", "not a job file"),
+        ('{"jobs": []}', "common"),
+        ('{"common": {"args": ["cc"]}, "jobs": [{"args": []}]}', "a job needs"),
+    ],
+)
 def test_a_bad_job_file_is_refused(tmp_path, text, says):
     (tmp_path / "jobs.json").write_text(text)
     assert says in run(BIN / "kiln-dtlto", tmp_path / "jobs.json", status=1).stderr

@@ -33,17 +33,21 @@ class Daemon:
 
     def workers(self):
         """The warm parent and its forks, oldest first."""
-        return sorted(psutil.Process(self.process.pid).children(),
-                      key=lambda process: (process.create_time(), process.pid))
+        return sorted(
+            psutil.Process(self.process.pid).children(),
+            key=lambda process: (process.create_time(), process.pid),
+        )
 
     def busy_workers(self, count=1):
         """Waits until `count` jobs are well into their work, and returns their processes."""
+
         def busy():
             try:
                 found = [p for p in self.workers()[1:] if sum(p.cpu_times()[:2]) > 0.15]
             except psutil.NoSuchProcess:
                 return None
             return found if len(found) >= count else None
+
         return wait_for(busy, "jobs to run")
 
     def __enter__(self):

@@ -18,8 +18,11 @@ def growth(kiln, action):
     """What `action` adds to the counts."""
     before = counts(kiln)
     action()
-    return {name: value - before.get(name, 0) for name, value in counts(kiln).items()
-            if value != before.get(name, 0) and name not in ("entries", "sizeBytes")}
+    return {
+        name: value - before.get(name, 0)
+        for name, value in counts(kiln).items()
+        if value != before.get(name, 0) and name not in ("entries", "sizeBytes")
+    }
 
 
 def without_label_names(path):
@@ -27,8 +30,17 @@ def without_label_names(path):
     data = path.read_bytes()
     if not data.startswith(b"\x7fELF") or b"\0.L" not in data:
         return data
-    dump = run("llvm-readobj-22", "--file-headers", "--sections", "--section-data", "--symbols",
-               "--relocations", "-", input=data, text=False).stdout.decode(errors="replace")
+    dump = run(
+        "llvm-readobj-22",
+        "--file-headers",
+        "--sections",
+        "--section-data",
+        "--symbols",
+        "--relocations",
+        "-",
+        input=data,
+        text=False,
+    ).stdout.decode(errors="replace")
     # The string table holds the names, and its size moves the offsets of what follows it.
     dump = re.sub(r"Name: \.strtab.*?\n  }", "", dump, flags=re.DOTALL)
     return re.sub(r"\.L\S*| \(\d+\)$|SectionHeaderOffset.*", "", dump, flags=re.MULTILINE)
@@ -39,8 +51,11 @@ def observe(command, folder, sources, env=None):
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(sources, folder)
     result = run(*command, cwd=folder, env=env, status=None)
-    files = {str(path.relative_to(folder)): path.read_bytes()
-             for path in folder.rglob("*") if path.is_file()}
+    files = {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
     return result.returncode, result.stdout, result.stderr, files
 
 

@@ -25,8 +25,10 @@ def large_module(path, mebibytes):
     with path.open("w") as file:
         file.write(RISCV)
         for i in range(mebibytes * 16):
-            file.write(f'@t{i} = constant [{len(row) + 8} x i8] c"{i:08}{row}"\n'
-                       f"define i8 @get{i}(i64 %i) {{\n"
-                       f"  %p = getelementptr i8, ptr @t{i}, i64 %i\n"
-                       "  %x = load i8, ptr %p\n  ret i8 %x\n}\n")
+            file.write(
+                f'@t{i} = constant [{len(row) + 8} x i8] c"{i:08}{row}"\n'
+                f"define i8 @get{i}(i64 %i) {{\n"
+                f"  %p = getelementptr i8, ptr @t{i}, i64 %i\n"
+                "  %x = load i8, ptr %p\n  ret i8 %x\n}\n"
+            )
     return path

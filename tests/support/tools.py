@@ -25,15 +25,28 @@ def run(*command, status=0, text=True, **options):
     if text:
         options["errors"] = "backslashreplace"
     result = subprocess.run(words, capture_output=True, text=text, timeout=600, **options)
-    assert status in (None, result.returncode), (
-        f"{' '.join(words)} exited with {result.returncode}:\n{result.stderr}")
+    assert status in (
+        None,
+        result.returncode,
+    ), f"{' '.join(words)} exited with {result.returncode}:\n{result.stderr}"
     return result
 
 
 def front_end(source, output, *flags, **options):
     """Writes the unoptimised bitcode of a source file."""
-    run("clang-22", "-O2", *flags, "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", source,
-        "-o", output, **options)
+    run(
+        "clang-22",
+        "-O2",
+        *flags,
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-emit-llvm",
+        "-c",
+        source,
+        "-o",
+        output,
+        **options,
+    )
     return output
 
 
@@ -72,8 +85,14 @@ class Kiln:
         return run(BIN / "kiln", *arguments, env=self.env, **options)
 
     def start(self, *arguments, **options):
-        return subprocess.Popen([BIN / "kiln", *map(str, arguments)], env=self.env, text=True,
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        return subprocess.Popen(
+            [BIN / "kiln", *map(str, arguments)],
+            env=self.env,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            **options,
+        )
 
     def compile(self, module, *flags):
         """The bytes of the output."""

@@ -11,13 +11,17 @@ class Comparison:
     kiln: dict
 
     def code_bytes(self):
-        return [sum(function["codeBytes"] for function in side["functions"])
-                for side in (self.stock, self.kiln)]
+        return [
+            sum(function["codeBytes"] for function in side["functions"])
+            for side in (self.stock, self.kiln)
+        ]
 
     def kernels(self):
         """From a kernel's name to its statistics on each side."""
-        stock, kiln = ({f["name"]: f for f in side["functions"] if f.get("kernel")}
-                       for side in (self.stock, self.kiln))
+        stock, kiln = (
+            {f["name"]: f for f in side["functions"] if f.get("kernel")}
+            for side in (self.stock, self.kiln)
+        )
         assert stock.keys() == kiln.keys()
         return {name: (stock[name], kiln[name]) for name in stock}
 
@@ -27,7 +31,11 @@ class Comparison:
 
 def compare(kiln, modules, *flags):
     """From a module's name to its Comparison."""
+
     def both(module):
-        return Comparison(kiln.reply(module.path, "--stock")["statistics"],
-                          kiln.reply(module.path, *flags)["statistics"])
+        return Comparison(
+            kiln.reply(module.path, "--stock")["statistics"],
+            kiln.reply(module.path, *flags)["statistics"],
+        )
+
     return dict(zip(modules, in_parallel(both, modules.values())))

@@ -7,13 +7,26 @@ from collections import defaultdict
 from support.tools import RV64GCV, amdgpu, front_end
 from transforms.targets import TRANSFORM_CASES
 
-_HIP = ["-x", "hip", "--offload-arch=gfx90a", "--offload-device-only", "--no-gpu-bundle-output",
-        "-nogpulib", "-nogpuinc"]
+_HIP = [
+    "-x",
+    "hip",
+    "--offload-arch=gfx90a",
+    "--offload-device-only",
+    "--no-gpu-bundle-output",
+    "-nogpulib",
+    "-nogpuinc",
+]
 
 # For each source: its file, clang's flags, and the figure that must fall.
 SOURCES = {
-    **{f"pick.hip {case}": ("vector-idiom/src/pick.hip", [*_HIP, f"-DCASE={case}"], "scratch_bytes")
-       for case in range(1, 6)},
+    **{
+        f"pick.hip {case}": (
+            "vector-idiom/src/pick.hip",
+            [*_HIP, f"-DCASE={case}"],
+            "scratch_bytes",
+        )
+        for case in range(1, 6)
+    },
     "table.hip": ("struct-alloca/src/table.hip", _HIP, "scratch_bytes"),
     "table.cl": ("struct-alloca/src/table.cl", amdgpu("gfx90a"), "scratch_bytes"),
     "prefix.c": ("masked-mem/src/prefix.c", RV64GCV, "masked_ops"),
@@ -48,7 +61,11 @@ def measure(kiln, module, *flags):
             if target and target[0] in labels:
                 loop = len(instructions) - labels[target[0]]
     function = kiln.reply(module, *flags)["statistics"]["functions"][0]
-    return {"instructions": len(instructions), "loop_instructions": loop,
-            "masked_ops": sum("v0.t" in line for line in instructions),
-            "scratch_bytes": function.get("scratchBytes", 0),
-            "lds_bytes": function.get("ldsBytes", 0), "vgprs": function.get("vgprs", 0)}
+    return {
+        "instructions": len(instructions),
+        "loop_instructions": loop,
+        "masked_ops": sum("v0.t" in line for line in instructions),
+        "scratch_bytes": function.get("scratchBytes", 0),
+        "lds_bytes": function.get("ldsBytes", 0),
+        "vgprs": function.get("vgprs", 0),
+    }

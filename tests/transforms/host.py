@@ -18,17 +18,24 @@ MODELS = {
     "amdgcn.workitem.id.x": ("", "  %id = call i32 @workitem_id()\n  ret i32 %id\n"),
     "amdgcn.make.buffer.rsrc": (
         "ptr addrspace(1) %base, i16 %stride, i64 %size, i32 %flags",
-        "  %r = addrspacecast ptr addrspace(1) %base to TYPE\n  ret TYPE %r\n"),
-    "amdgcn.raw.ptr.buffer.load": ("ptr addrspace(8) %base, i32 %offset, i32 %scalar, i32 %policy",
-                                   _ADDRESS.format("%offset") + _LOAD),
+        "  %r = addrspacecast ptr addrspace(1) %base to TYPE\n  ret TYPE %r\n",
+    ),
+    "amdgcn.raw.ptr.buffer.load": (
+        "ptr addrspace(8) %base, i32 %offset, i32 %scalar, i32 %policy",
+        _ADDRESS.format("%offset") + _LOAD,
+    ),
     "amdgcn.struct.ptr.buffer.load": (_STRUCT, _RECORD + _ADDRESS.format("%byte") + _LOAD),
     "amdgcn.struct.ptr.buffer.store": (
-        "TYPE %x, " + _STRUCT, _RECORD + _ADDRESS.format("%byte")
-        + "  store TYPE %x, ptr addrspace(8) %p, align 1\n  ret void\n"),
+        "TYPE %x, " + _STRUCT,
+        _RECORD
+        + _ADDRESS.format("%byte")
+        + "  store TYPE %x, ptr addrspace(8) %p, align 1\n  ret void\n",
+    ),
     "kiln.strided.set.index": (
         "TYPE %p, i32 %index",
         "  %first = call TYPE @llvm.ptrmask(TYPE %p, i64 -3841)\n  %row = shl i32 %index, 8\n"
-        "  %r = getelementptr i8, TYPE %first, i32 %row\n  ret TYPE %r\n"),
+        "  %r = getelementptr i8, TYPE %first, i32 %row\n  ret TYPE %r\n",
+    ),
     "adjust": ("ptr addrspace(5) %p", "  store float 42.0, ptr addrspace(5) %p\n  ret void\n"),
 }
 _TYPE = r"void|<\d+ x \w+>|ptr addrspace\(\d\)|\w+"

@@ -13,11 +13,14 @@ def comparisons(kiln, modules):
     return compare(kiln, modules)
 
 
-@pytest.mark.parametrize("module, kernel", [
-    ("darktable-basic-gfx90a", "highlights_1f_lch_xtrans"),
-    ("darktable-demosaic_markesteijn-gfx1100", "markesteijn_solitary_green"),
-    ("darktable-liquify-gfx90a", "warp_kernel"),
-])
+@pytest.mark.parametrize(
+    "module, kernel",
+    [
+        ("darktable-basic-gfx90a", "highlights_1f_lch_xtrans"),
+        ("darktable-demosaic_markesteijn-gfx1100", "markesteijn_solitary_green"),
+        ("darktable-liquify-gfx90a", "warp_kernel"),
+    ],
+)
 def test_kernel_loses_its_scratch(comparisons, module, kernel):
     stock, ours = comparisons[module].kernels()[kernel]
     assert stock["scratchBytes"] > 0 and ours["scratchBytes"] == 0
@@ -26,8 +29,11 @@ def test_kernel_loses_its_scratch(comparisons, module, kernel):
 def test_no_kernel_gains_scratch_or_loses_occupancy(comparisons):
     kernels = [pair for module in comparisons.values() for pair in module.kernels().values()]
     assert len(kernels) > 200
-    assert [ours["name"] for stock, ours in kernels if ours["scratchBytes"] > stock["scratchBytes"]
-            or ours["occupancy"] < stock["occupancy"]] == []
+    assert [
+        ours["name"]
+        for stock, ours in kernels
+        if ours["scratchBytes"] > stock["scratchBytes"] or ours["occupancy"] < stock["occupancy"]
+    ] == []
 
 
 def test_no_module_grows_by_more_than_a_twentieth(comparisons):

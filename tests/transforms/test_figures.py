@@ -9,8 +9,9 @@ TARGETS = read_targets()
 
 
 def test_every_gain_case_has_figures():
-    cases = {case_name(path) for path in TRANSFORM_CASES.glob("*/gain-*.ll")
-             if ".ideal" not in path.name}
+    cases = {
+        case_name(path) for path in TRANSFORM_CASES.glob("*/gain-*.ll") if ".ideal" not in path.name
+    }
     assert cases == {file for file, _ in TARGETS}
 
 

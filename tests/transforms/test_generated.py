@@ -27,6 +27,7 @@ def generated(tmp_path_factory):
             assert not [line for line in expected if "faulted" in line or "hung" in line]
             made[name] = module, expected
         return made[name]
+
     return generate
 
 
@@ -56,18 +57,30 @@ def test_lowered_strided_accesses_compile_for_the_gpu(kiln, generated):
 # For each pass: a file, and an edit that drops one of its legality conditions.
 BREAKAGES = {
     "kiln-vector-idiom": (
-        "vector_idiom.cc", "!llvm::isDereferenceableAndAlignedPointer(address,",
-        "false && !llvm::isDereferenceableAndAlignedPointer(address,"),
+        "vector_idiom.cc",
+        "!llvm::isDereferenceableAndAlignedPointer(address,",
+        "false && !llvm::isDereferenceableAndAlignedPointer(address,",
+    ),
     "kiln-flatten-allocas": (
-        "alloca_plan.cc", "start <= size - access.size", "start < size - access.size + !start"),
+        "alloca_plan.cc",
+        "start <= size - access.size",
+        "start < size - access.size + !start",
+    ),
     "kiln-narrow-buffer-iv": (
-        "narrow_buffer_iv.cc", "return compare.getUnsignedPredicate()",
-        "return compare.getPredicate()"),
+        "narrow_buffer_iv.cc",
+        "return compare.getUnsignedPredicate()",
+        "return compare.getPredicate()",
+    ),
     "kiln-lower-strided-buffers": (
-        "lower_strided_buffers.cc", "parts[kIndex] = pointer.getOperand(1);",
-        "parts = {parts[kResource], pointer.getOperand(1), builder_.getInt32(0)};"),
+        "lower_strided_buffers.cc",
+        "parts[kIndex] = pointer.getOperand(1);",
+        "parts = {parts[kResource], pointer.getOperand(1), builder_.getInt32(0)};",
+    ),
     "kiln-narrow-masked-mem": (
-        "narrow_masked_mem.cc", "lane != run.first + run.count++", "++run.count == 0"),
+        "narrow_masked_mem.cc",
+        "lane != run.first + run.count++",
+        "++run.count == 0",
+    ),
     "kiln-evl-iv": ("evl_loop.cc", "if (!IsRoundedUp(", "if (false && !IsRoundedUp("),
 }
 
@@ -78,8 +91,21 @@ def build_broken_plugin(folder, file, old, new):
     (folder / file).write_text(source.replace(old, new))
     others = [path for path in (BUILD / "server" / "passes").rglob("*.cc.o") if path.stem != file]
     includes = run("llvm-config-22", "--includedir").stdout.strip()
-    run("clang++-22", "-std=c++20", "-DNDEBUG", "-w", "-fPIC", "-shared", "-fuse-ld=lld",
-        f"-I{ROOT}", f"-I{includes}", folder / file, *others, "-o", folder / "broken.so")
+    run(
+        "clang++-22",
+        "-std=c++20",
+        "-DNDEBUG",
+        "-w",
+        "-fPIC",
+        "-shared",
+        "-fuse-ld=lld",
+        f"-I{ROOT}",
+        f"-I{includes}",
+        folder / file,
+        *others,
+        "-o",
+        folder / "broken.so",
+    )
     return folder / "broken.so"
 
 
@@ -89,9 +115,18 @@ def test_a_broken_pass_is_caught(generated, tmp_path, name):
     module, expected = generated(name)
     plugin = build_broken_plugin(tmp_path, *BREAKAGES[name])
     features = [] if subject.is_gpu else [f"-mattr={RISCV_FEATURES}"]
-    run("opt-22", f"-load-pass-plugin={plugin}", f"-passes={subject.pipeline}", *features, "-S",
-        module, "-o", tmp_path / "out.ll")
-    caught = {line.split()[0] for line in differences(expected,
-                                                      subject.execute(tmp_path / "out.ll"))}
+    run(
+        "opt-22",
+        f"-load-pass-plugin={plugin}",
+        f"-passes={subject.pipeline}",
+        *features,
+        "-S",
+        module,
+        "-o",
+        tmp_path / "out.ll",
+    )
+    caught = {
+        line.split()[0] for line in differences(expected, subject.execute(tmp_path / "out.ll"))
+    }
     print(f"{name} broken: {len(caught)} of {PROGRAMS} programs differ")
     assert caught

@@ -8,12 +8,24 @@ from transforms.targets import TRANSFORM_CASES, counters, kiln_flags
 
 # For each optimising pass: a case, its CPU, the event it reports, and a setting that stops it.
 PASSES = {
-    "kiln-vector-idiom": ("vector-idiom/gain-source-two-locals.ll", "gfx90a", "AccessSplit",
-                          "max-bytes=8"),
-    "kiln-flatten-allocas": ("struct-alloca/gain-float4-array.ll", "gfx90a", "Flattened",
-                             "max-registers=8"),
-    "kiln-narrow-buffer-iv": ("indvars-addrspace/gain-fat-pointer-i64-index.ll", "gfx90a",
-                              "CounterNarrowed", "max-operations=0"),
+    "kiln-vector-idiom": (
+        "vector-idiom/gain-source-two-locals.ll",
+        "gfx90a",
+        "AccessSplit",
+        "max-bytes=8",
+    ),
+    "kiln-flatten-allocas": (
+        "struct-alloca/gain-float4-array.ll",
+        "gfx90a",
+        "Flattened",
+        "max-registers=8",
+    ),
+    "kiln-narrow-buffer-iv": (
+        "indvars-addrspace/gain-fat-pointer-i64-index.ll",
+        "gfx90a",
+        "CounterNarrowed",
+        "max-operations=0",
+    ),
     "kiln-narrow-masked-mem": ("masked-mem/gain-middle.ll", "rv64gcv", "LoadNarrowed", None),
     "kiln-evl-iv": ("evl-iv/gain-pointer-bump.ll", "rv64gcv", "PointersAdvanced", "max-pointers=1"),
 }
@@ -37,7 +49,8 @@ def test_pass_runs_and_reports(kiln, name, pipeline):
     event = PASSES[name][2]
     assert counters(reply)[f"{name}.{event}"] == 1
     assert ("PASSED", name, event, "k") in [
-        (r["kind"], r["pass"], r["name"], r["function"]) for r in reply["remarks"]]
+        (r["kind"], r["pass"], r["name"], r["function"]) for r in reply["remarks"]
+    ]
 
 
 @pytest.mark.parametrize("name", PASSES)
@@ -57,13 +70,19 @@ def test_threshold_gives_a_missed_remark(kiln, name):
     assert setting.split("=")[0] in reply["remarks"][0]["message"]
 
 
-@pytest.mark.parametrize("flags, message", [
-    (["--disable-pass=kiln-evl"], "not one of Kiln's transforms"),
-    (["--disable-pass=kiln-lower-strided-buffers"], "cannot be disabled"),
-    (["--passes=kiln-evl-iv<pointers=1>"], "'pointers'; it takes max-pointers, trips-per-pointer"),
-    (["--passes=kiln-evl-iv<max-pointers=many>"], "needs a whole number"),
-    (["--passes=kiln-evl-iv", "--stock"], "it is also turned off"),
-])
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        (["--disable-pass=kiln-evl"], "not one of Kiln's transforms"),
+        (["--disable-pass=kiln-lower-strided-buffers"], "cannot be disabled"),
+        (
+            ["--passes=kiln-evl-iv<pointers=1>"],
+            "'pointers'; it takes max-pointers, trips-per-pointer",
+        ),
+        (["--passes=kiln-evl-iv<max-pointers=many>"], "needs a whole number"),
+        (["--passes=kiln-evl-iv", "--stock"], "it is also turned off"),
+    ],
+)
 def test_wrong_option_is_refused(kiln, flags, message):
     result = kiln("compile", *arguments("kiln-evl-iv"), *flags, "-o", "/dev/null", status=None)
     assert result.returncode != 0 and message in result.stderr

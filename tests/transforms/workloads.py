@@ -21,10 +21,23 @@ def build(kiln, corpus, name, program, *flags):
     """Links a workload to modules compiled with `flags`. Returns it, and Kiln's replies."""
     driver, part, modules = WORKLOADS[name]
     headers = corpus / "pkg" / "usr" / "include"
-    run("clang-22", *RV64GCV, "-O1", "-DNDEBUG", f"-D{part}", f"-I{headers}", f"-I{headers}/eigen3",
-        "-c", PROGRAMS / driver, "-o", f"{program}.o")
+    run(
+        "clang-22",
+        *RV64GCV,
+        "-O1",
+        "-DNDEBUG",
+        f"-D{part}",
+        f"-I{headers}",
+        f"-I{headers}/eigen3",
+        "-c",
+        PROGRAMS / driver,
+        "-o",
+        f"{program}.o",
+    )
     objects = [f"{program}-{module}.o" for module in modules]
-    replies = [kiln.reply(corpus / "riscv" / f"{module}.bc", *flags, output=output)
-               for module, output in zip(modules, objects)]
+    replies = [
+        kiln.reply(corpus / "riscv" / f"{module}.bc", *flags, output=output)
+        for module, output in zip(modules, objects)
+    ]
     # The modules come first, so that theirs are the copies of inline functions that are kept.
     return link_riscv(program, *objects, f"{program}.o"), replies

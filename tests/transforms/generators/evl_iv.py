@@ -33,8 +33,9 @@ def generate(f):
         f.emit(f"%{name} = phi {type_} [ {first}, %setup ], [ %{name}.next, %loop ]")
     if "left" not in counters:
         f.emit(f"%left = sub {int_} {n}, %done")
-    length = f.value(f"call i32 @llvm.experimental.get.vector.length({int_} %left, i32 {factor}, "
-                     "i1 true)")
+    length = f.value(
+        f"call i32 @llvm.experimental.get.vector.length({int_} %left, i32 {factor}, " "i1 true)"
+    )
 
     def element(base):
         shift, spelling = f.pick(1, 3), f.pick("plain", "plain", "add", "sub", "bytes", "not")
@@ -50,22 +51,34 @@ def generate(f):
         pointer = f.value(f"getelementptr {unit}, ptr {base}, {int_} {index}")
         return f.at(pointer, bias * BYTES[lane])
 
-    loaded = [f.value(f"call {kind} @llvm.vp.load(ptr align {BYTES[lane]} {element(base)}, "
-                      f"{every}, i32 {length})") for base in (source, destination)]
+    loaded = [
+        f.value(
+            f"call {kind} @llvm.vp.load(ptr align {BYTES[lane]} {element(base)}, "
+            f"{every}, i32 {length})"
+        )
+        for base in (source, destination)
+    ]
     total = f.value(f"add {kind} {loaded[0]}, {loaded[1]}")
-    f.emit(f"call void @llvm.vp.store({kind} {total}, ptr align {BYTES[lane]} "
-           f"{element(destination)}, {every}, i32 {length})")
+    f.emit(
+        f"call void @llvm.vp.store({kind} {total}, ptr align {BYTES[lane]} "
+        f"{element(destination)}, {every}, i32 {length})"
+    )
     if f.chance(0.15):  # The body reads a counter.
         f.emit(f"store {int_} %{f.pick('done', exit_on)}, ptr %in")
 
     wide = convert(length, "i32", int_)
-    changes = {"done": f"add {int_} %done, {wide}", "left": f"sub nuw {int_} %left, {wide}",
-               "index": f"add {int_} %index, {step}", "trips": "add i64 %trips, 1"}
+    changes = {
+        "done": f"add {int_} %done, {wide}",
+        "left": f"sub nuw {int_} %left, {wide}",
+        "index": f"add {int_} %index, {step}",
+        "trips": "add i64 %trips, 1",
+    }
     for name in counters:
         f.emit(f"%{name}.next = {changes[name]}")
     limit = {"index": bound, "done": n, "left": 0}[exit_on]
-    predicate, targets = f.pick(("eq", "label %after, label %loop"),
-                                ("ne", "label %loop, label %after"))
+    predicate, targets = f.pick(
+        ("eq", "label %after, label %loop"), ("ne", "label %loop, label %after")
+    )
     f.emit(f"br i1 {f.value(f'icmp {predicate} {int_} %{exit_on}.next, {limit}')}, {targets}")
 
     f.start("after")
@@ -78,10 +91,18 @@ def generate(f):
 
 def _fixed_step(f, int_, n, factor):
     """The step and bound of the old counter. Some make the loop stop early or run on."""
-    step = f.value(f"mul nuw {int_} {f.value(f'call {int_} @llvm.vscale.{int_}()')}, "
-                   f"{factor * f.pick(1, 1, 1, 1, 1, 2)}")
-    count = f.pick(n, n, n, n, f.value(f"add {int_} {n}, 1"),
-                   f.value(f"lshr {int_} {f.value(f'add {int_} {n}, 1')}, 1"))
+    step = f.value(
+        f"mul nuw {int_} {f.value(f'call {int_} @llvm.vscale.{int_}()')}, "
+        f"{factor * f.pick(1, 1, 1, 1, 1, 2)}"
+    )
+    count = f.pick(
+        n,
+        n,
+        n,
+        n,
+        f.value(f"add {int_} {n}, 1"),
+        f.value(f"lshr {int_} {f.value(f'add {int_} {n}, 1')}, 1"),
+    )
     up = f.value(f"add {int_} {count}, {f.value(f'add {int_} {step}, {f.pick(-1, -1, -1, 0)}')}")
     if f.chance(0.5):
         return step, f.value(f"and {int_} {up}, {f.value(f'sub {int_} 0, {step}')}")

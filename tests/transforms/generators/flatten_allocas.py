@@ -15,11 +15,15 @@ def generate(f):
     size = rows * stride
     record = _record(f, leaf, columns)
     table = f.value(f"alloca [{rows} x {record}], align 16, addrspace(5)")
-    f.emit("call void @llvm." + f.pick(
-        f"memset({LOCAL} align 16 {table}, i8 {f.random.randrange(128)}",
-        f"memcpy({LOCAL} align 16 {table}, {GLOBAL} align 16 %in",
-        f"memcpy({LOCAL} align 16 {table}, ptr addrspace(4) {f.constant(size)}")
-        + f", i64 {size}, i1 false)")
+    f.emit(
+        "call void @llvm."
+        + f.pick(
+            f"memset({LOCAL} align 16 {table}, i8 {f.random.randrange(128)}",
+            f"memcpy({LOCAL} align 16 {table}, {GLOBAL} align 16 %in",
+            f"memcpy({LOCAL} align 16 {table}, ptr addrspace(4) {f.constant(size)}",
+        )
+        + f", i64 {size}, i1 false)"
+    )
 
     def index(limit):
         if f.chance(0.1):  # The table indexes itself.
@@ -54,8 +58,10 @@ def generate(f):
         source, to = f.pick((inside, outside), (outside, inside))
         operation = f.pick("value", "value", "value", "memcpy", "memmove", "memset")
         if operation == "value":
-            piece = f.pick(leaf if length >= width else "i8",
-                           f.pick(*[t for t in BYTES if length % BYTES[t] == 0]))
+            piece = f.pick(
+                leaf if length >= width else "i8",
+                f.pick(*[t for t in BYTES if length % BYTES[t] == 0]),
+            )
             count = length // BYTES[piece]
             kind = piece if count == 1 else f"<{count} x {piece}>"
             tail = f"align {min(width, length)}"
@@ -70,13 +76,18 @@ def generate(f):
             source, to = f"i8 {f.pick('0', '5', f.value('trunc i64 %n to i8'))}", inside
         f.emit(f"call void @llvm.{operation}({to}, {source}, i64 {length}, i1 false)")
 
-    f.emit(f"call void @llvm.memcpy({GLOBAL} {f.at('%out', 1024)}, {LOCAL} align 16 {table}, "
-           f"i64 {size}, i1 false)")
+    f.emit(
+        f"call void @llvm.memcpy({GLOBAL} {f.at('%out', 1024)}, {LOCAL} align 16 {table}, "
+        f"i64 {size}, i1 false)"
+    )
 
 
 def _record(f, leaf, columns):
-    shapes = ["{ " + ", ".join([leaf] * columns) + " }", f"{{ [{columns} x {leaf}] }}",
-              f"[{columns} x {{ {leaf} }}]"]
+    shapes = [
+        "{ " + ", ".join([leaf] * columns) + " }",
+        f"{{ [{columns} x {leaf}] }}",
+        f"[{columns} x {{ {leaf} }}]",
+    ]
     if columns > 1:
         shapes.append(f"{{ [{columns - 1} x {leaf}], {leaf} }}")
     if columns in (2, 4):

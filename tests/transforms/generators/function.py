@@ -74,12 +74,21 @@ class Function:
         """A constant global of random bytes, in address space 4."""
         name = self.fresh(f"@{self.name}.c")
         data = "".join(f"\\{byte:02x}" for byte in self.random.randbytes(size))
-        self._globals.append(f'{name} = private addrspace(4) constant [{size} x i8] c"{data}", '
-                             "align 16")
+        self._globals.append(
+            f'{name} = private addrspace(4) constant [{size} x i8] c"{data}", ' "align 16"
+        )
         return name
 
     def text(self):
         arguments = f"{self.pointer} %out, {self.pointer} %in, i64 {'inreg' * self.uniform} %n"
-        return "\n".join([*self._globals,
-                          f"define i64 @{self.name}({arguments}) {self.attributes} {{", "entry:",
-                          *self._lines, f"  ret i64 {self.result}", "}", ""])
+        return "\n".join(
+            [
+                *self._globals,
+                f"define i64 @{self.name}({arguments}) {self.attributes} {{",
+                "entry:",
+                *self._lines,
+                f"  ret i64 {self.result}",
+                "}",
+                "",
+            ]
+        )

@@ -19,11 +19,13 @@ def generate(f):
         if operation == "gep":
             return f.value(f"getelementptr [{align} x i8], {STRIDED} {inner}, i32 {f.below(4)}")
         if operation == "index":
-            return f.value(f"call {STRIDED} @kiln.strided.set.index({STRIDED} {inner}, "
-                           f"i32 {f.below(16)})")
+            return f.value(
+                f"call {STRIDED} @kiln.strided.set.index({STRIDED} {inner}, " f"i32 {f.below(16)})"
+            )
         if operation == "select":
-            return f.value(f"select i1 {f.condition()}, {STRIDED} {inner}, "
-                           f"{STRIDED} {pointer(depth - 1)}")
+            return f.value(
+                f"select i1 {f.condition()}, {STRIDED} {inner}, " f"{STRIDED} {pointer(depth - 1)}"
+            )
         trips, moved, after = f.below(3), f.fresh(), f.fresh()
         before, loop = f.enter()
         current = f.value(f"phi {STRIDED} [ {inner}, %{before} ], [ {moved}, %{loop} ]")

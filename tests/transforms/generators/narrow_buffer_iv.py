@@ -6,7 +6,9 @@ FAT = "ptr addrspace(7)"
 def generate(f):
     f.pointer = FAT
     extend = f.pick("zext", "sext")
-    edges = (0, 0, 2**31 - 9, 2**32 - 40) if extend == "zext" else (0, -9, -2**31, 2**31 - 40)
+    edges = (
+        (0, 0, 2**31 - 9, 2**32 - 40) if extend == "zext" else (0, -9, -(2**31), 2**31 - 40)
+    )
     start, step = f.pick(*edges), f.pick(1, 1, 1, 2, 64)
     bound = f.value(f"{extend} i32 {f.value(f'add i32 {f.below(40)}, {start}')} to i64")
     if f.chance(0.2):  # Past what the extension suggests.
@@ -19,8 +21,16 @@ def generate(f):
     f.emit(f"%sum = phi i64 [ 0, %{before} ], [ %sum.next, %{loop} ]")
     index = "%i"
     for _ in range(f.pick(0, 1, 3)):
-        operation, operand = f.pick(("mul", 3), ("shl", 2), ("xor", "%n"), ("add", "%i"),
-                                    ("sub", 7), ("add", "%n"), ("lshr", 31), ("shl", 32))
+        operation, operand = f.pick(
+            ("mul", 3),
+            ("shl", 2),
+            ("xor", "%n"),
+            ("add", "%i"),
+            ("sub", 7),
+            ("add", "%n"),
+            ("lshr", 31),
+            ("shl", 32),
+        )
         index = f.value(f"{operation} i64 {index}, {operand}")
     if f.chance(0.5):
         low = f.value(f"trunc i64 {index} to i32")

@@ -29,8 +29,9 @@ def generate(f):
 
     def load():
         rest = f.pick(numbers, whole)() if defined else f.pick("poison", "undef")
-        return f.value(f"call {kind} @llvm.masked.load({address('%in', run)}, {mask(run)}, "
-                       f"{kind} {rest})")
+        return f.value(
+            f"call {kind} @llvm.masked.load({address('%in', run)}, {mask(run)}, " f"{kind} {rest})"
+        )
 
     values = [load()]
     for _ in range(f.pick(0, 1, 2, 4)):
@@ -45,8 +46,10 @@ def generate(f):
             values.append(f.value(f"{operation} {kind} {a}, {b}"))
 
     stored = f.pick(run, run, run, {min(run)}, set(range(lanes)) if defined else run)
-    f.emit(f"call void @llvm.masked.store({kind} {values[-1]}, {address('%out', stored)}, "
-           f"{mask(stored)})")
+    f.emit(
+        f"call void @llvm.masked.store({kind} {values[-1]}, {address('%out', stored)}, "
+        f"{mask(stored)})"
+    )
     if f.chance(0.3):
         wanted = f.random.randrange(lanes) if defined else max(run)
         element = f.value(f"extractelement {kind} {f.pick(*values)}, i32 {wanted}")

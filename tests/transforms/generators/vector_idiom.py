@@ -10,8 +10,9 @@ def generate(f):
     size = f.pick(4, 6, 7, 8, 12, 16, 16, 16, 24, 32, 48, 64, 68)
     align = f.pick(*[a for a in (1, 2, 4, 4, 8, 16) if size % a == 0])
     room = size * f.pick(1, 1, 2)
-    locals_ = [f.value(f"alloca [{room} x i8], align 16, addrspace(5)")
-               for _ in range(f.pick(1, 2, 2, 3))]
+    locals_ = [
+        f.value(f"alloca [{room} x i8], align 16, addrspace(5)") for _ in range(f.pick(1, 2, 2, 3))
+    ]
     field = f.pick(*[t for t in BYTES if BYTES[t] <= align])
     for local in locals_:
         _fill(f, local, room, align, field if f.chance(0.85) else "i8")
@@ -50,8 +51,10 @@ def generate(f):
             copies["move"] = ("memmove", pointer, choice(writable=False))
         if operation in copies:
             name, to, source = copies[operation]
-            f.emit(f"call void @llvm.{name}(ptr align {align} {to}, ptr align {align} {source}, "
-                   + tail)
+            f.emit(
+                f"call void @llvm.{name}(ptr align {align} {to}, ptr align {align} {source}, "
+                + tail
+            )
         elif operation == "set":
             f.emit(f"call void @llvm.memset(ptr align {align} {pointer}, i8 {slot + 1}, {tail}")
         else:
@@ -61,14 +64,18 @@ def generate(f):
 
     for i, local in enumerate(locals_):
         to = f.at("%out", 1024 + 256 * i)
-        f.emit(f"call void @llvm.memcpy({GLOBAL} align 16 {to}, {LOCAL} align 16 {local}, "
-               f"i64 {room}, i1 false)")
+        f.emit(
+            f"call void @llvm.memcpy({GLOBAL} align 16 {to}, {LOCAL} align 16 {local}, "
+            f"i64 {room}, i1 false)"
+        )
 
 
 def _fill(f, local, size, align, field):
     source = f.at("%in", f.random.randrange(256, 2048, 16))
-    start = f.pick(f"memset({LOCAL} align {align} {local}, i8 {f.random.randrange(128)}",
-                   f"memcpy({LOCAL} align {align} {local}, {GLOBAL} align {align} {source}")
+    start = f.pick(
+        f"memset({LOCAL} align {align} {local}, i8 {f.random.randrange(128)}",
+        f"memcpy({LOCAL} align {align} {local}, {GLOBAL} align {align} {source}",
+    )
     f.emit(f"call void @llvm.{start}, i64 {size}, i1 false)")
     for offset in range(0, size, BYTES[field]):
         if f.chance(4 * BYTES[field] / size):
@@ -85,8 +92,10 @@ def _phi(f, arm):
     incoming = [f"[ {arm()}, %{f.block} ]"]
     if f.chance(0.3):  # Two edges from one block.
         incoming *= 2
-        f.emit(f"switch i32 {f.below(4)}, label %{side} [ i32 0, label %{join} "
-               f"i32 2, label %{join} ]")
+        f.emit(
+            f"switch i32 {f.below(4)}, label %{side} [ i32 0, label %{join} "
+            f"i32 2, label %{join} ]"
+        )
     else:
         f.emit(f"br i1 {f.condition()}, label %{side}, label %{join}")
     f.start(side)
