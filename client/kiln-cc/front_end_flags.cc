@@ -22,6 +22,7 @@ constexpr std::string_view kPlain[] = {
     // How the compiler itself runs.
     "-cc1", "-disable-free", "-clear-ast-before-backend", "-disable-llvm-verifier",
     "-fskip-odr-check-in-gmf", "--no-offloadlib", "-fdwarf2-cfi-asm", "-fno-verbose-asm",
+    "-emit-llvm-uselists",
     // The preprocessor.
     "-MP", "-sys-header-deps", "-module-file-deps", "-nostdsysteminc", "-nostdinc++",
     "-nobuiltininc", "-undef", "-pthread", "-static-define", "-ftrigraphs", "-fno-trigraphs",
@@ -51,6 +52,8 @@ constexpr std::string_view kPlain[] = {
     "-fmath-errno", "-fno-rounding-math", "-ffast-math", "-ffinite-math-only",
     "-funsafe-math-optimizations", "-menable-no-infs", "-menable-no-nans", "-fapprox-func",
     "-fno-signed-zeros", "-mreassociate", "-freciprocal-math", "-cl-mad-enable",
+    "-cl-fast-relaxed-math", "-cl-finite-math-only", "-cl-unsafe-math-optimizations",
+    "-cl-no-signed-zeros",
     // Attributes, linkage and metadata.
     "-pic-is-pie", "-mconstructor-aliases", "-fvisibility-inlines-hidden",
     "-fapply-global-visibility-to-externs", "-fhalf-no-semantic-interposition",
@@ -76,7 +79,8 @@ constexpr std::string_view kPrefixes[] = {
     "-fpack-struct=", "-fstrict-flex-arrays=", "-flax-vector-conversions=", "-fclang-abi-compat=",
     "-cuid=", "--gpu-max-threads-per-block=", "-mvscale-min=", "-mvscale-max=",
     // Written into the IR.
-    "-mframe-pointer=", "-funwind-tables=", "-fvisibility=", "-ftype-visibility=", "-ftls-model=",
+    "-mframe-pointer=", "-fpatchable-function-entry=", "-fpatchable-function-entry-offset=",
+    "-fcf-protection=", "-funwind-tables=", "-fvisibility=", "-ftype-visibility=", "-ftls-model=",
     "-ftrivial-auto-var-init=", "-fcomplex-arithmetic=", "-complex-range=", "-fdenormal-fp-math=",
     "-fdenormal-fp-math-f32=", "-ffp-exception-behavior=", "-fwarn-stack-size=",
     "-fextend-variable-liveness=", "-fdebug-compilation-dir=", "-fcoverage-compilation-dir=",

@@ -35,7 +35,7 @@ std::variant<Done, Local> TryService(const Command& command, std::string& detail
   if (absl::IsUnimplemented(plan.status()))
     return Local{.reason = std::string(plan.status().message()), .compiles_our_target = true};
   if (!plan.ok()) return Local{.reason = "command failed"};
-  return RunPlan(*plan, FindDriverOnlyFlag(command), detail);
+  return RunPlan(*plan, command, detail);
 }
 
 int Main(const Command& command) {

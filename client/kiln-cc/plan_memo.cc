@@ -42,6 +42,10 @@ std::optional<Form> FormOf(const Command& command) {
       {"-o", "-o"}, {"-MF", "-dependency-file"}, {"-MT", "-MT"}};
   Form form = {.command = command, .names = {}};
   for (size_t i = 1; i < command.size(); ++i) {
+    // These name the dependency file's target in ways that no blank follows.
+    if (command[i] != "-MT" && (command[i].starts_with("-MT") || command[i].starts_with("-MQ") ||
+                                command[i].starts_with("-Wp,")))
+      return std::nullopt;
     const auto flag = flag_in_plan.find(command[i - 1]);
     if (flag == flag_in_plan.end() && !LooksLikeSource(command[i])) continue;
     const std::string blank = Blank(flag == flag_in_plan.end() ? "source" : flag->second);
@@ -126,9 +130,16 @@ int64_t ChangeTime(const std::string& path) {
 }
 
 // Where the driver looks for a GCC, a sysroot, ROCm, configuration files and precompiled headers.
-std::set<std::string> PathsBehind(const Plan& plan, const fs::path& compiler) {
+std::set<std::string> PathsBehind(const Plan& plan, const Command& command,
+                                  const fs::path& compiler) {
   std::set<std::string> paths = {
       compiler, compiler.parent_path(), "/usr/lib/gcc", "/usr/lib/gcc-cross", "/opt", "/etc/clang"};
+  // --gcc-toolchain=, --sysroot=, --config-user-dir= and the like.
+  for (const std::string& word : command) {
+    if (!word.starts_with("--") || !absl::StrContains(word, "=/")) continue;
+    for (const char* below : {"", "/lib", "/lib/gcc", "/usr/lib/gcc"})
+      paths.insert(word.substr(word.find("=/") + 1) + below);
+  }
   for (const Plan::Job& job : plan.jobs()) {
     for (int i = 1; i < job.words_size(); ++i) {
       const std::string& flag = job.words(i - 1);
@@ -166,20 +177,20 @@ std::optional<Plan> Recall(const std::string& key) {
   return std::move(*memo.mutable_plan());
 }
 
-void Remember(const std::string& key, const Plan& plan, const fs::path& compiler) {
+void Remember(const Command& command, const Plan& plan, const fs::path& compiler) {
+  const std::string key = KeyOf(command, compiler);
   Memo memo;
   memo.set_key(key);
   *memo.mutable_plan() = plan;
   memo.set_made_on_day(Today());
-  for (const std::string& path : PathsBehind(plan, compiler)) {
+  for (const std::string& path : PathsBehind(plan, command, compiler)) {
     Memo::Stamp& stamp = *memo.add_stamps();
     stamp.set_path(path);
     stamp.set_changed(ChangeTime(path));
   }
   const std::string body = memo.SerializeAsString();
   const fs::path file = FileOf(key);
-  std::error_code error;
-  fs::create_directories(file.parent_path(), error);
+  CreateFolder(UserCacheFolder(), file.parent_path()).IgnoreError();
   ReplaceFile(file, DigestOf(body).hash() + body, file.parent_path()).IgnoreError();
 }
 
@@ -198,9 +209,9 @@ absl::StatusOr<Plan> PlanFor(const Command& command, const fs::path& compiler) {
   // Such a file can include others.
   if (plan.uses_configuration_file()) return plan;
   if (const std::optional<Plan> blanked = form ? WithBlanks(plan, *form) : std::nullopt) {
-    Remember(KeyOf(form->command, compiler), *blanked, compiler);
+    Remember(form->command, *blanked, compiler);
   } else {
-    Remember(KeyOf(command, compiler), plan, compiler);
+    Remember(command, plan, compiler);
   }
   return plan;
 }

@@ -7,6 +7,7 @@
 #include "client/kiln-cc/driver_plan.h"
 #include "client/support/files.h"
 #include "client/support/launcher.h"
+#include "proto/common/text.h"
 namespace kiln::cc {
 namespace {
 
@@ -49,7 +50,8 @@ Step CompileThroughService(SplitJob job) {
   module.set_name("module.ll");
   module.set_data(std::move(front_end->output));
   DropFolderFromHeader(*module.mutable_data());
-  const absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(job.request);
+  absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(job.request);
+  if (reply.ok()) reply->set_module_name(ToUtf8(job.source));
   if (const std::string reason = WhyUnusable(reply, KILN_LLVM_VERSION); !reason.empty())
     return Declined(reason, Explain(reply));
   // Only clang has the source positions, and the pragmas that turn a warning on or off.
@@ -62,7 +64,8 @@ Step CompileThroughService(SplitJob job) {
   // The object goes last: a build tool that sees it takes the rest for granted.
   for (auto output = reply->outputs().rbegin(); output != reply->outputs().rend(); ++output) {
     const absl::Status written =
-        WriteFile(output->kind() == v1::Output::SPLIT_DWARF ? job.dwo : job.object, output->data());
+        WriteFile(output->kind() == v1::Output::SPLIT_DWARF ? job.dwo : job.object, output->data(),
+                  Links::kReplace);
     if (!written.ok()) step.local = Local{.reason = "cannot write the output"};
   }
   return step;
@@ -96,7 +99,7 @@ std::vector<Step> RunSteps(const std::vector<Command>& commands,
 }
 
 // Why the plan as a whole is not for the service, if it is not.
-std::optional<Local> Refuse(const Plan& plan,
+std::optional<Local> Refuse(const Plan& plan, const Command& command,
                             const std::vector<std::variant<SplitJob, Local>>& jobs) {
   Local ordinary = {.reason = "no compile"};
   bool any_split = false;
@@ -107,14 +110,21 @@ std::optional<Local> Refuse(const Plan& plan,
     if (local != nullptr && local->reason != "no compile") ordinary = *local;
   }
   if (!any_split) return ordinary;
-  if (plan.clang_version() == KILN_LLVM_VERSION) return std::nullopt;
-  return Local{.reason = "other clang version", .compiles_our_target = true};
+  const auto unsupported = [](std::string reason) {
+    return Local{.reason = std::move(reason), .compiles_our_target = true};
+  };
+  if (plan.clang_version() != KILN_LLVM_VERSION) return unsupported("other clang version");
+  // A script around clang can take flags from anywhere, and do more than the plan shows.
+  if (FindCompiler(command) != FindCompiler({plan.jobs(0).words(0)}))
+    return unsupported("other compiler");
+  if (const std::string flag = FindDriverOnlyFlag(command); !flag.empty())
+    return unsupported("flag " + flag);
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::variant<Done, Local> RunPlan(const Plan& plan, const std::string& driver_only_flag,
-                                  std::string& detail) {
+std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command, std::string& detail) {
   std::optional<ScratchFolder> scratch;
   if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
     return Local{.reason = "no temporary folder", .compiles_our_target = true};
@@ -123,9 +133,7 @@ std::variant<Done, Local> RunPlan(const Plan& plan, const std::string& driver_on
   for (const Plan::Job& job : plan.jobs()) {
     jobs.push_back(Split(commands.emplace_back(CommandOf(job, scratch ? scratch->path() : ""))));
   }
-  if (std::optional<Local> refusal = Refuse(plan, jobs)) return *refusal;
-  if (!driver_only_flag.empty())
-    return Local{.reason = "flag " + driver_only_flag, .compiles_our_target = true};
+  if (std::optional<Local> refusal = Refuse(plan, command, jobs)) return *refusal;
 
   Done done = {.exit_status = 0, .messages = plan.messages()};
   for (const Step& step : RunSteps(commands, jobs)) {

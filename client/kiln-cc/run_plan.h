@@ -15,8 +15,7 @@ struct Done {
 };
 
 // Prints nothing, so that after a Local the real compiler can say it all once. `detail` then gets
-// any explanation that the service gave. `driver_only_flag` is FindDriverOnlyFlag's answer.
-std::variant<Done, Local> RunPlan(const Plan& plan, const std::string& driver_only_flag,
-                                  std::string& detail);
+// any explanation that the service gave.
+std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command, std::string& detail);
 
 }  // namespace kiln::cc

@@ -53,6 +53,12 @@ std::string Translate(const Job& job, v1::CompileRequest& request) {
       codegen.set_function_sections(true);
     } else if (word == "-fdata-sections") {
       codegen.set_data_sections(true);
+    } else if (word == "-femulated-tls") {
+      codegen.set_emulated_tls(true);
+    } else if (word == "-mtls-dialect=desc") {
+      codegen.set_tls_descriptors(true);
+    } else if (word == "-fstack-size-section") {
+      codegen.set_stack_size_section(true);
     } else if (word == "-fpic") {
       codegen.set_relocation_model(v1::CodegenOptions::PIC);
     } else if (word == "-mllvm" && i + 1 < job.command.size()) {

@@ -14,7 +14,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
                      : ReadWholeFile(path, kMaxFileBytes);
 }
 
-absl::Status WriteFile(const std::string& path, std::string_view bytes) {
+absl::Status WriteFile(const std::string& path, std::string_view bytes, Links links) {
   namespace fs = std::filesystem;
   const bool is_standard_output = path == "-" || path == "/dev/stdout";
   if (struct stat info = {};
@@ -25,7 +25,7 @@ absl::Status WriteFile(const std::string& path, std::string_view bytes) {
     return SystemError(absl::StatusCode::kPermissionDenied, "cannot write '" + path + "'");
   }
   fs::path target = path;
-  if (std::error_code error; fs::is_symlink(target, error)) {
+  if (std::error_code error; links == Links::kFollow && fs::is_symlink(target, error)) {
     target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target, error), error);
   }
   return ReplaceFile(target, bytes, target.parent_path());

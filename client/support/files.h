@@ -14,8 +14,12 @@ inline constexpr size_t kMaxFileBytes = 1 << 30;
 // Refuses a file that no server could take, without reading it all.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
+// What to do with an output that is a symbolic link. clang replaces it.
+enum class Links { kFollow, kReplace };
+
 // A reader sees the old file or the whole new one. What is not an ordinary file, such as /dev/null
-// or a FIFO, is written in place, and a symbolic link is followed.
-absl::Status WriteFile(const std::string& path, std::string_view bytes);
+// or a FIFO, is written in place.
+absl::Status WriteFile(const std::string& path, std::string_view bytes,
+                       Links links = Links::kFollow);
 
 }  // namespace kiln

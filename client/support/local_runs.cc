@@ -27,8 +27,7 @@ void CountRun(const std::string& reason) {
   // A reason may quote a user's flag.
   std::string name = reason.substr(0, kMaxLength);
   std::ranges::replace_if(name, [](char c) { return c == '/' || !absl::ascii_isprint(c); }, '?');
-  std::error_code error;
-  fs::create_directories(folder, error);
+  CreateFolder(UserCacheFolder(), folder).IgnoreError();
   WriteAll(UniqueFd(open((folder / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666))
                .get(),
            ".");

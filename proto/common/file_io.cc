@@ -75,6 +75,16 @@ absl::Status ReplaceFile(const fs::path& path, std::string_view bytes,
                      error);
 }
 
+absl::Status CreateFolder(const fs::path& root, const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(root.parent_path(), error);
+  mkdir(root.c_str(), S_IRWXU);
+  fs::create_directories(folder, error);
+  return error ? SystemError(absl::StatusCode::kUnavailable, "cannot create " + folder.string(),
+                             error.value())
+               : absl::OkStatus();
+}
+
 fs::path UserCacheFolder() {
   if (const fs::path cache = Environment("XDG_CACHE_HOME"); cache.is_absolute())
     return cache / "kiln";

@@ -22,6 +22,10 @@ bool WriteAll(int fd, std::string_view bytes);
 absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes,
                          const std::filesystem::path& scratch_folder);
 
+// Makes `folder`, which is inside `root`, if it is missing. If `root` is new, it is the user's
+// alone.
+absl::Status CreateFolder(const std::filesystem::path& root, const std::filesystem::path& folder);
+
 // $XDG_CACHE_HOME/kiln or ~/.cache/kiln. Empty if the user has neither.
 std::filesystem::path UserCacheFolder();
 

@@ -82,10 +82,14 @@ absl::StatusOr<std::string> DiskStore::Read(const CacheKey& key, uint64_t max_va
   ASSIGN_OR_RETURN(const std::string entry, ReadWholeFile(path, INT_MAX));
   absl::StatusOr<std::string> value = DecodeEntry(key, entry, max_value_bytes);
   if (value.ok() && counts_as_use) MarkUsed(path);
-  if (absl::IsDataLoss(value.status()) && unlink(path.c_str()) == 0) {
-    Adjust({-Footprint(std::ssize(entry)), -1}).IgnoreError();
-  }
+  if (absl::IsDataLoss(value.status())) Remove(key);
   return value;
+}
+
+void DiskStore::Remove(const CacheKey& key) {
+  const fs::path path = PathOf(key);
+  if (struct stat file = {}; stat(path.c_str(), &file) == 0 && unlink(path.c_str()) == 0)
+    Adjust({-Footprint(file.st_size), -1}).IgnoreError();
 }
 
 absl::Status DiskStore::Insert(const CacheKey& key, std::string_view value) {
@@ -97,14 +101,8 @@ absl::Status DiskStore::Insert(const CacheKey& key, std::string_view value) {
 
   const fs::path path = PathOf(key);
   // Each time, since anyone may delete the folder at any moment.
-  std::error_code error;
-  if (fs::create_directories(incoming_.parent_path(), error))
-    fs::permissions(incoming_.parent_path(), fs::perms::owner_all, error);
   for (const fs::path& folder : {incoming_, path.parent_path()}) {
-    if (fs::create_directories(folder, error); error) {
-      return SystemError(absl::StatusCode::kUnavailable, "cannot create " + folder.string(),
-                         error.value());
-    }
+    RETURN_IF_ERROR(CreateFolder(entries_.parent_path(), folder));
   }
   if (struct stat old = {}; stat(path.c_str(), &old) == 0)
     growth = growth - Usage{Footprint(old.st_size), 1};

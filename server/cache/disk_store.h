@@ -38,6 +38,8 @@ class DiskStore {
   // Readers see the whole entry or none of it, even after a crash.
   absl::Status Insert(const CacheKey& key, std::string_view value);
 
+  void Remove(const CacheKey& key);
+
   absl::Status Clear();
   // Reads every entry, and removes the damaged ones.
   Checked Check();

@@ -61,6 +61,7 @@ bool ResultCache::Verify(const CacheKeys& keys, const v1::CompileResponse& cache
   ++verified_;
   if (differencer.Compare(cached, fresh)) return true;
   ++mismatches_;
+  for (const CacheKey& key : {keys.unnamed, keys.named}) store_.Remove(key);
   warn_(absl::StrCat("cache entry ", keys.unnamed, " differs from a fresh compile"));
   return false;
 }

@@ -34,7 +34,8 @@ class ResultCache {
 
   // Whether to compile this hit again, and then to pass both results to Verify.
   bool ShouldVerify();
-  // Says whether they agree, in all but times and memory. A difference is counted and logged.
+  // Says whether they agree, in all but times and memory. If not, that is counted and logged, and
+  // the entry is removed.
   bool Verify(const CacheKeys& keys, const v1::CompileResponse& cached,
               const v1::CompileResponse& fresh);
 

@@ -222,8 +222,8 @@ bool Simplify(const EvlLoop& loop, const Context& context) {
   if (test) ExitWhenNoneLeft(loop, *test);
   if (scales) {
     context.Passed("PointersAdvanced", *loop.call,
-                   "replaced the index by " + llvm::Twine(CountPointers(*scales)) +
-                       " pointers that advance by the vector length");
+                   "replaced the index by pointers that advance by the vector length: " +
+                       llvm::Twine(CountPointers(*scales)));
     AdvancePointers(loop, *scales);
   }
   llvm::DeleteDeadPHIs(loop.loop->getHeader());

@@ -11,9 +11,9 @@
 namespace kiln::passes {
 namespace {
 
-constexpr Parameter kMaxRegisters{
-    "max-registers", 64,
-    "the 32-bit registers that a function may spend; half where a work group can exceed 512"};
+// As in LLVM's own promotion. Twice this took a small gfx900 kernel from 10 waves to 3.
+constexpr Parameter kMaxRegisters{"max-registers", 32,
+                                  "the 32-bit registers that a function may spend"};
 constexpr Parameter kAccessCost{
     "access-cost", 32, "how many selects and comparisons one access to scratch memory is worth"};
 constexpr Parameter kParameters[] = {kMaxRegisters, kAccessCost};
@@ -167,21 +167,12 @@ void Flatten(const AllocaPlan& plan) {
   }
 }
 
-// A work group above 512 leaves each thread at most 128 registers on most GPUs, not 256.
-uint64_t RegisterBudget(const Context& context) {
-  const llvm::StringRef range =
-      context.function().getFnAttribute("amdgpu-flat-work-group-size").getValueAsString();
-  unsigned largest = 0;
-  const bool is_small = !range.split(',').second.getAsInteger(10, largest) && largest <= 512;
-  return context.Setting(kMaxRegisters) / (is_small ? 1 : 2);
-}
-
 bool FlattenAllocas(const Context& context) {
   llvm::SmallVector<llvm::AllocaInst*> allocas;
   for (llvm::Instruction& instruction : context.function().getEntryBlock()) {
     if (auto* alloca = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) allocas.push_back(alloca);
   }
-  uint64_t budget = RegisterBudget(context);
+  uint64_t budget = context.Setting(kMaxRegisters);
   bool changed = false;
   for (llvm::AllocaInst* alloca : allocas) {
     const std::optional<AllocaPlan> plan =

@@ -215,10 +215,12 @@ bool NarrowBufferCounters(const Context& context) {
   if (llvm::none_of(llvm::instructions(context.function()), IsFatGep)) return false;
   bool changed = false;
   for (llvm::Loop* loop : context.Get<llvm::LoopAnalysis>().getLoopsInPreorder()) {
-    // The start's low half is taken in front of the one branch into the loop.
+    // The start's low half is taken in front of the one branch into the loop, and the step's in
+    // front of the latch's, where an invoke's result would not exist yet.
     const llvm::BasicBlock* entry = loop->getLoopPredecessor();
     if (entry == nullptr || !loop->getHeader()->hasNPredecessors(2) ||
-        !llvm::isa<llvm::BranchInst>(entry->getTerminator())) {
+        !llvm::isa<llvm::BranchInst>(entry->getTerminator()) ||
+        !llvm::isa<llvm::BranchInst, llvm::SwitchInst>(loop->getLoopLatch()->getTerminator())) {
       continue;
     }
     for (llvm::PHINode& phi : llvm::make_early_inc_range(loop->getHeader()->phis())) {

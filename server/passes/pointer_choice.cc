@@ -86,6 +86,11 @@ std::optional<PointerChoice> PointerChoice::Match(llvm::Value* address,
     if (nodes.size() > kMaxNodes || !llvm::isInt<32>(offset)) return std::nullopt;
     // An invoke's result exists only on its edge, where a mirror has no place to use it.
     if (llvm::isa<llvm::InvokeInst, llvm::CallBrInst>(value)) return std::nullopt;
+    // A leaf gets its offset and is then cast straight to the address's space. That is sound only
+    // for the flat one: it would move a buffer's descriptor, or cast a local to a global.
+    if (next > 0 && !IsChoice(value) && value->getType() != address->getType() &&
+        address->getType()->getPointerAddressSpace() != 0)
+      return std::nullopt;
     if (IsChoice(value)) {
       for (llvm::Value* operand : llvm::cast<llvm::User>(value)->operand_values()) {
         if (operand->getType()->isPointerTy()) nodes.insert(choice.Strip(operand, offset));

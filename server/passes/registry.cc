@@ -100,7 +100,7 @@ void AddStage(llvm::FunctionPassManager& manager, Stage stage, const Options& op
 // Reads what follows a pass's name: nothing, or `<name=value;name=value>`.
 llvm::Expected<Settings> ParseSettings(const PassInfo& pass, llvm::StringRef text) {
   if (!text.empty() && !(text.consume_front("<") && text.consume_back(">"))) {
-    return llvm::createStringError("its parameters lack a closing '>'");
+    return llvm::createStringError("its parameters lack a closing '>'; separate them with ';'");
   }
   Settings settings;
   llvm::SmallVector<llvm::StringRef> items;

@@ -5,6 +5,18 @@
 #include "llvm/Transforms/Scalar/SROA.h"
 
 namespace kiln::passes {
+namespace {
+
+// What the vectoriser makes often has no position, so this falls back to one from its block.
+const llvm::Instruction* Positioned(const llvm::Instruction& at) {
+  const auto has_line = [](const llvm::Instruction& instruction) {
+    return instruction.getDebugLoc() && instruction.getDebugLoc().getLine() != 0;
+  };
+  const auto neighbour = llvm::find_if(*at.getParent(), has_line);
+  return has_line(at) || neighbour == at.getParent()->end() ? &at : &*neighbour;
+}
+
+}  // namespace
 
 unsigned Context::Setting(const Parameter& parameter) const {
   const auto found = settings_.find(parameter.name);
@@ -15,7 +27,7 @@ void Context::Passed(llvm::StringRef event, const llvm::Instruction& at,
                      const llvm::Twine& message) const {
   Count(event);
   llvm::OptimizationRemarkEmitter(&function_).emit([&] {
-    return llvm::OptimizationRemark(pass_.name, event, &at) << message.str();
+    return llvm::OptimizationRemark(pass_.name, event, Positioned(at)) << message.str();
   });
 }
 
@@ -23,7 +35,7 @@ void Context::Missed(llvm::StringRef event, const llvm::Instruction& at,
                      const llvm::Twine& message) const {
   Count("Missed");
   llvm::OptimizationRemarkEmitter(&function_).emit([&] {
-    return llvm::OptimizationRemarkMissed(pass_.name, event, &at) << message.str();
+    return llvm::OptimizationRemarkMissed(pass_.name, event, Positioned(at)) << message.str();
   });
 }
 

@@ -20,11 +20,24 @@ constexpr Parameter kMaxArms{"max-arms", 8, "the most addresses that one access 
 constexpr Parameter kMaxIndexedBytes{
     "max-indexed-bytes", 128,
     "the largest local with a run-time index that is still expected to reach registers"};
-constexpr Parameter kParameters[] = {kMaxBytes, kMaxArms, kMaxIndexedBytes};
+// Each rewrite looks at all of a local's accesses.
+constexpr Parameter kMaxAccesses{"max-accesses", 256, "the most accesses that one local may have"};
+constexpr Parameter kParameters[] = {kMaxBytes, kMaxArms, kMaxIndexedBytes, kMaxAccesses};
 
 using Arm = PointerChoice::Arm;
 
 bool IsLocal(const Arm& arm) { return llvm::isa_and_nonnull<llvm::AllocaInst>(arm.first); }
+
+// One that a split leaves below the entry block becomes dynamic.
+void HoistStaticAllocas(llvm::Function& function) {
+  llvm::BasicBlock& entry = function.getEntryBlock();
+  const auto top = entry.getFirstNonPHIOrDbgOrAlloca();
+  for (llvm::Instruction& instruction :
+       llvm::make_early_inc_range(llvm::make_range(top, entry.end()))) {
+    const auto* alloca = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+    if (alloca != nullptr && alloca->isStaticAlloca()) instruction.moveBefore(top);
+  }
+}
 
 bool IsConstantObject(const llvm::Value* value) {
   const auto* global = llvm::dyn_cast_or_null<llvm::GlobalVariable>(value);
@@ -107,6 +120,10 @@ class Rewriter {
       : context_(context), layout_(context.function().getDataLayout()) {}
 
   bool Run() {
+    // Those tokens must stay at the top of blocks that this may split.
+    if (llvm::any_of(llvm::instructions(context_.function()),
+                     llvm::IsaPred<llvm::ConvergenceControlInst>))
+      return false;
     FindPromotableLocals();
     for (llvm::Instruction& instruction : llvm::instructions(context_.function())) {
       if (!FindCandidate(instruction)) continue;
@@ -119,6 +136,7 @@ class Rewriter {
     if (work_.empty()) return false;
 
     llvm::EliminateUnreachableBlocks(context_.function());
+    HoistStaticAllocas(context_.function());
     for (; !work_.empty(); work_.pop_front()) {
       auto* instruction = llvm::cast_or_null<llvm::Instruction>(work_.front());
       if (instruction == nullptr) continue;
@@ -155,6 +173,8 @@ class Rewriter {
   }
 
   const char* FindObstacle(llvm::AllocaInst& alloca, uint64_t size, const AllocaUses& uses) const {
+    if (uses.accesses.size() > context_.Setting(kMaxAccesses))
+      return "it has more than max-accesses accesses";
     if (uses.escapes) return "it escapes, or has a volatile, atomic or variable-length access";
     if (uses.indexed && size > context_.Setting(kMaxIndexedBytes)) {
       return "it has a run-time index and exceeds max-indexed-bytes";

@@ -88,9 +88,9 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& ca
                                                                   const CacheKeys& keys,
                                                                   v1::CompileResponse cached) {
   ASSIGN_OR_RETURN(JobResult fresh, CompileAlone(call));
-  // A limit says nothing about the entry.
+  // A limit or a kill says nothing about the entry.
   if (fresh.response.outcome() == v1::CompileResponse::OVER_LIMIT ||
-      cache_->Verify(keys, cached, fresh.response)) {
+      fresh.response.crash().killed() || cache_->Verify(keys, cached, fresh.response)) {
     cached.set_cache_hit(true);
     return cached;
   }

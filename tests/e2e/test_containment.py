@@ -82,6 +82,7 @@ def test_a_crash_names_its_message_pass_and_function(kiln):
         "message": "Cannot select: intrinsic %llvm.amdgcn.mfma.f32.4x4x1f32",
         "pass": "AMDGPU DAG->DAG Pattern Instruction Selection",
         "function": "k",
+        "killed": False,
     }
 
 

@@ -108,6 +108,8 @@ MATRIX = [
     "-O2 -mrvv-vector-bits=256",
     "-O2 --target=riscv32-unknown-elf -march=rv32imafc -mabi=ilp32f -msmall-data-limit=8",
     "-O2 -MD",
+    "-O2 -fpatchable-function-entry=2",
+    "-O2 -march=rv64gc_zicfiss1p0 -menable-experimental-extensions -fcf-protection=return",
     "-O2 -MMD -MP -MT custom -MF deps.mk",
     "-O2 -Weverything -fcolor-diagnostics",
     "-O2 -std=c99 -pedantic -pthread -pipe -lm",
@@ -150,6 +152,7 @@ def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
             "kernels.cl",
             "-w",
         ],
+        *(["clang-22", *amdgpu("gfx90a"), "-O2", "-x", "cl", "-cl-std=CL2.0", "-c", "fusion.cl", flag] for flag in ("-cl-fast-relaxed-math", "-cl-finite-math-only", "-cl-unsafe-math-optimizations")),
         [*HIP, "-c", "transpose.hip"],
         [*HIP, "--offload-device-only", "-ffast-math", "-c", "transpose.hip"],
     ],
@@ -189,7 +192,7 @@ def test_response_files(fresh, sources, tmp_path):
         ("-g -gsplit-dwarf=single -c", "flag -gsplit-dwarf=single", True),
         ("-mllvm -enable-gvn-hoist -c", "request refused", True),
         ("-S", "flag -S", True),
-        ("-emit-llvm -c", "flag -emit-llvm-uselists", True),
+        ("-emit-llvm -c", "flag -emit-llvm-bc", True),
         ("-E", "no compile", False),
         ("-fsyntax-only", "no compile", False),
         ("-### -c", "no compile", False),
@@ -331,40 +334,46 @@ def test_an_edit_that_leaves_the_ir_alone_hits(fresh, sources, tmp_path, edit):
     assert counts(fresh)["hits"] == 1
 
 
+def test_a_script_around_clang_runs_itself(fresh, sources, tmp_path):
+    script = tmp_path / "clang-script"
+    script.write_text('#!/bin/sh\nexec clang-22 $MORE "$@"\n')
+    script.chmod(0o755)
+    command = [script, *RV64GCV, "-c", "side-outputs.c"]
+    assert check(fresh, command, tmp_path, sources) == {"other compiler": 2}
+
+
+def test_an_output_that_is_a_link_is_replaced_as_by_clang(fresh, sources, tmp_path):
+    (tmp_path / "kept").write_text("kept")
+    (tmp_path / "a.o").symlink_to("kept")
+    run(BIN / "kiln-cc", *RISCV, "-c", sources / "options.c", "-o", tmp_path / "a.o", env=fresh.env)
+    assert (tmp_path / "kept").read_text() == "kept" and not (tmp_path / "a.o").is_symlink()
+
+
+def test_a_quoted_dependency_target_is_not_taken_for_the_output(fresh, sources, tmp_path):
+    for output in ("one.o", "two.o"):
+        flags = ["-MD", "-MF", "deps.d", "-MQ", "one.o", "-o", output]
+        run(BIN / "kiln-cc", *RISCV, *flags, "-c", sources / "options.c", cwd=tmp_path, env=fresh.env)
+        assert (tmp_path / "deps.d").read_text().startswith("one.o:")
+
+
 class TestRememberedPlans:
     @pytest.fixture
     def compile_with(self, fresh, tmp_path):
-        """Compiles a source, and says whether the driver had to be asked, and what the object holds."""
+        """Compiles a source. Says whether the driver was asked, and what the object defines."""
         (tmp_path / "bin").mkdir()
-        logging = tmp_path / "bin/clang-logging"
-        logging.write_text(f'#!/bin/sh\necho >> {tmp_path}/asked\nexec clang-22 "$@"\n')
-        logging.chmod(0o755)
-        (tmp_path / "asked").touch()
+        compiler = shutil.copy(shutil.which("clang-22"), tmp_path / "bin/clang")
 
         def compile_with(name, *flags, **variables):
             (tmp_path / f"{name}.c").write_text("#include <v.h>\nint VALUE = 1;\n")
-            before = (tmp_path / "asked").stat().st_size
-            run(
-                BIN / "kiln-cc",
-                logging,
-                *RV64GCV,
-                *flags,
-                "-MD",
-                "-MT",
-                f"{name}.o",
-                "-MF",
-                f"{name}.d",
-                "-o",
-                f"{name}.o",
-                "-c",
-                f"{name}.c",
-                cwd=tmp_path,
-                env={**fresh.env, "KILN_STRICT": "1", **variables},
-            )
+            tracer = ["strace", "-f", "-etrace=execve", "-o", tmp_path / "trace"]
+            files = ["-MD", "-MT", f"{name}.o", "-MF", f"{name}.d", "-o", f"{name}.o", "-c", f"{name}.c"]
+            env = {**fresh.env, "KILN_STRICT": "1", **variables}
+            # The copy's own headers are missing, and their folder's parents change with each run.
+            run(*tracer, BIN / "kiln-cc", compiler, *RV64GCV, "-nostdinc", *flags, *files, cwd=tmp_path, env=env)
             assert (tmp_path / f"{name}.d").read_text().startswith(f"{name}.o: {name}.c")
             symbols = run("llvm-nm-22", "-aj", tmp_path / f"{name}.o").stdout.split()
             assert f"{name}.c" in symbols
-            return (tmp_path / "asked").stat().st_size > before, symbols
+            return "-###" in (tmp_path / "trace").read_text(), symbols
 
         for folder in ("one", "two"):
             (tmp_path / folder).mkdir()
@@ -394,7 +403,7 @@ class TestRememberedPlans:
 
     def test_a_changed_compiler_counts(self, compile_with, tmp_path):
         compile_with("first", "-Ione")
-        os.utime(tmp_path / "bin/clang-logging")
+        os.utime(tmp_path / "bin/clang")
         assert compile_with("first", "-Ione")[0]
 
     def test_a_damaged_one_is_forgotten(self, compile_with, fresh):

@@ -11,8 +11,8 @@ from support.launcher import counts, growth
 from support.tools import BIN, CASES, RV64GCV, Kiln, qemu, run, wait_for
 
 LAUNCHER = [f"-DCMAKE_CXX_COMPILER_LAUNCHER={BIN}/kiln-cc"]
-# The library, its main, ten samples, and three files that they test.
-COMPILES = 18
+# The library, its main, ten samples, and four builds of the files that they test.
+COMPILES = 16
 
 
 def configure(corpus, checkout, build_type, *definitions, flags=""):

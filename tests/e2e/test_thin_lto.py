@@ -48,10 +48,10 @@ def build(folder, flags):
 def described(program):
     """Its ELF flags, its ISA and its instructions."""
     listing = run("llvm-readelf-22", "-h", "-A", program).stdout
-    return (
-        re.findall(r"Flags: .*|Value: rv.*", listing),
-        run("llvm-objdump-22", "-d", program).stdout.split("\n", 2)[2],
-    )
+    code = run("llvm-objdump-22", "-d", "--no-addresses", "--no-show-raw-insn", program).stdout
+    # Padding, and so addresses, follow the ISA, which LLD's own back end does not take in full.
+    code = re.sub(r"^.*\t(unimp|nop)\n|0x\w+ (?=<)", "", code.split("\n", 2)[2], flags=re.MULTILINE)
+    return re.findall(r"Flags: .*|Value: rv.*", listing), code
 
 
 TARGETS = [
@@ -156,3 +156,10 @@ def test_another_target_runs_locally_even_when_strict(kiln, tmp_path):
 def test_a_bad_job_file_is_refused(tmp_path, text, says):
     (tmp_path / "jobs.json").write_text(text)
     assert says in run(BIN / "kiln-dtlto", tmp_path / "jobs.json", status=1).stderr
+
+
+def test_a_code_generation_flag_is_honoured_when_lld_passes_it(kiln, tmp_path):
+    link = build(tmp_path, TARGETS[0].split())
+    flag = "-Wl,--thinlto-remote-compiler-arg=-fstack-size-section"
+    link("sized", DISTRIBUTED, flag, env={**kiln.env, "KILN_STRICT": "1"})
+    assert ".stack_sizes" in run("llvm-readelf-22", "-S", tmp_path / "sized").stdout

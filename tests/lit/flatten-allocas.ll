@@ -312,17 +312,6 @@ define i32 @keeps_what_exceeds_the_budget(ptr %in, i32 noundef %i) {
   ret i32 %r
 }
 
-; CHECK-LABEL: @small_work_group_doubles_the_budget(
-; CHECK-NOT: alloca
-; CHECK: ret
-define i32 @small_work_group_doubles_the_budget(ptr %in, i32 noundef %i) "amdgpu-flat-work-group-size"="1,256" {
-  %a = alloca [17 x %pair], align 4, addrspace(5)
-  call void @llvm.memcpy(ptr addrspace(5) align 4 %a, ptr align 4 %in, i64 136, i1 false)
-  %p = getelementptr inbounds [3 x %pair], ptr addrspace(5) %a, i32 0, i32 %i, i32 1
-  %r = load i32, ptr addrspace(5) %p, align 4
-  ret i32 %r
-}
-
 ; REMARK-DAG: the selects would cost more
 ; CHECK-LABEL: @keeps_what_costs_more_in_a_loop(
 ; CHECK: alloca

@@ -257,3 +257,21 @@ loop:
 exit:
   ret void
 }
+
+declare i64 @next()
+declare i32 @pers(...)
+
+; CHECK-LABEL: @keeps_a_counter_that_an_invoke_steps(
+; CHECK: %i = phi i64
+define void @keeps_a_counter_that_an_invoke_steps(ptr addrspace(7) %p) personality ptr @pers {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [0, %entry], [%n, %loop]
+  %q = getelementptr i32, ptr addrspace(7) %p, i64 %i
+  store i32 0, ptr addrspace(7) %q
+  %n = invoke i64 @next() to label %loop unwind label %out
+out:
+  %l = landingpad {ptr, i32} cleanup
+  ret void
+}

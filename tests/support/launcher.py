@@ -41,8 +41,8 @@ def without_label_names(path):
         input=data,
         text=False,
     ).stdout.decode(errors="replace")
-    # The string table holds the names, and its size moves the offsets of what follows it.
-    dump = re.sub(r"Name: \.strtab.*?\n  }", "", dump, flags=re.DOTALL)
+    # These two hold the names and their offsets. The symbols are listed apart as well.
+    dump = re.sub(r"Name: \.(strtab|symtab).*?\n  }", "", dump, flags=re.DOTALL)
     return re.sub(r"\.L\S*| \(\d+\)$|SectionHeaderOffset.*", "", dump, flags=re.MULTILINE)
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.tools import CASES, RV64GCV, front_end
 from transforms.targets import TRANSFORM_CASES, counters, kiln_flags
 
 # For each optimising pass: a case, its CPU, the event it reports, and a setting that stops it.
@@ -86,3 +87,10 @@ def test_threshold_gives_a_missed_remark(kiln, name):
 def test_wrong_option_is_refused(kiln, flags, message):
     result = kiln("compile", *arguments("kiln-evl-iv"), *flags, "-o", "/dev/null", status=None)
     assert result.returncode != 0 and message in result.stderr
+
+
+def test_a_vector_loops_remark_has_a_position(kiln, tmp_path):
+    source = CASES / "programs" / "vectors.c"
+    module = front_end(source, tmp_path / "m.bc", *RV64GCV, "-gline-tables-only")
+    remarks = kiln.reply(module, "--remarks=kiln-evl-iv")["remarks"]
+    assert remarks and all(remark["line"] > 0 for remark in remarks)
