@@ -35,7 +35,8 @@ kiln_program(kiln-cc)
 
 # Takes LLVM's bitstream and JSON readers, and no compiler.
 add_executable(kiln-dtlto
-  kiln-dtlto/index_names.cc kiln-dtlto/job_file.cc kiln-dtlto/main.cc kiln-dtlto/run_job.cc)
+  kiln-dtlto/bitcode_block.cc kiln-dtlto/canonical_index.cc kiln-dtlto/job_file.cc
+  kiln-dtlto/main.cc kiln-dtlto/run_job.cc)
 target_link_libraries(kiln-dtlto PRIVATE kiln_support kiln_llvm_headers
   ${LLVM_LIBRARY_DIR}/libLLVMBitstreamReader.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a
   ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)

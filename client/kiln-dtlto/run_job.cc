@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
-#include "client/kiln-dtlto/index_names.h"
+#include "client/kiln-dtlto/canonical_index.h"
 #include "client/support/files.h"
 #include "client/support/launcher.h"
 #include "client/support/local_runs.h"
@@ -73,8 +73,8 @@ std::string Translate(const Job& job, v1::CompileRequest& request) {
 }
 
 absl::Status AddInputs(const Job& job, v1::CompileRequest& request) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(job.index));
-  ASSIGN_OR_RETURN(RenamedIndex index, RenameModules(bytes));
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(job.index));
+  ASSIGN_OR_RETURN(CanonicalIndex index, Canonicalize(std::move(bytes)));
   for (const auto& [path, name] : index.names) {
     v1::Input& input = *request.add_inputs();
     input.set_name(name);

@@ -152,7 +152,24 @@ def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
             "kernels.cl",
             "-w",
         ],
-        *(["clang-22", *amdgpu("gfx90a"), "-O2", "-x", "cl", "-cl-std=CL2.0", "-c", "fusion.cl", flag] for flag in ("-cl-fast-relaxed-math", "-cl-finite-math-only", "-cl-unsafe-math-optimizations")),
+        *(
+            [
+                "clang-22",
+                *amdgpu("gfx90a"),
+                "-O2",
+                "-x",
+                "cl",
+                "-cl-std=CL2.0",
+                "-c",
+                "fusion.cl",
+                flag,
+            ]
+            for flag in (
+                "-cl-fast-relaxed-math",
+                "-cl-finite-math-only",
+                "-cl-unsafe-math-optimizations",
+            )
+        ),
         [*HIP, "-c", "transpose.hip"],
         [*HIP, "--offload-device-only", "-ffast-math", "-c", "transpose.hip"],
     ],
@@ -352,7 +369,15 @@ def test_an_output_that_is_a_link_is_replaced_as_by_clang(fresh, sources, tmp_pa
 def test_a_quoted_dependency_target_is_not_taken_for_the_output(fresh, sources, tmp_path):
     for output in ("one.o", "two.o"):
         flags = ["-MD", "-MF", "deps.d", "-MQ", "one.o", "-o", output]
-        run(BIN / "kiln-cc", *RISCV, *flags, "-c", sources / "options.c", cwd=tmp_path, env=fresh.env)
+        run(
+            BIN / "kiln-cc",
+            *RISCV,
+            *flags,
+            "-c",
+            sources / "options.c",
+            cwd=tmp_path,
+            env=fresh.env,
+        )
         assert (tmp_path / "deps.d").read_text().startswith("one.o:")
 
 
@@ -366,10 +391,30 @@ class TestRememberedPlans:
         def compile_with(name, *flags, **variables):
             (tmp_path / f"{name}.c").write_text("#include <v.h>\nint VALUE = 1;\n")
             tracer = ["strace", "-f", "-etrace=execve", "-o", tmp_path / "trace"]
-            files = ["-MD", "-MT", f"{name}.o", "-MF", f"{name}.d", "-o", f"{name}.o", "-c", f"{name}.c"]
+            files = [
+                "-MD",
+                "-MT",
+                f"{name}.o",
+                "-MF",
+                f"{name}.d",
+                "-o",
+                f"{name}.o",
+                "-c",
+                f"{name}.c",
+            ]
             env = {**fresh.env, "KILN_STRICT": "1", **variables}
             # The copy's own headers are missing, and their folder's parents change with each run.
-            run(*tracer, BIN / "kiln-cc", compiler, *RV64GCV, "-nostdinc", *flags, *files, cwd=tmp_path, env=env)
+            run(
+                *tracer,
+                BIN / "kiln-cc",
+                compiler,
+                *RV64GCV,
+                "-nostdinc",
+                *flags,
+                *files,
+                cwd=tmp_path,
+                env=env,
+            )
             assert (tmp_path / f"{name}.d").read_text().startswith(f"{name}.o: {name}.c")
             symbols = run("llvm-nm-22", "-aj", tmp_path / f"{name}.o").stdout.split()
             assert f"{name}.c" in symbols

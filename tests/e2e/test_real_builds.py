@@ -76,9 +76,22 @@ def test_it_links_through_kiln_dtlto_and_a_second_link_is_all_hits(corpus, tmp_p
 
         jobs = growth(daemon.kiln, link)["served"]
         assert_samples_pass(folder)
-        for sample in folder.glob("googletest/sample*_unittest"):
+        linked = {path: path.read_bytes() for path in folder.glob("googletest/sample*_unittest")}
+        for sample in linked:
             sample.unlink()
         assert growth(daemon.kiln, link) == {"served": jobs, "hits": jobs} and jobs > 30
+        assert all(path.read_bytes() == data for path, data in linked.items())
+
+    def functions(program):
+        listing = run("llvm-nm-22", "--print-size", "--defined-only", program).stdout
+        return sorted(line.split()[1:] for line in listing.splitlines() if " t " in line.lower())
+
+    # The same functions, of the same sizes, as from LLD's own ThinLTO.
+    sample = "googletest/sample6_unittest"
+    ours = functions(folder / sample)
+    command = run("ninja", "-t", "commands", sample, cwd=folder).stdout.splitlines()[-1]
+    run("sh", "-c", command.replace(f"-fthinlto-distributor={BIN}/kiln-dtlto", ""), cwd=folder)
+    assert ours == functions(folder / sample)
 
 
 @pytest.fixture
