@@ -95,7 +95,7 @@ class BackEndFlags {
 
   bool TakeSwitch(const std::string& flag) {
     using C = CodegenOptions;
-    static const std::map<std::string_view, std::pair<void (C::*)(bool), bool>> kCodegen = {
+    static const std::map<std::string_view, std::pair<void (C::*)(bool), bool>> codegen_switches = {
         {"-enable-tlsdesc", {&C::set_tls_descriptors, true}},
         {"-femulated-tls", {&C::set_emulated_tls, true}},
         {"-ffunction-sections", {&C::set_function_sections, true}},
@@ -107,15 +107,16 @@ class BackEndFlags {
         {"-fstack-size-section", {&C::set_stack_size_section, true}},
         {"-msave-temp-labels", {&C::set_keep_local_labels, true}},
         {"--crel", {&C::set_crel, true}}};
-    static const std::map<std::string_view, std::pair<void (Pipeline::*)(bool), bool>> kPipeline = {
-        {"-vectorize-loops", {&Pipeline::set_vectorize_loops, true}},
-        {"-vectorize-slp", {&Pipeline::set_vectorize_slp, true}},
-        {"-funroll-loops", {&Pipeline::set_unroll_loops, true}},
-        {"-fno-unroll-loops", {&Pipeline::set_unroll_loops, false}},
-        {"-discard-value-names", {&Pipeline::set_discard_value_names, true}}};
-    if (const auto codegen = kCodegen.find(flag); codegen != kCodegen.end()) {
+    static const std::map<std::string_view, std::pair<void (Pipeline::*)(bool), bool>>
+        pipeline_switches = {{"-vectorize-loops", {&Pipeline::set_vectorize_loops, true}},
+                             {"-vectorize-slp", {&Pipeline::set_vectorize_slp, true}},
+                             {"-funroll-loops", {&Pipeline::set_unroll_loops, true}},
+                             {"-fno-unroll-loops", {&Pipeline::set_unroll_loops, false}},
+                             {"-discard-value-names", {&Pipeline::set_discard_value_names, true}}};
+    if (const auto codegen = codegen_switches.find(flag); codegen != codegen_switches.end()) {
       (codegen_.*codegen->second.first)(codegen->second.second);
-    } else if (const auto pipeline = kPipeline.find(flag); pipeline != kPipeline.end()) {
+    } else if (const auto pipeline = pipeline_switches.find(flag);
+               pipeline != pipeline_switches.end()) {
       (pipeline_.*pipeline->second.first)(pipeline->second.second);
     } else if (flag == "-w") {
       job_.ignores_warnings = true;

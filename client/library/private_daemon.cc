@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -14,7 +13,6 @@
 #include <set>
 #include <thread>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -22,6 +20,7 @@
 #include "client/library/unix_socket.h"
 #include "proto/common/digest.h"
 #include "proto/common/file_io.h"
+#include "proto/common/spawn_setup.h"
 #include "proto/common/status.h"
 
 namespace kiln {
@@ -68,8 +67,7 @@ absl::StatusOr<fs::path> PrivateFolder() {
   const bool usable = runtime.is_absolute() && stat(runtime.c_str(), &info) == 0 &&
                       S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
                       access(runtime.c_str(), W_OK) == 0;
-  const fs::path folder =
-      usable ? runtime / "kiln" : fs::path(absl::StrCat("/tmp/kiln-", geteuid()));
+  fs::path folder = usable ? runtime / "kiln" : fs::path(absl::StrCat("/tmp/kiln-", geteuid()));
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
     return SystemError(kUnavailable, "cannot create " + folder.string());
   }
@@ -122,28 +120,22 @@ absl::StatusOr<PrivateDaemon> Locate() {
 
 // The daemon gets none of the caller's descriptors, signal settings or terminal.
 absl::StatusOr<pid_t> Spawn(const PrivateDaemon& daemon, int report) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-  };
-  posix_spawn_file_actions_adddup2(&files, report, STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  SpawnSetup setup;
+  posix_spawn_file_actions_adddup2(&setup.files, report, STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&setup.files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&setup.files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_addclosefrom_np(&setup.files, STDERR_FILENO + 1);
   sigset_t all;
   sigfillset(&all);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setsigdefault(&setup.attributes, &all);
+  posix_spawnattr_setflags(&setup.attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
 
   std::array<std::string, 3> words = {daemon.program, "--private",
                                       "--listen=unix:" + daemon.socket.string()};
   char* arguments[] = {words[0].data(), words[1].data(), words[2].data(), nullptr};
   pid_t pid = 0;
-  if (const int error = posix_spawn(&pid, arguments[0], &files, &attributes, arguments, environ)) {
+  if (const int error =
+          posix_spawn(&pid, arguments[0], &setup.files, &setup.attributes, arguments, environ)) {
     return SystemError(kUnavailable, "cannot run " + daemon.program.string(), error);
   }
   return pid;

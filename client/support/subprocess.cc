@@ -1,7 +1,6 @@
 #include "client/support/subprocess.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -9,9 +8,9 @@
 #include <csignal>
 #include <thread>
 
-#include "absl/cleanup/cleanup.h"
 #include "client/support/files.h"
 #include "proto/common/file_io.h"
+#include "proto/common/spawn_setup.h"
 #include "proto/common/status.h"
 #include "proto/common/unique_fd.h"
 
@@ -37,24 +36,17 @@ absl::StatusOr<std::string> ReadBack(const UniqueFd& file, const Command& comman
 
 absl::StatusOr<pid_t> Spawn(const Command& command, const std::vector<std::string>& variables,
                             int output, int errors, bool in_own_group) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-  };
-  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
-  posix_spawnattr_setflags(&attributes, in_own_group ? POSIX_SPAWN_SETPGROUP : 0);
+  SpawnSetup setup;
+  posix_spawn_file_actions_adddup2(&setup.files, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&setup.files, errors, STDERR_FILENO);
+  posix_spawnattr_setflags(&setup.attributes, in_own_group ? POSIX_SPAWN_SETPGROUP : 0);
 
   // getenv takes the first of two settings.
   std::vector<std::string> environment = variables;
   for (char** variable = environ; *variable != nullptr; ++variable)
     environment.emplace_back(*variable);
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, command.front().c_str(), &files, &attributes,
+  const int error = posix_spawnp(&pid, command.front().c_str(), &setup.files, &setup.attributes,
                                  Pointers(command).data(), Pointers(environment).data());
   if (error != 0) return CannotRun(command, error);
   return pid;

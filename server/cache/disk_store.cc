@@ -59,10 +59,10 @@ void RemoveAbandoned(const fs::path& incoming) {
 
 }  // namespace
 
-DiskStore::DiskStore(fs::path folder, uint64_t max_bytes)
+DiskStore::DiskStore(const fs::path& folder, uint64_t max_bytes)
     : entries_(folder / "entries"),
       incoming_(folder / "incoming"),
-      usage_file_(std::move(folder) / "usage"),
+      usage_file_(folder / "usage"),
       max_bytes_(static_cast<int64_t>(max_bytes)),
       sweeper_([this](const std::stop_token& stop) { SweepOnRequest(stop); }) {
   RemoveAbandoned(incoming_);

@@ -31,7 +31,7 @@ class DiskStore {
   };
 
   // Never fails: while the folder cannot be used, every look-up misses and every write fails.
-  DiskStore(std::filesystem::path folder, uint64_t max_bytes);
+  DiskStore(const std::filesystem::path& folder, uint64_t max_bytes);
 
   // NOT_FOUND is a miss. DATA_LOSS is one too, and the damaged entry has been removed.
   absl::StatusOr<std::string> Find(const CacheKey& key, uint64_t max_value_bytes);

@@ -70,7 +70,7 @@ class Compilation::Stages {
   }
 
   absl::Status Run(const v1::CompileRequest& job) {
-    const absl::Status status = RunStages(job);
+    absl::Status status = RunStages(job);
     EndPhase();
     if (absl::IsInvalidArgument(status)) return status;
     if (status.ok()) {

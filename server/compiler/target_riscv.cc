@@ -100,7 +100,7 @@ absl::StatusOr<std::string> StatedAbi(const v1::Target& request, const llvm::Mod
   }
   const auto* flag = dyn_cast_or_null<llvm::MDString>(module.getModuleFlag("target-abi"));
   if (flag == nullptr) return request.abi();
-  const std::string stated = flag->getString().str();
+  std::string stated = flag->getString().str();
   if (!llvm::is_contained(abis, stated)) {
     return Rejected("the module's ABI, '{0}', is not one of {1}'s: {2}", stated, architecture,
                     llvm::join(abis, ", "));

@@ -1,13 +1,12 @@
 #include "server/pool/warm_parent.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <csignal>
 
-#include "absl/cleanup/cleanup.h"
+#include "proto/common/spawn_setup.h"
 #include "proto/common/status.h"
 #include "server/job/frames.h"
 #include "server/job/worker.pb.h"
@@ -40,21 +39,14 @@ absl::StatusOr<std::unique_ptr<Process>> Spawn(const UniqueFd& program) {
   // Out of the way of the control socket.
   const UniqueFd executable(fcntl(program.get(), F_DUPFD_CLOEXEC, kControlFd + 1));
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-  };
-  posix_spawn_file_actions_adddup2(&files, ends[1].get(), kControlFd);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  SpawnSetup setup;
+  posix_spawn_file_actions_adddup2(&setup.files, ends[1].get(), kControlFd);
+  posix_spawn_file_actions_addopen(&setup.files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   // In a group of its own, Ctrl-C at the daemon's terminal does not reach it.
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setflags(&setup.attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
   sigset_t none;
   sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigmask(&setup.attributes, &none);
 
   char name[] = "kiln-worker";
   char* arguments[] = {name, nullptr};
@@ -62,8 +54,8 @@ absl::StatusOr<std::unique_ptr<Process>> Spawn(const UniqueFd& program) {
   char tunables[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
   char* environment[] = {tunables, nullptr};
   pid_t pid = 0;
-  if (const int error = posix_spawn(&pid, executable.ProcPath().c_str(), &files, &attributes,
-                                    arguments, environment)) {
+  if (const int error = posix_spawn(&pid, executable.ProcPath().c_str(), &setup.files,
+                                    &setup.attributes, arguments, environment)) {
     return SystemError(absl::StatusCode::kUnavailable, "cannot run kiln-worker", error);
   }
   return std::make_unique<Process>(pid, std::move(ends[0]));

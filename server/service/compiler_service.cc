@@ -98,7 +98,7 @@ grpc::Status CompilerService::Compile(grpc::ServerContext* context,
   auto result =
       dispatcher_.Compile(*request, refuse_upload,
                           {.patience = WhileCallerWaits(*context), .on_phase = [](v1::Phase) {}});
-  if (result.ok()) *response = *std::move(result);
+  if (result.ok()) response->Swap(&*result);
   return ToGrpc(result.status(), *context);
 }
 
