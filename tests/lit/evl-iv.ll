@@ -120,7 +120,7 @@
 ; EXIT: icmp eq i64 %left.next, 0
 
 ; BOTH: the loop now exits on the vector-length counter
-; BOTH: replaced the index by 2 pointers
+; BOTH: replaced the index by pointers that advance by the vector length: 2
 ; BOTH: [[START:%[0-9]+]] = getelementptr i32, ptr %out, i64 1
 ; BOTH: loop:
 ; BOTH-NEXT: %left{{.*}} = phi i64 [ %n, %before ], [ %left.next, %loop ]

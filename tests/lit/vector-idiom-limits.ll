@@ -59,6 +59,7 @@ define i32 @keeps_a_function_with_convergence_tokens(i1 %c, ptr addrspace(5) %o)
 define i32 @keeps_a_late_alloca_in_the_entry_block(i1 %c) {
   %a = alloca i32, align 4, addrspace(5)
   %b = alloca i32, align 4, addrspace(5)
+  store i32 0, ptr addrspace(5) %b
   store i32 0, ptr addrspace(5) %a
   %p = select i1 %c, ptr addrspace(5) %a, ptr addrspace(5) %b
   store i32 1, ptr addrspace(5) %p

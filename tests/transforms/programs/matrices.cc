@@ -11,7 +11,7 @@ int main() {
 #if defined(GEMM)
     MatrixXf result = MatrixXf::Zero(n, n);
     gemm(MatrixXf::Random(n, n), MatrixXf::Random(n, n), result);
-#elif defined(LU)
+#else
     const MatrixXd result = solve(MatrixXd::Random(n, n), MatrixXd::Random(n, n));
 #endif
     std::printf("%a\n", static_cast<double>(result.sum()));
