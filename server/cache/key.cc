@@ -20,6 +20,7 @@ constexpr std::string_view kHarmless[] = {
     // These decide whether a request is answered, and not with what.
     "kiln.v1.CompileRequest.required_compiler_identity",
     "kiln.v1.CompileRequest.no_cache",
+    "kiln.v1.CompileRequest.priority",
 };
 
 // Tagged and length-prefixed, so that no two lists of fields run together into the same bytes.
