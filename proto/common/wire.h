@@ -7,6 +7,12 @@ namespace kiln::wire {
 
 inline constexpr size_t kChunkBytes = 1 << 20;
 
+inline constexpr char kAuthorizationHeader[] = "authorization";
+inline constexpr char kBearer[] = "Bearer ";
+inline constexpr char kClientHeader[] = "kiln-client";
+inline constexpr char kRequestIdHeader[] = "x-request-id";
+inline constexpr char kRequestIdTrailer[] = "kiln-request-id";
+
 // With FAILED_PRECONDITION.
 inline constexpr char kMissingInputsTrailer[] = "kiln-missing-inputs";
 

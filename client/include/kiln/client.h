@@ -29,6 +29,18 @@ struct ClientOptions {
   // How long to keep trying a server that is away, draining or of the wrong identity. A full
   // queue is tried until the call's timeout.
   std::chrono::milliseconds retry_for = std::chrono::seconds(2);
+
+  // These name files. If one is empty, it is $KILN_TOKEN_FILE, $KILN_TLS_CA, $KILN_TLS_CERT or
+  // $KILN_TLS_KEY.
+  //
+  // The token is the file's first word. Beyond this machine it is sent only over TLS, unless
+  // KILN_ALLOW_INSECURE=1.
+  std::string token_file = {};
+  // The authorities, in PEM, that may sign a server's certificate. With it, HOST:PORT uses TLS.
+  std::string tls_ca = {};
+  // This client's certificate and its key, for a server that asks for one.
+  std::string tls_cert = {};
+  std::string tls_key = {};
 };
 
 struct CallOptions {
@@ -46,6 +58,8 @@ struct CallOptions {
 // A module that does not compile is an OK reply with an outcome. The errors are:
 //
 //   INVALID_ARGUMENT, UNIMPLEMENTED  The request or the address is wrong. The message says why.
+//   UNAUTHENTICATED                  A token or a certificate, on either side, is missing or bad.
+//   PERMISSION_DENIED                The call takes an administrator's right.
 //   UNAVAILABLE                      No service could be reached or started.
 //   ABORTED                          No server had the required compiler identity.
 //   DEADLINE_EXCEEDED, CANCELLED     As the options asked. The server stops the job.
