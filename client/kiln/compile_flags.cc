@@ -241,6 +241,8 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
       ->type_name("LIBRARY");
   request.Switch("--time-passes", &CompileRequest::set_time_passes, true,
                  "Add the time of each pass to the statistics");
+  request.Switch("--text-positions", &CompileRequest::set_text_positions, true,
+                 "Give positions in the IR's own text, in place of its debug information");
   request.Switch("--no-cache", &CompileRequest::set_no_cache, true,
                  "Compile afresh, and store nothing");
   command

@@ -19,6 +19,7 @@
 #include "server/compiler/pipeline.h"
 #include "server/compiler/remarks.h"
 #include "server/compiler/target_machine.h"
+#include "server/compiler/text_positions.h"
 #include "server/compiler/thin_lto.h"
 #include "server/job/job.h"
 
@@ -107,12 +108,15 @@ class Compilation::Stages {
     const bool is_thin_lto = CountInputs(job, v1::Input::THINLTO_INDEX) > 0;
     // So that imported functions share the module's debug types.
     if (is_thin_lto) context_.enableDebugTypeODRUniquing();
-    ASSIGN_OR_RETURN(parsed_,
-                     ParseModule(job.inputs(0), job.target().triple(), context_, diagnostics_));
+    const auto positions =
+        job.text_positions() ? std::make_unique<llvm::AsmParserContext>() : nullptr;
+    ASSIGN_OR_RETURN(parsed_, ParseModule(job.inputs(0), job.target().triple(), context_,
+                                          diagnostics_, positions.get()));
 
     StartPhase(v1::VERIFY);
     ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
-    RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
+    RETURN_IF_ERROR(VerifyInput(module(), diagnostics_, positions.get()));
+    if (positions) AttachTextPositions(module(), *positions);
     ASSIGN_OR_RETURN(const Target target, ResolveTarget(job.target(), triple, module()));
     *response_.mutable_target() = Describe(target, job.target());
     if (target.triple.isAMDGCN()) {
@@ -150,10 +154,11 @@ class Compilation::Stages {
   }
 
   // Once no pass can see the input's name, the result can be cached for any name. Text output shows
-  // it, a module without a source_filename has taken it for one, and an index refers to it.
+  // it, a module without a source_filename has taken it for one, and an index and text positions
+  // refer to it.
   void DropInputName(const v1::CompileRequest& job) {
-    names_dropped_ =
-        job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source && thin_lto_index_ == nullptr;
+    names_dropped_ = job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source &&
+                     thin_lto_index_ == nullptr && !job.text_positions();
     if (names_dropped_) module().setModuleIdentifier(module().getSourceFileName());
   }
 

@@ -35,10 +35,11 @@ std::string Quote(llvm::StringRef line) {
 void Locate(v1::Diagnostic& diagnostic, const llvm::Function& function,
             const llvm::DiagnosticLocation& location) {
   diagnostic.set_function(ToUtf8(function.getName()));
-  if (!location.isValid()) return;
-  diagnostic.set_file(ToUtf8(location.getRelativePath()));
-  diagnostic.set_line(location.getLine());
-  diagnostic.set_column(location.getColumn());
+  const llvm::DiagnosticLocation at = location.isValid() ? location : function.getSubprogram();
+  if (!at.isValid()) return;
+  diagnostic.set_file(ToUtf8(at.getRelativePath()));
+  diagnostic.set_line(at.getLine());
+  diagnostic.set_column(at.getColumn());
 }
 
 // LLVM prints a located diagnostic with its position in front, which a reply holds apart.

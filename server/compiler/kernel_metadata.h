@@ -16,6 +16,7 @@ llvm::StringMap<v1::FunctionStatistics> ReadKernelMetadata(
 
 struct KernelOccupancy {
   v1::FunctionStatistics* kernel;
+  const llvm::Function* function;
   // From the back end's remark.
   llvm::StringRef expression;
 };

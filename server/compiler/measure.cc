@@ -1,10 +1,12 @@
 #include "server/compiler/measure.h"
 
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "proto/common/text.h"
 #include "server/compiler/kernel_metadata.h"
+#include "server/compiler/occupancy_limits.h"
 
 namespace kiln {
 namespace {
@@ -61,8 +63,10 @@ void FunctionMeter::Observe(const llvm::DiagnosticInfoOptimizationBase& remark) 
   const llvm::StringRef function =
       llvm::GlobalValue::dropLLVMManglingEscape(remark.getFunction().getName());
   if (remark.getPassName() == "prologepilog" && remark.getRemarkName() == "StackSize") {
+    observed_[function].function = &remark.getFunction();
     Argument(remark, "NumStackBytes").getAsInteger(10, observed_[function].stack_bytes);
   } else if (NeedsAnalysis(remark.getPassName()) && remark.getRemarkName() == "Occupancy") {
+    observed_[function].function = &remark.getFunction();
     observed_[function].occupancy = Argument(remark, "Occupancy");
   }
 }
@@ -89,9 +93,17 @@ void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& m
     function.set_name(ToUtf8(observed->getKey()));
     function.set_code_bytes(Saturate(symbol.size));
     function.set_stack_bytes(Saturate(observed->second.stack_bytes));
-    if (function.kernel()) occupancies.push_back({&function, observed->second.occupancy});
+    const llvm::Function* definition = observed->second.function;
+    if (const llvm::DISubprogram* source = definition->getSubprogram()) {
+      function.set_file(ToUtf8(source->getFilename()));
+      function.set_line(source->getLine());
+    }
+    if (function.kernel())
+      occupancies.push_back({&function, definition, observed->second.occupancy});
   }
   SetOccupancies(occupancies, machine);
+  for (const KernelOccupancy& occupancy : occupancies)
+    SetOccupancyLimits(*occupancy.kernel, *occupancy.function, machine);
 }
 
 }  // namespace kiln

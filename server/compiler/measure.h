@@ -26,11 +26,13 @@ class FunctionMeter {
 
   void Observe(const llvm::DiagnosticInfoOptimizationBase& remark);
 
+  // The module that was observed must still exist.
   void Measure(llvm::StringRef object, const llvm::TargetMachine& machine,
                v1::Statistics& statistics) const;
 
  private:
   struct Observed {
+    const llvm::Function* function = nullptr;
     uint64_t stack_bytes = 0;
     // A number, or an assembler expression in the kernel's final register counts.
     std::string occupancy;

@@ -11,6 +11,7 @@
 #include "llvm/Support/SourceMgr.h"
 #include "proto/common/text.h"
 #include "server/compiler/errors.h"
+#include "server/compiler/text_positions.h"
 #include "server/compiler/triple.h"
 
 namespace kiln {
@@ -39,7 +40,7 @@ absl::StatusOr<ModulePtr> ParseBitcode(const v1::Input& input, llvm::LLVMContext
 
 absl::StatusOr<ModulePtr> ParseText(const v1::Input& input, llvm::LLVMContext& context,
                                     const llvm::DataLayoutCallbackFuncTy& layout,
-                                    Diagnostics& diagnostics) {
+                                    Diagnostics& diagnostics, llvm::AsmParserContext* positions) {
   llvm::StringRef text = input.data();
   if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()})) {
     return Rejected("'{0}' is UTF-16, but IR text is UTF-8; save it as UTF-8", input.name());
@@ -61,7 +62,7 @@ absl::StatusOr<ModulePtr> ParseText(const v1::Input& input, llvm::LLVMContext& c
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, input.name()), {});
   auto module = std::make_unique<llvm::Module>(input.name(), context);
   llvm::SMDiagnostic error;
-  if (llvm::LLParser(text, sources, error, module.get(), nullptr, context)
+  if (llvm::LLParser(text, sources, error, module.get(), nullptr, context, nullptr, positions)
           .Run(/*UpgradeDebugInfo=*/false, layout)) {
     diagnostics.AddSyntaxError(error,
                                "; " + ReadableVersions() + ", as `clang -emit-llvm` writes it");
@@ -73,7 +74,8 @@ absl::StatusOr<ModulePtr> ParseText(const v1::Input& input, llvm::LLVMContext& c
 }  // namespace
 
 absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::string& default_triple,
-                                         llvm::LLVMContext& context, Diagnostics& diagnostics) {
+                                         llvm::LLVMContext& context, Diagnostics& diagnostics,
+                                         llvm::AsmParserContext* positions) {
   ParsedModule parsed;
   const llvm::DataLayoutCallbackFuncTy layout = [&](llvm::StringRef named, llvm::StringRef stated) {
     const llvm::Triple triple = ReadTriple(named.empty() ? default_triple : named).triple;
@@ -85,9 +87,14 @@ absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::stri
     return std::optional(triple.computeDataLayout());
   };
   if (llvm::identify_magic(input.data()) == llvm::file_magic::bitcode) {
+    if (positions != nullptr) {
+      return WrongRequest(
+          "'{0}' is bitcode, which has no lines; send text, or do not ask for text positions",
+          input.name());
+    }
     ASSIGN_OR_RETURN(parsed.module, ParseBitcode(input, context, layout));
   } else {
-    ASSIGN_OR_RETURN(parsed.module, ParseText(input, context, layout, diagnostics));
+    ASSIGN_OR_RETURN(parsed.module, ParseText(input, context, layout, diagnostics, positions));
   }
   parsed.names_its_source = parsed.module->getSourceFileName() != input.name();
   return parsed;
@@ -102,7 +109,8 @@ absl::Status CheckLayout(const ParsedModule& parsed, const llvm::DataLayout& exp
       parsed.module->getName(), parsed.stated_layout, expected.getStringRepresentation());
 }
 
-absl::Status VerifyInput(llvm::Module& module, Diagnostics& diagnostics) {
+absl::Status VerifyInput(llvm::Module& module, Diagnostics& diagnostics,
+                         const llvm::AsmParserContext* positions) {
   if (llvm::getDebugMetadataVersionFromModule(module) != llvm::DEBUG_METADATA_VERSION &&
       llvm::StripDebugInfo(module)) {
     diagnostics.Add(
@@ -117,7 +125,10 @@ absl::Status VerifyInput(llvm::Module& module, Diagnostics& diagnostics) {
     const auto broken = llvm::find_if(module, [](const llvm::Function& function) {
       return !function.isDeclaration() && llvm::verifyFunction(function);
     });
-    if (broken != module.end()) error.set_function(ToUtf8(broken->getName()));
+    if (broken != module.end()) {
+      error.set_function(ToUtf8(broken->getName()));
+      if (positions != nullptr) LocateVerifierError(*broken, *positions, error);
+    }
   } else if (broken_debug_info) {
     llvm::StripDebugInfo(module);
     diagnostics.Add(v1::Diagnostic::WARNING, "ignoring invalid debug information: " + report);

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/request.pb.h"
+#include "llvm/AsmParser/AsmParserContext.h"
 #include "llvm/IR/Module.h"
 #include "server/compiler/diagnostics.h"
 
@@ -21,14 +22,17 @@ struct ParsedModule {
 };
 
 // `default_triple` is for a module that names none. A bitcode library is read lazily, so `input`
-// must outlive it.
+// must outlive it. If `positions` is given, the input must be text, and it learns where each part
+// is.
 absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::string& default_triple,
-                                         llvm::LLVMContext& context, Diagnostics& diagnostics);
+                                         llvm::LLVMContext& context, Diagnostics& diagnostics,
+                                         llvm::AsmParserContext* positions = nullptr);
 
 // Rejects a module whose stated layout is not `expected`.
 absl::Status CheckLayout(const ParsedModule& parsed, const llvm::DataLayout& expected);
 
 // Runs the verifier. As in clang, broken debug information is dropped with a warning.
-absl::Status VerifyInput(llvm::Module& module, Diagnostics& diagnostics);
+absl::Status VerifyInput(llvm::Module& module, Diagnostics& diagnostics,
+                         const llvm::AsmParserContext* positions = nullptr);
 
 }  // namespace kiln

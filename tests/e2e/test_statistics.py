@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.modules import RISCV, SMALL, write
+from support.modules import RISCV, SMALL, SMALL_KERNEL, write
 from support.tools import CASES, amdgpu, front_end, run
 
 METADATA = {
@@ -150,3 +150,55 @@ def test_a_name_that_is_not_utf8_is_escaped(kiln, tmp_path):
     reply = kiln.reply(module, "--remarks=prologepilog")
     assert list(by_name(reply)) == [reply["remarks"][0]["function"]] == ["caf\\xe9\x1b[31m"]
     assert "caf\\xe9\\x1b[31m" in kiln("compile", module, "--stats", "-o/dev/null").stderr
+
+
+LIMITED = """
+#define GROUP(size) __attribute__((reqd_work_group_size(size, 1, 1))) kernel void
+GROUP(256) unlimited(void) {}
+GROUP(256) vgprs(void) { __asm volatile("" ::: "v100"); }
+GROUP(256) fewer_vgprs(void) { __asm volatile("" ::: "v95"); }
+GROUP(256) one_more_vgpr(void) { __asm volatile("" ::: "v96"); }
+GROUP(256) sgprs(void) { __asm volatile("" ::: "s101"); }
+GROUP(256) lds(void) { volatile local char tile[16384]; tile[0] = 1; }
+GROUP(256) both(void) { volatile local char tile[16384]; tile[0] = 1; __asm("" ::: "v100"); }
+__attribute__((amdgpu_waves_per_eu(1, 2))) GROUP(256) asked(void) {}
+GROUP(768) group(void) {}
+"""
+
+
+def test_what_limits_occupancy_is_named(kiln, tmp_path):
+    source = write(tmp_path, LIMITED, "limited.cl")
+    module = front_end(source, tmp_path / "m.bc", *amdgpu("gfx90a"), "-gline-tables-only")
+    kernels = {name: f for name, f in by_name(kiln.reply(module)).items() if f["kernel"]}
+    assert {name: (k["occupancy"], *k["occupancyLimits"]) for name, k in kernels.items()} == {
+        "unlimited": (8,),
+        "vgprs": (4, "VGPRS"),
+        "fewer_vgprs": (5, "VGPRS"),
+        "one_more_vgpr": (4, "VGPRS"),
+        "sgprs": (7, "SGPRS"),
+        "lds": (4, "LDS"),
+        "both": (4, "VGPRS", "LDS"),
+        "asked": (2, "WAVES_ATTRIBUTE"),
+        "group": (6, "WORKGROUP_SIZE"),
+    }
+    assert kernels["vgprs"]["vgprsForMoreWaves"] == kernels["fewer_vgprs"]["vgprs"] == 96
+    assert kernels["vgprs"]["maxOccupancy"] == 8
+    assert kernels["vgprs"]["file"].endswith("limited.cl") and kernels["vgprs"]["line"] == 4
+
+
+@pytest.mark.parametrize("module", [SMALL, SMALL_KERNEL])
+def test_text_positions_are_lines_of_the_ir_and_leave_the_code_alone(kiln, tmp_path, module):
+    plain = by_name(kiln.reply(module))
+    lines = module.read_text().splitlines()
+    # Twice, since a cached reply must not answer for another name.
+    for name in ("first.ll", "second.ll"):
+        path = write(tmp_path, module.read_text(), name)
+        (function,) = by_name(kiln.reply(path, "--text-positions")).values()
+        assert function["file"] == str(path) and lines[function["line"] - 1].startswith("define")
+        assert {**function, "file": "", "line": 0} == plain[function["name"]]
+
+
+def test_text_positions_need_text(kiln, modules):
+    path = modules["stb-perlin"].path
+    result = kiln("compile", path, "--text-positions", "-o/dev/null", status=1)
+    assert "is bitcode, which has no lines" in result.stderr
