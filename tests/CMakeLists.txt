@@ -15,3 +15,8 @@ target_link_libraries(library_calls PRIVATE kiln_support)
 # Built here too, so that the compiler's warnings and clang-tidy cover it.
 add_executable(compile_file ${PROJECT_SOURCE_DIR}/client/examples/compile_file.cc)
 target_link_libraries(compile_file PRIVATE Kiln::client kiln_options)
+
+# The fuzzers bring their own sanitizers.
+if(NOT KILN_SANITIZE)
+  add_subdirectory(fuzz)
+endif()

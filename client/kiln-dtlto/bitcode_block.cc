@@ -15,6 +15,7 @@ constexpr size_t kWordBytes = 4;
 struct Body {
   size_t begin = 0;
   size_t size = 0;
+  size_t end() const { return begin + size; }
 };
 
 absl::Status Malformed() { return absl::InvalidArgumentError("the ThinLTO index is malformed"); }
@@ -72,14 +73,15 @@ void SetSize(std::string& file, const Body& body, size_t size) {
 
 absl::Status EditBlock(std::string& file, unsigned block_id,
                        const std::function<void(std::vector<Record>&)>& edit) {
-  if (!file.starts_with("BC\xC0\xDE")) return Malformed();
+  if (!file.starts_with("BC\xC0\xDE") || file.size() % kWordBytes != 0) return Malformed();
   llvm::BitstreamCursor cursor{llvm::StringRef(file)};
   llvm::cantFail(cursor.JumpToBit(kWordBytes * 8));
   ASSIGN_OR_RETURN(const Body module, Enter(cursor, llvm::bitc::MODULE_BLOCK_ID));
   ASSIGN_OR_RETURN(const Body block, Enter(cursor, block_id));
+  if (block.end() > module.end() || module.end() > file.size()) return Malformed();
   const unsigned code_width = cursor.getAbbrevIDWidth();
   ASSIGN_OR_RETURN(std::vector<Record> records, ReadRecords(cursor));
-  if (cursor.getCurrentByteNo() != block.begin + block.size || code_width < 2) return Malformed();
+  if (cursor.getCurrentByteNo() != block.end() || code_width < 2) return Malformed();
 
   edit(records);
   const std::string body = WriteBody(records, block_id, code_width);
