@@ -20,6 +20,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_link_options(-fuse-ld=lld)
 
 include(GNUInstallDirs)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 option(KILN_WERROR "Treat warnings in Kiln's source as errors" OFF)
 
 # Every target of Kiln's own source links this. Includes are spelled from the repository's root.
@@ -28,6 +29,11 @@ target_include_directories(kiln_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(kiln_options INTERFACE KILN_VERSION="${PROJECT_VERSION}")
 target_compile_options(kiln_options INTERFACE
   -Wall -Wextra -Wshadow -Wimplicit-fallthrough $<$<BOOL:${KILN_WERROR}>:-Werror>)
+
+set(KILN_SANITIZE "" CACHE STRING "address or thread; tests/sanitize/run uses it")
+if(KILN_SANITIZE)
+  add_subdirectory(tests/sanitize)
+endif()
 
 find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 
@@ -38,6 +44,7 @@ target_include_directories(kiln_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIR
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
+add_subdirectory(deploy)
 
 option(KILN_TESTS "Build the unit tests and the benchmark's driver" OFF)
 if(KILN_TESTS)

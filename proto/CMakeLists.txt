@@ -23,8 +23,11 @@ kiln_static_packages(kiln_grpc grpc++)
 
 # kiln_program(TARGET): how every shipped program is linked, for a quick start.
 function(kiln_program target)
-  target_link_options(${target} PRIVATE
-    -no-pie -static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed,--build-id=sha1)
+  target_link_options(${target} PRIVATE -no-pie -Wl,--gc-sections,--as-needed,--build-id=sha1)
+  # A sanitizer can intercept only what is in a shared library.
+  if(NOT KILN_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
   install(TARGETS ${target})
 endfunction()
 
@@ -66,6 +69,6 @@ kiln_generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC kiln/v1/service.proto
 add_library(kiln_stubs STATIC ${stubs})
 target_link_libraries(kiln_stubs PUBLIC kiln_messages $<BUILD_INTERFACE:kiln_grpc>)
 
-install(FILES ${api} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln/v1)
-install(DIRECTORY ${KILN_GENERATED_DIR}/kiln TYPE INCLUDE
+install(FILES ${api} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/kiln/v1 COMPONENT dev)
+install(DIRECTORY ${KILN_GENERATED_DIR}/kiln TYPE INCLUDE COMPONENT dev
   FILES_MATCHING PATTERN "*.pb.h" PATTERN "*.grpc.pb.h" EXCLUDE)

@@ -12,6 +12,9 @@ target_link_libraries(client_tests PRIVATE kiln_support GTest::gmock_main)
 add_executable(library_calls bench/library_calls.cc)
 target_link_libraries(library_calls PRIVATE kiln_support)
 
+add_executable(load_clients farm/load_clients.cc)
+target_link_libraries(load_clients PRIVATE kiln_support)
+
 # Built here too, so that the compiler's warnings and clang-tidy cover it.
 add_executable(compile_file ${PROJECT_SOURCE_DIR}/client/examples/compile_file.cc)
 target_link_libraries(compile_file PRIVATE Kiln::client kiln_options)

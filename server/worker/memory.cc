@@ -59,6 +59,10 @@ void CopyToHugePages(Range range, int protection) {
 }  // namespace
 
 void MoveProgramToHugePages() {
+#ifdef __SANITIZE_ADDRESS__
+  // The copy would read the red zones between constants.
+  return;
+#endif
   for (const auto& segment : Segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
     CopyToHugePages(RangeOf(segment), PROT_READ | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0));

@@ -1,6 +1,6 @@
 import argparse
 
-from bench import cache_speed, compile_speed
+from bench import cache_speed, compile_speed, sizing
 
 BENCHMARKS = {
     function.__name__: function
@@ -12,6 +12,7 @@ BENCHMARKS = {
         cache_speed.launcher,
         cache_speed.edits,
         cache_speed.scale,
+        sizing.sizing,
     )
 }
 

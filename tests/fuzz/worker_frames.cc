@@ -52,7 +52,10 @@ void Check(v1::CompileRequest& request) {
   limits.set_max_input_bytes(kMaxBytes);
   const absl::Status status = CheckRequest(request, limits);
   Require(!absl::IsInternal(status), "a bad request is the caller's fault");
-  Require(!status.ok() || CheckRequest(request, limits).ok(), "a checked request is in order");
+  if (!status.ok()) return;
+  Require(CountInputs(request, v1::Input::MODULE) == 1, "a checked request has one module");
+  for (const v1::Input& input : request.inputs())
+    Require(input.has_digest() && input.digest().size_bytes() <= kMaxBytes, "an input is bounded");
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("KILN_BUILD", ROOT / "build"))
 BIN = BUILD / "bin"
 CASES = ROOT / "tests" / "cases"
 

@@ -1,0 +1,102 @@
+"""Real clients, through HAProxy with TLS, to two daemons that share Redis."""
+
+import subprocess
+
+import psutil
+import pytest
+
+from farm.local_farm import LOCAL_FARM, Farm
+from support.daemon import has_ended
+from support.modules import ENDLESS, SMALL, large_module, write
+from support.tools import BIN, BUILD, CASES, RV64GCV, run, wait_for
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    with Farm(tmp_path_factory.mktemp("a farm")) as running:
+        yield running
+
+
+def test_one_connection_reaches_both_daemons_and_the_second_hits_what_the_first_compiled(farm):
+    client = subprocess.Popen(
+        [BUILD / "tests/load_clients", "1"],
+        env=farm.kiln.env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+    def compile_once():
+        print(f"0\t{SMALL}\t; for both\t", file=client.stdin, flush=True)
+        sockets = psutil.Process(client.pid).connections
+        _, cache, digest = client.stdout.readline().split()
+        [connection] = sockets()
+        return cache, digest, connection.laddr
+
+    def calls():
+        return [d.metrics()['kiln_requests_total{outcome="compiled"}'] for d in farm.daemons]
+
+    shared_hit = 'kiln_cache_lookups_total{kind="result",result="hit",tier="shared"}'
+    before, writes, hits = calls(), farm.total("kiln_shared_cache_writes_total"), farm.total(shared_hit)
+    cache, digest, connection = compile_once()
+    assert cache == "miss"
+    wait_for(lambda: farm.total("kiln_shared_cache_writes_total") > writes, "the write to Redis")
+    assert {compile_once() for _ in range(9)} == {("hit", digest, connection)}
+    client.communicate()
+
+    assert all(now > then for now, then in zip(calls(), before))
+    assert farm.total(shared_hit) == hits + 1
+
+
+def test_a_launcher_gets_clangs_object(farm, tmp_path):
+    command = ["clang-22", *RV64GCV, "-O2", "-c", CASES / "builds/two-functions.c", "-o"]
+    run(*command, tmp_path / "clang.o")
+    run(BIN / "kiln-cc", *command, tmp_path / "kiln.o", env=farm.client(KILN_STRICT=1).env)
+    assert (tmp_path / "kiln.o").read_bytes() == (tmp_path / "clang.o").read_bytes()
+
+
+def test_a_large_module_streams_both_ways(farm, kiln, tmp_path):
+    module = large_module(tmp_path / "m.ll", 20)
+    assert farm.kiln.compile(module) == kiln.compile(module)
+
+
+def test_a_caller_that_leaves_stops_its_job(farm):
+    client = farm.kiln.start("compile", *ENDLESS, "-o/dev/null")
+    wait_for(lambda: farm.total("kiln_running_jobs") == 1, "the job to start")
+    client.kill()
+    client.communicate()
+    wait_for(lambda: farm.total("kiln_running_jobs") == 0, "the job to be stopped")
+
+
+def test_the_daemons_check_the_callers_token(farm, tmp_path):
+    wrong = write(tmp_path, "0" * 64, "token")
+    for token in (None, wrong):
+        result = farm.client(KILN_TOKEN_FILE=token)("compile", SMALL, "-o/dev/null", status=1)
+        assert "token" in result.stderr
+    assert "admin" in farm.kiln("cache", "clear", status=1).stderr
+    farm.client(KILN_TOKEN_FILE=farm.folder / "admin.token")("cache", "clear")
+
+
+def test_no_secret_is_in_a_log_or_a_command_line(farm):
+    farm.kiln.compile(SMALL)
+    processes = psutil.Process(farm.script.pid).children()
+    public = "".join(path.read_text() for path in farm.folder.glob("*.log"))
+    public += str([process.cmdline() for process in processes])
+    for name in ("cache-key", "redis-password", "read-write.token", "admin.token"):
+        assert (farm.folder / name).read_text().strip() not in public
+
+
+def test_the_script_refuses_what_it_would_harm(farm, tmp_path):
+    assert "already running" in run(LOCAL_FARM, farm.folder, status=1).stderr
+    taken = run(LOCAL_FARM, "--port", farm.port, tmp_path / "second", status=1)
+    assert "redis did not start" in taken.stderr and "already in use" in taken.stderr
+    assert "other files" in run(LOCAL_FARM, tmp_path, status=1).stderr
+    assert "usage" in run(LOCAL_FARM, "--daemons", "two", status=2).stderr
+
+
+def test_the_script_stops_all_that_it_started(tmp_path):
+    with Farm(tmp_path) as farm:
+        processes = psutil.Process(farm.script.pid).children(recursive=True)
+        farm.script.terminate()
+        assert farm.script.wait(timeout=60) == 0
+        wait_for(lambda: all(map(has_ended, processes)), "the farm to end")

@@ -1,0 +1,19 @@
+# Adds a sanitizer to every target of Kiln's own source. See `run`.
+
+set(address_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
+set(thread_flags -fsanitize=thread)
+if(NOT DEFINED ${KILN_SANITIZE}_flags)
+  message(FATAL_ERROR "KILN_SANITIZE must be address or thread, not ${KILN_SANITIZE}")
+endif()
+
+# Not instrumented, since the sanitizer calls it.
+add_library(sanitizer_hooks OBJECT hooks.cc)
+target_compile_definitions(sanitizer_hooks PRIVATE KILN_REPORTS="${PROJECT_BINARY_DIR}/reports")
+
+target_compile_options(kiln_options INTERFACE
+  ${${KILN_SANITIZE}_flags} -O1 -gline-tables-only -fno-omit-frame-pointer)
+target_link_options(kiln_options INTERFACE ${${KILN_SANITIZE}_flags})
+target_link_libraries(kiln_options INTERFACE sanitizer_hooks $<TARGET_OBJECTS:sanitizer_hooks>)
+
+add_executable(planted_faults planted_faults.cc)
+target_link_libraries(planted_faults PRIVATE kiln_options)
