@@ -21,11 +21,12 @@ kiln_static_packages(kiln_base protobuf libcrypto
   absl_cleanup absl_statusor absl_str_format absl_strings absl_time)
 kiln_static_packages(kiln_grpc grpc++)
 
-# kiln_program(TARGET): how every shipped program is linked, for a quick start.
+# kiln_program(TARGET [SHARED_RUNTIME]): how every shipped program is linked, for a quick start.
+# One that loads a C++ library must share the C++ runtime with it.
 function(kiln_program target)
   target_link_options(${target} PRIVATE -no-pie -Wl,--gc-sections,--as-needed,--build-id=sha1)
   # A sanitizer can intercept only what is in a shared library.
-  if(NOT KILN_SANITIZE)
+  if(NOT KILN_SANITIZE AND NOT SHARED_RUNTIME IN_LIST ARGN)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
   install(TARGETS ${target})
@@ -58,7 +59,7 @@ endfunction()
 set(api kiln/v1/request.proto kiln/v1/response.proto kiln/v1/service.proto)
 kiln_generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} ${api})
 add_library(kiln_messages STATIC ${messages}
-  common/address.cc common/digest.cc common/file_io.cc common/text.cc)
+  common/address.cc common/digest.cc common/file_io.cc common/text.cc common/text_file.cc)
 target_include_directories(kiln_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_GENERATED_DIR}>)
 # A user's program gets the shared libraries, which it may already have loaded.
 target_link_libraries(kiln_messages

@@ -1,5 +1,7 @@
 #include "proto/common/address.h"
 
+#include <arpa/inet.h>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
@@ -23,6 +25,16 @@ absl::StatusOr<Address> Address::Parse(const std::string& text) {
   }
   return absl::InvalidArgumentError(
       absl::StrCat("'", text, "' is not an address; write unix:PATH or HOST:PORT"));
+}
+
+bool Address::IsLocal() const {
+  in_addr v4 = {};
+  return IsUnix() || host == "localhost" || host == "[::1]" ||
+         (inet_pton(AF_INET, host.c_str(), &v4) == 1 && ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
+std::string Address::BareHost() const {
+  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
 }
 
 std::string Address::ToString() const {

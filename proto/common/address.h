@@ -12,6 +12,10 @@ struct Address {
   static absl::StatusOr<Address> Parse(const std::string& text);
 
   bool IsUnix() const { return !socket_path.empty(); }
+  // A Unix socket or loopback: no other machine can reach it.
+  bool IsLocal() const;
+  // The host without an IPv6 address's brackets.
+  std::string BareHost() const;
   std::string ToString() const;
 
   // Absolute. Empty for TCP.

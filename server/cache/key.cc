@@ -72,6 +72,15 @@ CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_i
   return keys;
 }
 
+CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
+                   std::string_view salt) {
+  std::string text;
+  Append(text, "unit", unit);
+  Append(text, "compiler", compiler_identity);
+  Append(text, "salt", salt);
+  return Hash(text);
+}
+
 std::span<const std::string_view> HarmlessFields() { return kHarmless; }
 
 }  // namespace kiln

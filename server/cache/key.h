@@ -24,6 +24,10 @@ struct CacheKeys {
 CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_identity,
                   std::string_view salt);
 
+// Where a unit is stored. No request has the same key, whatever bytes `unit` holds.
+CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
+                   std::string_view salt);
+
 // The full names of the fields that no key covers.
 std::span<const std::string_view> HarmlessFields();
 

@@ -89,6 +89,7 @@ absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const Caller&
   ASSIGN_OR_RETURN(JobResult attempt, RunOnce(job, caller));
   // That says nothing about the module, so it gets one more try.
   if (attempt.response.crash().killed()) {
+    ++rerun_jobs_;
     // Whoever killed it may be killing the spares as well.
     std::this_thread::sleep_for(kPauseAfterKill);
     ASSIGN_OR_RETURN(attempt, RunOnce(job, caller));

@@ -2,6 +2,7 @@
 // outcome and no other job notices. Thread-safe; the Queue decides how many run at once.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -27,11 +28,19 @@ struct JobResult {
 
 class Pool {
  public:
+  struct Health {
+    uint64_t parent_restarts = 0;
+    // Jobs that were killed from outside, and run again.
+    uint64_t rerun_jobs = 0;
+    bool can_fork = true;
+  };
+
   // Returns once the worker is warm and a fork of it has entered its sandbox.
   static absl::StatusOr<std::unique_ptr<Pool>> Start(const std::filesystem::path& worker,
                                                      const v1::Limits& limits);
 
   const v1::Capabilities& capabilities() const { return capabilities_; }
+  Health health() const { return {spares_.parent_restarts(), rerun_jobs_, spares_.can_fork()}; }
 
   // Runs a job in normal form. Fails with the caller's own status if it loses patience, and the
   // job's process is then gone. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
@@ -43,6 +52,7 @@ class Pool {
 
   Spares spares_;
   v1::Capabilities capabilities_;
+  std::atomic<uint64_t> rerun_jobs_ = 0;
 };
 
 }  // namespace kiln

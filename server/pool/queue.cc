@@ -1,73 +1,143 @@
 #include "server/pool/queue.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/pool/refusal.h"
 
 namespace kiln {
-
 namespace {
+
+// Calls that need no place, for one token. All of them together get twice as many.
+constexpr uint32_t kSpareCalls = 1024;
+// Anyone can call a job interactive, so after this many in a row a batch job goes.
+constexpr int kMaxOvertakes = 8;
+constexpr size_t kMaxStakes = 16;
+
+// What a job is expected to use. docs/daemon.md has the measurement.
+constexpr uint64_t kProcessBytes = 64 << 20;
+constexpr uint64_t kBytesPerInputByte = 40;
 
 absl::Status Draining() {
   return Refusal(absl::StatusCode::kUnavailable, wire::kDraining,
                  "the server is draining; try again");
 }
 
+template <typename... Parts>
+absl::Status Full(const Parts&... parts) {
+  return Refusal(absl::StatusCode::kUnavailable, wire::kQueueFull,
+                 absl::StrCat("the queue is full, ", parts...));
+}
+
 }  // namespace
 
 Queue::Ticket::~Ticket() {
   const std::scoped_lock lock(queue_.mutex_);
-  if (has_turn_) {
-    --queue_.running_;
-    queue_.HandOutTurns();
-  } else {
-    queue_.waiting_.remove(this);
-  }
-  queue_.bytes_ -= bytes_;
-  queue_.last_activity_ = Clock::now();
-  if (--queue_.admitted_ == 0) queue_.emptied_.notify_all();
+  if (has_place_) queue_.Vacate(*this);
+  for (const Stake& stake : stakes_) queue_.shares_.Leave(stake.member);
+  queue_.NoteDeparture();
 }
 
-absl::Status Queue::Ticket::AwaitTurn(const Patience& patience) {
+absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const Patience& patience) {
+  Waiter waiter = {.ticket = *this};
   std::unique_lock lock(queue_.mutex_);
-  queue_.waiting_.push_back(this);
+  if (has_place_) queue_.waiting_.push_back(&waiter);
   queue_.HandOutTurns();
-  while (!turn_came_.wait_for(lock, kPatienceInterval, [&] { return has_turn_; })) {
+  const auto decided = [&] { return waiter.has_turn || !has_place_; };
+  absl::Status waiting;
+  while (waiting.ok() && !waiter.changed.wait_for(lock, kPatienceInterval, decided)) {
     lock.unlock();
-    RETURN_IF_ERROR(patience());
+    waiting = patience();
     lock.lock();
   }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(uint64_t input_bytes) {
-  const std::scoped_lock lock(mutex_);
-  if (closed_) return Draining();
-  // An empty queue takes any job, or one that is larger than the bound could never run.
-  if (admitted_ >= uint64_t{limits_.workers()} + limits_.queue_jobs() ||
-      (admitted_ > 0 && bytes_ + input_bytes > limits_.queue_bytes())) {
-    return Refusal(
-        absl::StatusCode::kUnavailable, wire::kQueueFull,
-        absl::StrCat("the queue is full, with ", admitted_, " jobs and ", FormatBytes(bytes_),
-                     "; try again, or raise kilnd's --queue-jobs or --queue-bytes"));
+  if (!waiter.has_turn) {
+    queue_.waiting_.remove(&waiter);
+    // Others may have been waiting behind it for memory.
+    queue_.HandOutTurns();
+    RETURN_IF_ERROR(waiting);
+    return Full("and this job gave its place to a more urgent one or another caller's; try again");
   }
-  ++admitted_;
-  bytes_ += input_bytes;
-  return std::make_unique<Ticket>(*this, input_bytes);
+  lock.unlock();
+
+  Turn turn([this, charged = waiter.charged, memory = waiter.memory] {
+    const std::scoped_lock relock(queue_.mutex_);
+    Shares::EndTurn(charged);
+    --turns_;
+    --queue_.running_;
+    queue_.reserved_memory_ -= memory;
+    queue_.HandOutTurns();
+  });
+  RETURN_IF_ERROR(waiting);
+  return turn;
 }
 
-std::unique_ptr<Queue::Ticket> Queue::Hold(uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  ++admitted_;
-  bytes_ += bytes;
-  return std::make_unique<Ticket>(*this, bytes);
+void Queue::Ticket::AlsoServe(const Claim& claim) {
+  const std::scoped_lock lock(queue_.mutex_);
+  if (stakes_.size() < kMaxStakes + (claim.interactive ? 1 : 0))
+    stakes_.push_back({queue_.shares_.Join(claim.caller), claim.interactive});
 }
 
-absl::Status Queue::NoteCall() {
+uint32_t Queue::max_calls() const { return places() + 2 * kSpareCalls; }
+
+absl::StatusOr<Queue::Lease> Queue::Enter(const CallerName& caller) {
   const std::scoped_lock lock(mutex_);
   last_activity_ = Clock::now();
-  return closed_ ? Draining() : absl::OkStatus();
+  if (closed_) return Draining();
+  const Shares::Member member = shares_.Join(caller);
+  if (calls_ >= max_calls() || Shares::Widest(member).calls >= places() + kSpareCalls) {
+    shares_.Leave(member);
+    return Full("with ", calls_, " calls under way; try again");
+  }
+  ++calls_;
+  ++Shares::Widest(member).calls;
+  return Lease([this, member] {
+    const std::scoped_lock relock(mutex_);
+    --calls_;
+    --Shares::Widest(member).calls;
+    shares_.Leave(member);
+  });
+}
+
+absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
+                                                            uint64_t input_bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (closed_) return Draining();
+  const Stake stake = {shares_.Join(claim.caller), claim.interactive};
+  while (!HasRoom(input_bytes)) {
+    if (input_bytes > limits_.queue_bytes() || !DisplaceOneFor(stake)) {
+      shares_.Leave(stake.member);
+      return Full("with ", admitted(), " jobs and ", FormatBytes(admitted_bytes_ + held_bytes_),
+                  "; try again, or raise kilnd's --queue-jobs or --queue-bytes");
+    }
+  }
+  Shares::AddJobs(stake.member, 1);
+  ++admitted_[stake.interactive];
+  ++queued_[stake.interactive];
+  admitted_bytes_ += input_bytes;
+  return std::unique_ptr<Ticket>(new Ticket(*this, stake, input_bytes));
+}
+
+absl::StatusOr<Queue::Lease> Queue::Hold(const CallerName& caller, uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const Shares::Member member = shares_.Join(caller);
+  if (held_bytes_ > limits_.queue_bytes() && Shares::Widest(member).held_bytes > 0) {
+    shares_.Leave(member);
+    return Full("with ", FormatBytes(held_bytes_),
+                " of unread replies; read them and try again, or raise kilnd's --queue-bytes");
+  }
+  ++holds_;
+  held_bytes_ += bytes;
+  Shares::Widest(member).held_bytes += bytes;
+  return Lease([this, member, bytes] {
+    const std::scoped_lock relock(mutex_);
+    --holds_;
+    held_bytes_ -= bytes;
+    Shares::Widest(member).held_bytes -= bytes;
+    shares_.Leave(member);
+    NoteDeparture();
+  });
 }
 
 void Queue::Close() {
@@ -77,27 +147,120 @@ void Queue::Close() {
 
 bool Queue::CloseIfIdleFor(Clock::duration duration) {
   const std::scoped_lock lock(mutex_);
-  if (admitted_ > 0 || Clock::now() - last_activity_ < duration) return false;
+  if (!IsEmpty() || Clock::now() - last_activity_ < duration) return false;
   closed_ = true;
   return true;
 }
 
 bool Queue::AwaitEmpty(Clock::duration timeout) {
   std::unique_lock lock(mutex_);
-  return emptied_.wait_for(lock, timeout, [&] { return admitted_ == 0; });
+  return emptied_.wait_for(lock, timeout, [&] { return IsEmpty(); });
 }
 
 Queue::Load Queue::load() const {
   const std::scoped_lock lock(mutex_);
-  return {.running = running_, .queued = admitted_ - running_, .closed = closed_};
+  return {.running = running_,
+          .queued = queued_[0] + queued_[1],
+          .queued_interactive = queued_[1],
+          .bytes = admitted_bytes_ + held_bytes_,
+          .reserved_memory = reserved_memory_,
+          .closed = closed_};
+}
+
+// An empty queue takes any job, or one that is larger than the bound could never run.
+bool Queue::HasRoom(uint64_t bytes) const {
+  return admitted() == 0 ||
+         (admitted() < places() && admitted_bytes_ + held_bytes_ + bytes <= limits_.queue_bytes());
+}
+
+// Each test leaves a margin, so that the displaced job cannot come back and do the same.
+bool Queue::MayDisplace(const Stake& newcomer, const Ticket& ticket) const {
+  if (ticket.started_ || ticket.stakes_.size() > 1) return false;
+  const Stake& holder = ticket.stakes_.front();
+  if (newcomer.interactive == holder.interactive)
+    return Shares::Excess(holder.member, newcomer.member) > 1;
+  // Interactive jobs have a right to half of the places.
+  return newcomer.interactive ? admitted_[1] < admitted_[0] : admitted_[1] > admitted_[0] + 2;
+}
+
+bool Queue::DisplaceOneFor(const Stake& newcomer) {
+  // The latest job of whoever has the most.
+  Ticket* loser = nullptr;
+  for (const Waiter* waiter : waiting_) {
+    if (MayDisplace(newcomer, waiter->ticket) &&
+        (loser == nullptr || Shares::Excess(waiter->ticket.stakes_.front().member,
+                                            loser->stakes_.front().member) >= 0)) {
+      loser = &waiter->ticket;
+    }
+  }
+  if (loser == nullptr) return false;
+  Vacate(*loser);
+  waiting_.remove_if([&](Waiter* waiter) {
+    if (&waiter->ticket != loser) return false;
+    waiter->changed.notify_one();
+    return true;
+  });
+  return true;
+}
+
+void Queue::Vacate(Ticket& ticket) {
+  const Stake& stake = ticket.stakes_.front();
+  ticket.has_place_ = false;
+  Shares::AddJobs(stake.member, -1);
+  --admitted_[stake.interactive];
+  if (!ticket.started_) --queued_[stake.interactive];
+  admitted_bytes_ -= ticket.bytes_;
+}
+
+void Queue::NoteDeparture() {
+  last_activity_ = Clock::now();
+  if (IsEmpty()) emptied_.notify_all();
 }
 
 void Queue::HandOutTurns() {
-  for (; running_ < limits_.workers() && !waiting_.empty(); waiting_.pop_front()) {
+  struct Candidate {
+    std::list<Waiter*>::iterator waiter;
+    const Stake* stake = nullptr;
+  };
+  while (running_ < limits_.workers() && !waiting_.empty()) {
+    std::array<Candidate, 2> first_by_priority;
+    for (auto waiter = waiting_.begin(); waiter != waiting_.end(); ++waiter) {
+      for (const Stake& stake : (*waiter)->ticket.stakes_) {
+        Candidate& first = first_by_priority[stake.interactive];
+        if (first.stake == nullptr || Shares::GoesBefore(stake.member, first.stake->member))
+          first = {waiter, &stake};
+      }
+    }
+    const auto& [batch, interactive] = first_by_priority;
+    const bool batch_goes =
+        interactive.stake == nullptr || (batch.stake != nullptr && overtakes_ >= kMaxOvertakes);
+    const Candidate& next = batch_goes ? batch : interactive;
+    Waiter& waiter = **next.waiter;
+    Ticket& ticket = waiter.ticket;
+
+    // Nothing passes a job that waits for memory, or small jobs could starve it. The last quarter
+    // is for the daemon, and for jobs that use more than was expected.
+    const uint64_t memory = ExpectedMemory(ticket);
+    if (running_ > 0 && reserved_memory_ + memory > limits_.memory_bytes() / 4 * 3) return;
+
+    overtakes_ = batch_goes || batch.stake == nullptr ? 0 : overtakes_ + 1;
     ++running_;
-    waiting_.front()->has_turn_ = true;
-    waiting_.front()->turn_came_.notify_one();
+    reserved_memory_ += memory;
+    ++ticket.turns_;
+    if (!std::exchange(ticket.started_, true)) --queued_[ticket.stakes_.front().interactive];
+    shares_.BeginTurn(next.stake->member);
+    waiter.has_turn = true;
+    waiter.charged = next.stake->member;
+    waiter.memory = memory;
+    waiter.changed.notify_one();
+    waiting_.erase(next.waiter);
   }
+}
+
+// A job that runs as several processes divides its module among them, so the module counts once.
+uint64_t Queue::ExpectedMemory(const Ticket& ticket) const {
+  return std::min(kProcessBytes + (ticket.turns_ == 0 ? ticket.bytes_ * kBytesPerInputByte : 0),
+                  limits_.job_memory_bytes());
 }
 
 }  // namespace kiln

@@ -48,6 +48,8 @@ void Spares::Supply(const std::stop_token& stop) {
     lock.unlock();
     if (short_of_spares) {
       auto fork = parent_.Fork();
+      can_fork_ = fork.ok();
+      parent_restarts_ = parent_.restarts();
       const std::scoped_lock relock(mutex_);
       last_fork_ = fork.status();
       if (fork.ok()) ready_.push_back(*std::move(fork));

@@ -2,6 +2,7 @@
 // A thread of its own does both. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -27,12 +28,17 @@ class Spares {
   // Stops and reaps the process, soon.
   void Retire(std::unique_ptr<Process> process);
 
+  bool can_fork() const { return can_fork_; }
+  uint64_t parent_restarts() const { return parent_restarts_; }
+
  private:
   void Supply(const std::stop_token& stop);
 
   WarmParent parent_;
   const size_t count_;
   std::promise<absl::StatusOr<v1::Capabilities>> started_;
+  std::atomic<bool> can_fork_ = true;
+  std::atomic<uint64_t> parent_restarts_ = 0;
 
   std::mutex mutex_;
   std::condition_variable_any has_work_;

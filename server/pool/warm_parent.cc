@@ -80,6 +80,7 @@ absl::StatusOr<std::unique_ptr<Process>> WarmParent::Fork() {
   if (process_ != nullptr) {
     if (auto fork = AskForFork(); fork.ok()) return fork;
   }
+  ++restarts_;
   RETURN_IF_ERROR(Start().status());
   return AskForFork();
 }

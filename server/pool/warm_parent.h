@@ -22,12 +22,15 @@ class WarmParent {
   // A process that waits for one job.
   absl::StatusOr<std::unique_ptr<Process>> Fork();
 
+  uint64_t restarts() const { return restarts_; }
+
  private:
   absl::StatusOr<std::unique_ptr<Process>> AskForFork();
 
   UniqueFd program_;
   v1::Limits limits_;
   std::unique_ptr<Process> process_;
+  uint64_t restarts_ = 0;
 };
 
 }  // namespace kiln

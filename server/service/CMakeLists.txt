@@ -1,12 +1,16 @@
-# spdlog is used as headers alone, so that kilnd needs no C++ library at run time.
+# spdlog is used as headers alone. Debian has prometheus-cpp and CivetWeb only as shared libraries.
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
+find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
+find_library(CIVETWEB civetweb REQUIRED)
 
 add_executable(kilnd
-  admin_service.cc compiler_service.cc daemon.cc dispatcher.cc flags.cc flights.cc grpc_status.cc
-  job_log.cc listener.cc main.cc stall_watch.cc)
+  acceptor.cc access.cc admin_service.cc compiler_service.cc config_file.cc daemon.cc dispatcher.cc
+  exchange.cc flags.cc flights.cc grpc_status.cc job_log.cc listener.cc log.cc main.cc metrics.cc
+  monitor.cc readings.cc resources.cc secrets.cc stall_watch.cc tls.cc tokens.cc)
 target_compile_definitions(kilnd PRIVATE SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
 target_link_libraries(kilnd PRIVATE
-  kiln_cache kiln_pool kiln_stubs CLI11::CLI11 -l:libgrpc++_reflection.a)
-kiln_program(kilnd)
+  kiln_cache kiln_pool kiln_stubs CLI11::CLI11 -l:libgrpc++_reflection.a
+  ${PROMETHEUS_CORE} ${CIVETWEB})
+kiln_program(kilnd SHARED_RUNTIME)
 add_dependencies(kilnd kiln-worker)

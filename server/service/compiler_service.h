@@ -1,30 +1,40 @@
 // The Compiler RPCs, on gRPC's synchronous API: a call keeps its thread until it is answered, and
-// the queue's bound is what bounds the threads.
+// Queue::Enter is what bounds the threads.
 #pragma once
 
 #include "kiln/v1/service.grpc.pb.h"
+#include "server/service/access.h"
 #include "server/service/dispatcher.h"
-#include "server/service/stall_watch.h"
+#include "server/service/exchange.h"
+#include "server/service/job_log.h"
 
 namespace kiln {
 
-class CompilerService final : public v1::Compiler::Service {
+class CompilerService final
+    : public v1::Compiler::WithStreamedUnaryMethod_Compile<v1::Compiler::Service> {
  public:
-  using Stream = grpc::ServerReaderWriter<v1::CompileStreamResponse, v1::CompileStreamRequest>;
+  CompilerService(const Access& access, Dispatcher& dispatcher, Queue& queue, JobLog& log,
+                  std::chrono::nanoseconds stall_timeout)
+      : access_(access),
+        dispatcher_(dispatcher),
+        queue_(queue),
+        log_(log),
+        stall_watch_(stall_timeout) {}
 
-  CompilerService(Dispatcher& dispatcher, Queue& queue, std::chrono::nanoseconds stall_timeout)
-      : dispatcher_(dispatcher), queue_(queue), stall_watch_(stall_timeout) {}
-
-  grpc::Status Compile(grpc::ServerContext* context, const v1::CompileRequest* request,
-                       v1::CompileResponse* response) override;
-  grpc::Status CompileStream(grpc::ServerContext* context, Stream* stream) override;
+  grpc::Status StreamedCompile(grpc::ServerContext* context,
+                               UnaryExchange::Stream* stream) override;
+  grpc::Status CompileStream(grpc::ServerContext* context, StreamExchange::Stream* stream) override;
   grpc::Status GetCapabilities(grpc::ServerContext* context,
                                const v1::GetCapabilitiesRequest* request,
                                v1::Capabilities* capabilities) override;
 
  private:
+  grpc::Status Serve(Exchange& exchange);
+
+  const Access& access_;
   Dispatcher& dispatcher_;
   Queue& queue_;
+  JobLog& log_;
   StallWatch stall_watch_;
 };
 

@@ -2,12 +2,15 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <spdlog/spdlog.h>
+#include <grpcpp/resource_quota.h>
 
 #include <csignal>
 
+#include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
+#include "server/service/log.h"
+#include "server/service/readings.h"
 
 namespace kiln {
 namespace {
@@ -16,6 +19,7 @@ using std::chrono::milliseconds;
 
 // How often the main thread looks up from waiting for a signal.
 constexpr milliseconds kTick{100};
+constexpr std::chrono::seconds kTimeToFlush{30};
 
 sigset_t StopSignals() {
   sigset_t signals;
@@ -33,8 +37,7 @@ bool AwaitStopSignal(milliseconds timeout) {
 std::unique_ptr<ResultCache> OpenCache(const CacheOptions& options,
                                        const v1::Capabilities& capabilities) {
   if (options.folder.empty()) return nullptr;
-  return std::make_unique<ResultCache>(
-      options, capabilities, [](const std::string& message) { spdlog::warn("{}", message); });
+  return std::make_unique<ResultCache>(options, capabilities, LogWarning);
 }
 
 }  // namespace
@@ -45,13 +48,16 @@ Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<
       pool_(std::move(pool)),
       cache_(OpenCache(options.cache, pool_->capabilities())),
       queue_(options.limits),
-      dispatcher_(*pool_, queue_, cache_.get(), log_),
-      compiler_service_(dispatcher_, queue_, options.stall_timeout),
+      access_(options.address, options.access),
+      log_(metrics_),
+      dispatcher_(*pool_, queue_, cache_.get()),
+      compiler_service_(access_, dispatcher_, queue_, log_, options.stall_timeout),
       admin_service_(
-          cache_.get(), [this] { return Status(); },
+          access_, log_, cache_.get(), [this] { return Status(); },
           [this] {
             StopAdmitting();
             queue_.AwaitEmpty(options_.drain_timeout);
+            FlushCache(kTimeToFlush);
           }) {}
 
 void Daemon::TakeOverSignals() {
@@ -68,6 +74,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   ASSIGN_OR_RETURN(auto pool, Pool::Start(options.worker, options.limits));
   std::unique_ptr<Daemon> daemon(new Daemon(options, std::move(listener), std::move(pool)));
   RETURN_IF_ERROR(daemon->Listen());
+  RETURN_IF_ERROR(daemon->StartMonitor());
   return daemon;
 }
 
@@ -75,28 +82,44 @@ absl::Status Daemon::Listen() {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  listener_.AddTo(builder);
+  acceptor_ = std::make_unique<Acceptor>(builder, ServerCredentialsFor(options_.access.tls),
+                                         options_.limits.max_connections(), metrics_);
   builder.RegisterService(&compiler_service_).RegisterService(&admin_service_);
   builder.SetMaxReceiveMessageSize(static_cast<int>(options_.limits.max_message_bytes()));
   // Pings find a caller that vanished without closing, and free its place in the queue.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
+  // A connection that does nothing gives its place back. Over TCP, a channel reconnects by itself.
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
+  if (!address().IsUnix()) builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300'000);
+  // Queue::Enter refuses first, and says why. This is for calls that never get that far.
+  constexpr int kThreadsForOtherCalls = 256;
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
+      static_cast<int>(queue_.max_calls()) + kThreadsForOtherCalls));
   server_ = builder.BuildAndStart();
-  if (server_ == nullptr) {
-    return absl::FailedPreconditionError("cannot listen on " + options_.address.ToString() +
-                                         "; is another program using it?");
-  }
+  if (server_ == nullptr) return absl::FailedPreconditionError("cannot start gRPC's server");
   server_->GetHealthCheckService()->SetServingStatus(v1::Compiler::service_full_name(), true);
-  return listener_.Publish();
+  ASSIGN_OR_RETURN(std::vector<UniqueFd> sockets, listener_.Open());
+  acceptor_->Start(std::move(sockets));
+  return absl::OkStatus();
+}
+
+absl::Status Daemon::StartMonitor() {
+  if (!options_.metrics_address) return absl::OkStatus();
+  ASSIGN_OR_RETURN(monitor_, Monitor::Start(*options_.metrics_address,
+                                            {.metrics = [this] { return RenderMetrics(); },
+                                             .why_not_ready = [this] { return WhyNotReady(); }}));
+  LogInfo("serving metrics on " + monitor_->address().ToString());
+  return absl::OkStatus();
 }
 
 void Daemon::Serve() {
-  spdlog::info("listening on {} with {} workers, as {}", address().ToString(),
-               options_.limits.workers(), pool_->capabilities().compiler_identity());
+  LogInfo(absl::StrCat("listening on ", address().ToString(), " with ", options_.limits.workers(),
+                       " workers, as ", pool_->capabilities().compiler_identity()));
   const char* reason = AwaitReasonToStop();
   StopAdmitting();
-  spdlog::info("draining: {}", reason);
+  LogInfo(absl::StrCat("draining: ", reason));
 
   // A second signal means that the operator will not wait.
   const auto deadline = std::chrono::steady_clock::now() + options_.drain_timeout;
@@ -107,9 +130,11 @@ void Daemon::Serve() {
 
   // The last replies are still on their way. Calls that outlast this are cancelled.
   constexpr milliseconds kTimeToSendReplies{10'000};
+  acceptor_->Stop();
   server_->Shutdown(std::chrono::system_clock::now() +
                     (drained ? kTimeToSendReplies : milliseconds{}));
-  spdlog::info("stopped");
+  FlushCache(drained ? kTimeToFlush : std::chrono::seconds(1));
+  LogInfo("stopped");
 }
 
 const char* Daemon::AwaitReasonToStop() {
@@ -129,6 +154,24 @@ void Daemon::StopAdmitting() {
   });
 }
 
+void Daemon::FlushCache(std::chrono::nanoseconds timeout) {
+  if (cache_ != nullptr) cache_->Flush(timeout);
+}
+
+std::string Daemon::RenderMetrics() {
+  Readings readings;
+  readings.AddDaemon(*pool_, queue_.load(), acceptor_->CountConnections());
+  if (cache_ != nullptr) readings.AddCache(*cache_);
+  readings.AddProcess(start_time_);
+  return metrics_.Render(readings.families());
+}
+
+// A full queue is not a reason: under load, every daemon of a farm would drop out together.
+std::string Daemon::WhyNotReady() const {
+  if (queue_.load().closed) return "draining";
+  return pool_->health().can_fork ? "" : "no worker can be started";
+}
+
 v1::ServerStatus Daemon::Status() const {
   const Queue::Load load = queue_.load();
   v1::ServerStatus status;
@@ -138,7 +181,7 @@ v1::ServerStatus Daemon::Status() const {
       std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count());
   status.set_draining(load.closed);
   status.set_running_jobs(load.running);
-  status.set_queued_jobs(load.queued);
+  status.set_queued_jobs(load.queued + dispatcher_.followers());
   for (const auto& [outcome, count] : log_.counts())
     (*status.mutable_finished_jobs())[outcome] = count;
   status.set_compiler_identity(pool_->capabilities().compiler_identity());

@@ -8,14 +8,18 @@
 #include <memory>
 #include <mutex>
 
+#include "server/service/acceptor.h"
 #include "server/service/admin_service.h"
 #include "server/service/compiler_service.h"
 #include "server/service/listener.h"
+#include "server/service/monitor.h"
 
 namespace kiln {
 
 struct DaemonOptions {
   Address address;
+  AccessOptions access;
+  std::optional<Address> metrics_address;
   std::filesystem::path worker;
   v1::Limits limits;
   // With an empty folder, there is no cache.
@@ -43,22 +47,31 @@ class Daemon {
   Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<Pool> pool);
 
   absl::Status Listen();
+  absl::Status StartMonitor();
   const char* AwaitReasonToStop();
   void StopAdmitting();
+  void FlushCache(std::chrono::nanoseconds timeout);
   v1::ServerStatus Status() const;
+  std::string RenderMetrics();
+  std::string WhyNotReady() const;
 
   const DaemonOptions options_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  const std::chrono::system_clock::time_point start_time_ = std::chrono::system_clock::now();
   Listener listener_;
   std::unique_ptr<Pool> pool_;
   std::unique_ptr<ResultCache> cache_;
   Queue queue_;
+  const Access access_;
+  Metrics metrics_;
   JobLog log_;
   Dispatcher dispatcher_;
   CompilerService compiler_service_;
   AdminService admin_service_;
   std::once_flag stopped_admitting_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Acceptor> acceptor_;
+  std::unique_ptr<Monitor> monitor_;
 };
 
 }  // namespace kiln

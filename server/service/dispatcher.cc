@@ -24,23 +24,21 @@ void PrependQueueTime(v1::CompileResponse& response, std::chrono::duration<doubl
 
 }  // namespace
 
-absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest request,
+absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest& request,
+                                                        const Origin& origin,
                                                         const Uploader& upload,
                                                         const Caller& caller) {
-  const Clock::time_point start = Clock::now();
-  absl::StatusOr<v1::CompileResponse> result = Answer({request, upload, caller});
-  if (result.ok()) {
-    result->set_format_version(kResponseFormatVersion);
-    result->set_module_name(ModuleName(request));
-    result->set_compiler_identity(capabilities().compiler_identity());
-    result->set_llvm_version(capabilities().llvm_version());
-  }
-  log_.Record(request, result, Clock::now() - start);
-  return result;
+  const Claim claim = {origin.caller, request.priority() == v1::CompileRequest::INTERACTIVE};
+  ASSIGN_OR_RETURN(v1::CompileResponse response, Answer({request, origin, claim, upload, caller}));
+  response.set_format_version(kResponseFormatVersion);
+  response.set_module_name(ModuleName(request));
+  response.set_compiler_identity(capabilities().compiler_identity());
+  response.set_llvm_version(capabilities().llvm_version());
+  response.set_request_id(origin.request_id);
+  return response;
 }
 
 absl::StatusOr<v1::CompileResponse> Dispatcher::Answer(const Call& call) {
-  RETURN_IF_ERROR(queue_.NoteCall());
   // Before the rest, since the server that the caller wants may know fields that this one does not.
   RETURN_IF_ERROR(CheckIdentity(call.request));
   RETURN_IF_ERROR(CheckRequest(call.request, capabilities().limits()));
@@ -56,32 +54,47 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Answer(const Call& call) {
 absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& call) {
   const CacheKeys keys = cache_->KeysFor(call.request);
   std::optional<v1::CompileResponse> cached = cache_->Find(keys);
-  if (!cached) return CompileAndStore(call, keys);
-  if (cache_->ShouldVerify()) return CompileAndCompare(call, keys, *std::move(cached));
-  RETURN_IF_ERROR(call.upload({}, call.request));
-  cached->set_cache_hit(true);
-  return *std::move(cached);
+  const bool may_write = call.origin.may_write();
+  if (cached) {
+    if (may_write && cache_->ShouldVerify())
+      return CompileAndCompare(call, keys, *std::move(cached));
+    RETURN_IF_ERROR(call.upload({}, call.request));
+    cached->set_cache_hit(true);
+    return *std::move(cached);
+  }
+  ASSIGN_OR_RETURN(std::optional<JobResult> result, FollowIdentical(call, keys));
+  if (!result) {
+    // A read-only caller leads no flight, since that would give its result to others.
+    ASSIGN_OR_RETURN(result, may_write ? CompileAndStore(call, keys) : CompileAlone(call));
+  }
+  return std::move(result->response);
 }
 
-absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndStore(const Call& call,
-                                                                const CacheKeys& keys) {
+// A follower needs neither a place nor an upload.
+absl::StatusOr<std::optional<JobResult>> Dispatcher::FollowIdentical(const Call& call,
+                                                                     const CacheKeys& keys) {
+  ASSIGN_OR_RETURN(const Queue::Lease hold,
+                   queue_.Hold(call.origin.caller, call.request.SpaceUsedLong()));
+  ASSIGN_OR_RETURN(std::optional<JobResult> result,
+                   flights_.Follow({keys, call.claim, call.caller.patience}));
+  if (result) RETURN_IF_ERROR(call.upload({}, call.request));
+  return result;
+}
+
+absl::StatusOr<JobResult> Dispatcher::CompileAndStore(const Call& call, const CacheKeys& keys) {
   ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
   const auto work = [&](const Patience& anyone_waits) -> absl::StatusOr<JobResult> {
     // An identical job may have ended since the look-up.
-    if (std::optional<v1::CompileResponse> cached = cache_->Find(keys)) {
+    if (std::optional<v1::CompileResponse> cached = cache_->FindOnDisk(keys)) {
       cached->set_cache_hit(true);
       return JobResult{.response = *std::move(cached)};
     }
     ASSIGN_OR_RETURN(JobResult result,
-                     RunInTurn(*ticket, call.request, {anyone_waits, call.caller.on_phase}));
+                     RunInTurn(*ticket, call, {anyone_waits, call.caller.on_phase}));
     cache_->Insert(keys, result.response, result.depends_on_names);
     return result;
   };
-  bool shared = false;
-  ASSIGN_OR_RETURN(JobResult result, flights_.Run(keys, call.caller.patience, work, shared));
-  if (shared)
-    result.response.set_cache_hit(result.response.outcome() == v1::CompileResponse::COMPILED);
-  return std::move(result.response);
+  return flights_.Run({keys, call.claim, call.caller.patience}, *ticket, work);
 }
 
 absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& call,
@@ -105,11 +118,11 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& ca
 
 absl::StatusOr<JobResult> Dispatcher::CompileAlone(const Call& call) {
   ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
-  return RunInTurn(*ticket, call.request, call.caller);
+  return RunInTurn(*ticket, call, call.caller);
 }
 
 absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const Call& call) {
-  ASSIGN_OR_RETURN(auto ticket, queue_.Admit(MemoryBytes(call.request)));
+  ASSIGN_OR_RETURN(auto ticket, queue_.Admit(call.claim, MemoryBytes(call.request)));
   const std::vector<int> missing = MissingInputs(call.request);
   RETURN_IF_ERROR(call.upload(missing, call.request));
   RETURN_IF_ERROR(SealJob(call.request, missing));
@@ -117,13 +130,12 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const 
   return ticket;
 }
 
-absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket,
-                                                const v1::CompileRequest& job,
+absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket, const Call& call,
                                                 const Caller& caller) {
   const Clock::time_point queued = Clock::now();
-  RETURN_IF_ERROR(ticket.AwaitTurn(caller.patience));
+  ASSIGN_OR_RETURN(const Queue::Turn turn, ticket.TakeTurn(caller.patience));
   const Clock::duration waited = Clock::now() - queued;
-  ASSIGN_OR_RETURN(JobResult result, pool_.Run(job, caller));
+  ASSIGN_OR_RETURN(JobResult result, pool_.Run(call.request, caller));
   PrependQueueTime(result.response, waited);
   return result;
 }

@@ -1,5 +1,5 @@
 // Takes a request from arrival to reply, whichever RPC carried it: check, look up, admit, upload,
-// wait, run, store, log. Each call runs on its caller's thread. Thread-safe.
+// wait, run, store. Each call runs on its caller's thread. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 #include "server/pool/pool.h"
 #include "server/pool/queue.h"
 #include "server/service/flights.h"
-#include "server/service/job_log.h"
+#include "server/service/origin.h"
 
 namespace kiln {
 
@@ -20,17 +20,22 @@ using Uploader = std::function<absl::Status(const std::vector<int>& missing, v1:
 class Dispatcher {
  public:
   // `cache` may be null.
-  Dispatcher(Pool& pool, Queue& queue, ResultCache* cache, JobLog& log)
-      : pool_(pool), queue_(queue), cache_(cache), log_(log) {}
+  Dispatcher(Pool& pool, Queue& queue, ResultCache* cache)
+      : pool_(pool), queue_(queue), cache_(cache) {}
 
-  absl::StatusOr<v1::CompileResponse> Compile(v1::CompileRequest request, const Uploader& upload,
-                                              const Caller& caller);
+  // Leaves `request` in normal form, as far as it got.
+  absl::StatusOr<v1::CompileResponse> Compile(v1::CompileRequest& request, const Origin& origin,
+                                              const Uploader& upload, const Caller& caller);
 
+  // Calls that wait for an identical job.
+  uint32_t followers() const { return flights_.followers(); }
   const v1::Capabilities& capabilities() const { return pool_.capabilities(); }
 
  private:
   struct Call {
     v1::CompileRequest& request;
+    const Origin& origin;
+    Claim claim;
     const Uploader& upload;
     const Caller& caller;
   };
@@ -38,18 +43,18 @@ class Dispatcher {
   absl::StatusOr<v1::CompileResponse> Answer(const Call& call);
   absl::Status CheckIdentity(const v1::CompileRequest& request) const;
   absl::StatusOr<v1::CompileResponse> AnswerThroughCache(const Call& call);
-  absl::StatusOr<v1::CompileResponse> CompileAndStore(const Call& call, const CacheKeys& keys);
+  absl::StatusOr<std::optional<JobResult>> FollowIdentical(const Call& call, const CacheKeys& keys);
+  absl::StatusOr<JobResult> CompileAndStore(const Call& call, const CacheKeys& keys);
   absl::StatusOr<v1::CompileResponse> CompileAndCompare(const Call& call, const CacheKeys& keys,
                                                         v1::CompileResponse cached);
   absl::StatusOr<JobResult> CompileAlone(const Call& call);
   absl::StatusOr<std::unique_ptr<Queue::Ticket>> AdmitAndUpload(const Call& call);
-  absl::StatusOr<JobResult> RunInTurn(Queue::Ticket& ticket, const v1::CompileRequest& job,
+  absl::StatusOr<JobResult> RunInTurn(Queue::Ticket& ticket, const Call& call,
                                       const Caller& caller);
 
   Pool& pool_;
   Queue& queue_;
   ResultCache* cache_;
-  JobLog& log_;
   Flights flights_;
 };
 

@@ -1,5 +1,7 @@
 // Lets identical jobs that are in flight together share one compile. The first caller's thread runs
-// it, and goes on running it for the others if its own caller leaves. Thread-safe.
+// it, and goes on running it for the others if its own caller leaves. A flight begins once its
+// inputs are here, so nobody waits on another's upload, and a follower lends the job its claim, so
+// nobody waits longer than in a place of their own. Thread-safe.
 #pragma once
 
 #include <condition_variable>
@@ -10,6 +12,7 @@
 
 #include "server/cache/key.h"
 #include "server/pool/pool.h"
+#include "server/pool/queue.h"
 
 namespace kiln {
 
@@ -17,25 +20,40 @@ class Flights {
  public:
   using Work = std::function<absl::StatusOr<JobResult>(const Patience& anyone_waits)>;
 
-  // Runs `work`, or waits for the same work on another thread. `shared` says which.
-  absl::StatusOr<JobResult> Run(const CacheKeys& keys, const Patience& patience, const Work& work,
-                                bool& shared);
+  struct Passenger {
+    const CacheKeys& keys;
+    const Claim& claim;
+    const Patience& patience;
+  };
+
+  // Waits for an identical job. Empty if there is none, or if it ends without a result to share.
+  absl::StatusOr<std::optional<JobResult>> Follow(const Passenger& passenger);
+
+  // Runs `work`, for which `ticket` is the place, unless an identical job has begun meanwhile.
+  absl::StatusOr<JobResult> Run(const Passenger& passenger, Queue::Ticket& ticket,
+                                const Work& work);
+
+  uint32_t followers() const;
 
  private:
   struct Flight {
     CacheKey named_key;
+    // Valid until it lands.
+    Queue::Ticket& ticket;
     int followers = 0;
     bool landed = false;
     // Empty if the leader has nothing that others can use.
-    std::optional<JobResult> result;
-    std::condition_variable changed;
+    std::optional<JobResult> result = {};
+    std::condition_variable changed = {};
   };
 
-  absl::StatusOr<JobResult> Lead(const CacheKey& key, const std::shared_ptr<Flight>& flight,
-                                 const Patience& patience, const Work& work);
+  // Follows flights until one has a result for this passenger, or until none is left under `key`.
+  absl::StatusOr<std::optional<JobResult>> Board(std::unique_lock<std::mutex>& lock,
+                                                 const Passenger& passenger, const CacheKey*& key);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<CacheKey, std::shared_ptr<Flight>> flights_;
+  uint32_t followers_ = 0;
 };
 
 }  // namespace kiln

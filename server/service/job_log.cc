@@ -1,58 +1,81 @@
 #include "server/service/job_log.h"
 
-#include <spdlog/spdlog.h>
+#include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "proto/common/text.h"
 #include "server/job/job.h"
+#include "server/service/log.h"
 
 namespace kiln {
 namespace {
 
-// A user's text can neither end the line nor forge a field.
-std::string Quoted(const std::string& text) {
-  constexpr size_t kMaxBytes = 300;
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(Abbreviate(text, kMaxBytes)), "\"");
+// A hit replays the phases of the compile that it came from.
+double SecondsInQueue(const v1::CompileResponse& response) {
+  const auto& phases = response.statistics().phases();
+  const auto queue = std::ranges::find(phases, v1::QUEUE, &v1::Statistics::PhaseTime::phase);
+  return response.cache_hit() || queue == phases.end() ? 0 : queue->seconds();
 }
 
-std::string Details(const v1::CompileResponse& response) {
+void AddDetails(LogRecord& record, const v1::CompileResponse& response) {
   uint64_t output_bytes = 0;
   for (const v1::Output& output : response.outputs()) output_bytes += output.data().size();
-  const v1::Statistics& statistics = response.statistics();
-  std::string details =
-      absl::StrFormat("cache=%s queue_ms=%.1f target=%s cpu=%s out_bytes=%d peak_mib=%d",
-                      response.cache_hit() ? "hit" : "miss",
-                      response.cache_hit() ? 0 : statistics.phases(0).seconds() * 1e3,
-                      Quoted(response.target().triple()), Quoted(response.target().cpu()),
-                      output_bytes, statistics.peak_memory_bytes() >> 20);
-  for (const v1::Diagnostic& diagnostic : response.diagnostics()) {
-    if (diagnostic.severity() == v1::Diagnostic::ERROR)
-      return details + " error=" + Quoted(diagnostic.message());
-  }
-  return details;
+  record.Word("cache", response.cache_hit() ? "hit" : "miss")
+      .Milliseconds("queue_ms", SecondsInQueue(response))
+      .Text("target", response.target().triple())
+      .Text("cpu", response.target().cpu())
+      .Count("out_bytes", output_bytes)
+      .Count("peak_mib", response.statistics().peak_memory_bytes() >> 20);
+  const auto error =
+      std::ranges::find(response.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
+  if (error != response.diagnostics().end()) record.Text("error", error->message());
 }
 
 }  // namespace
 
-void JobLog::Record(const v1::CompileRequest& request,
+void JobLog::Record(const Origin& origin, const v1::CompileRequest& request,
                     const absl::StatusOr<v1::CompileResponse>& result,
                     std::chrono::duration<double> elapsed) {
   const std::string outcome =
       absl::AsciiStrToLower(result.ok() ? v1::CompileResponse::Outcome_Name(result->outcome())
                                         : absl::StatusCodeToString(result.status().code()));
+  const bool interactive = request.priority() == v1::CompileRequest::INTERACTIVE;
   uint64_t number = 0;
   {
     const std::scoped_lock lock(mutex_);
     number = ++total_;
     ++counts_[outcome];
   }
-  spdlog::info(
-      "job={} outcome={} module={} in_bytes={} total_ms={:.1f} {}", number, outcome,
-      Quoted(ModuleName(request)), InputBytes(request), elapsed.count() * 1e3,
-      result.ok() ? Details(*result) : "error=" + Quoted(std::string(result.status().message())));
+  metrics_.CountRequest(outcome);
+
+  LogRecord record("job");
+  record.Count("job", number)
+      .Word("outcome", outcome)
+      .Text("module", ModuleName(request))
+      .Count("in_bytes", InputBytes(request))
+      .Milliseconds("total_ms", elapsed.count());
+  if (result.ok()) {
+    AddDetails(record, *result);
+    metrics_.TimeRequest(result->cache_hit(), elapsed);
+    if (!result->cache_hit()) metrics_.TimeWait(interactive, SecondsInQueue(*result));
+  } else {
+    record.Text("error", std::string(result.status().message()));
+    metrics_.CountRefusal(result.status());
+  }
+  record.Word("request_id", origin.request_id)
+      .Text("caller", origin.caller.front())
+      .Word("priority", interactive ? "interactive" : "batch")
+      .Write();
+}
+
+void JobLog::RecordAccess(const Origin& origin, const char* call, const absl::Status& access) {
+  metrics_.CountRefusal(access);
+  LogRecord("access")
+      .Word("call", call)
+      .Word("access", access.ok() ? "granted"
+                                  : absl::AsciiStrToLower(absl::StatusCodeToString(access.code())))
+      .Word("request_id", origin.request_id)
+      .Text("caller", origin.caller.front())
+      .Write();
 }
 
 std::map<std::string, uint64_t> JobLog::counts() const {

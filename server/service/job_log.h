@@ -1,5 +1,4 @@
-// Writes one log line for each call that asked for a compile, and counts how they ended.
-// Thread-safe.
+// Records how each call ended: a line in the log, and the metrics. Thread-safe.
 #pragma once
 
 #include <chrono>
@@ -9,18 +8,27 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/response.pb.h"
+#include "server/service/metrics.h"
+#include "server/service/origin.h"
 
 namespace kiln {
 
 class JobLog {
  public:
-  void Record(const v1::CompileRequest& request, const absl::StatusOr<v1::CompileResponse>& result,
+  explicit JobLog(Metrics& metrics) : metrics_(metrics) {}
+
+  // A call that asked for a compile. `request` is empty if it was refused unread.
+  void Record(const Origin& origin, const v1::CompileRequest& request,
+              const absl::StatusOr<v1::CompileResponse>& result,
               std::chrono::duration<double> elapsed);
+  // Any other call that was refused, or that takes an administrator.
+  void RecordAccess(const Origin& origin, const char* call, const absl::Status& access);
 
   // As ServerStatus.finished_jobs.
   std::map<std::string, uint64_t> counts() const;
 
  private:
+  Metrics& metrics_;
   mutable std::mutex mutex_;
   uint64_t total_ = 0;
   std::map<std::string, uint64_t> counts_;

@@ -2,9 +2,14 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <grpcpp/security/server_credentials.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+
+#include <memory>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
@@ -14,23 +19,29 @@ namespace {
 
 constexpr auto kFailure = absl::StatusCode::kFailedPrecondition;
 
-bool IsLoopback(const std::string& host) {
-  in_addr v4 = {};
-  return host == "localhost" || host == "[::1]" ||
-         (inet_pton(AF_INET, host.c_str(), &v4) == 1 && ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET);
+// Sets errno on failure.
+bool Listen(const UniqueFd& socket, const sockaddr* address, socklen_t size) {
+  return socket && bind(socket.get(), address, size) == 0 && listen(socket.get(), SOMAXCONN) == 0;
+}
+
+UniqueFd NewSocket(int family) {
+  return UniqueFd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+void SetOption(const UniqueFd& socket, int level, int name, int value) {
+  setsockopt(socket.get(), level, name, &value, sizeof(value));
+}
+
+in_port_t& PortOf(sockaddr* address) {
+  return address->sa_family == AF_INET6 ? reinterpret_cast<sockaddr_in6*>(address)->sin6_port
+                                        : reinterpret_cast<sockaddr_in*>(address)->sin_port;
 }
 
 }  // namespace
 
 absl::StatusOr<Listener> Listener::Claim(const Address& address) {
   Listener listener(address);
-  if (!address.IsUnix()) {
-    if (IsLoopback(address.host)) return listener;
-    return absl::InvalidArgumentError(
-        absl::StrCat("will not listen on ", address.ToString(),
-                     ": Kiln has no authentication, so TCP is for loopback alone; use 127.0.0.1, "
-                     "[::1] or a Unix socket"));
-  }
+  if (!address.IsUnix()) return listener;
 
   const std::filesystem::path& path = address.socket_path;
   listener.folder_ = UniqueFd(open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -52,18 +63,61 @@ absl::StatusOr<Listener> Listener::Claim(const Address& address) {
   return listener;
 }
 
-void Listener::AddTo(grpc::ServerBuilder& builder) {
-  // By default a second daemon could share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddListeningPort(address_.IsUnix() ? "unix:" + TemporaryPath() : address_.ToString(),
-                           grpc::InsecureServerCredentials(), &address_.port);
+absl::StatusOr<std::vector<UniqueFd>> Listener::Open() {
+  return address_.IsUnix() ? OpenUnix() : OpenTcp();
 }
 
-absl::Status Listener::Publish() {
-  if (!address_.IsUnix()) return absl::OkStatus();
-  socket_file_ = UniqueFd(open(TemporaryPath().c_str(), O_PATH | O_CLOEXEC));
-  if (rename(TemporaryPath().c_str(), address_.socket_path.c_str()) == 0) return absl::OkStatus();
-  return SystemError(kFailure, "cannot create " + address_.socket_path.string());
+absl::StatusOr<std::vector<UniqueFd>> Listener::OpenUnix() {
+  // Through the folder's descriptor, since a socket's path holds only 107 bytes.
+  const std::string temporary = absl::StrCat(folder_.ProcPath(), "/.kilnd-", getpid());
+  sockaddr_un name = {.sun_family = AF_UNIX, .sun_path = {}};
+  temporary.copy(name.sun_path, sizeof(name.sun_path) - 1);
+  unlink(temporary.c_str());
+  std::vector<UniqueFd> sockets;
+  if (Listen(sockets.emplace_back(NewSocket(AF_UNIX)), reinterpret_cast<sockaddr*>(&name),
+             sizeof(name))) {
+    socket_file_ = UniqueFd(open(temporary.c_str(), O_PATH | O_CLOEXEC));
+    if (rename(temporary.c_str(), address_.socket_path.c_str()) == 0) return sockets;
+  }
+  const int error = errno;
+  unlink(temporary.c_str());
+  return SystemError(kFailure, "cannot create " + address_.socket_path.string(), error);
+}
+
+absl::StatusOr<std::vector<UniqueFd>> Listener::OpenTcp() {
+  const std::string failure = "cannot listen on " + address_.ToString();
+  addrinfo wanted = {};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(address_.BareHost().c_str(), nullptr, &wanted, &found))
+    return absl::FailedPreconditionError(absl::StrCat(failure, ": ", gai_strerror(error)));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+
+  // A name may have addresses that this machine cannot use, such as ::1 without IPv6.
+  std::vector<UniqueFd> sockets;
+  std::set<std::string> tried;
+  int error = 0;
+  for (addrinfo* next = found; next != nullptr; next = next->ai_next) {
+    if (!tried.emplace(reinterpret_cast<char*>(next->ai_addr), next->ai_addrlen).second) continue;
+    UniqueFd socket = NewSocket(next->ai_family);
+    if (socket) {
+      SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+      SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+      if (next->ai_family == AF_INET6) SetOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    }
+    PortOf(next->ai_addr) = htons(address_.port);
+    if (Listen(socket, next->ai_addr, next->ai_addrlen)) {
+      getsockname(socket.get(), next->ai_addr, &next->ai_addrlen);
+      address_.port = ntohs(PortOf(next->ai_addr));
+      sockets.push_back(std::move(socket));
+      continue;
+    }
+    error = errno;
+    if (error == EADDRINUSE)
+      return absl::FailedPreconditionError(failure + "; is another program using it?");
+  }
+  if (sockets.empty()) return SystemError(kFailure, failure, error);
+  return sockets;
 }
 
 bool Listener::IsReachable() const {
@@ -75,11 +129,6 @@ void Listener::Withdraw() {
   if (!lock_) return;
   if (IsReachable()) unlink(address_.socket_path.c_str());
   lock_ = UniqueFd();
-}
-
-// Through the folder's descriptor, since a socket's path holds only 107 bytes.
-std::string Listener::TemporaryPath() const {
-  return absl::StrCat(folder_.ProcPath(), "/.kilnd-", getpid());
 }
 
 }  // namespace kiln

@@ -1,13 +1,11 @@
 // The address that a daemon serves, and its sole claim to it.
 //
-// gRPC unlinks whatever is at a Unix socket's path when it binds, and again when it stops. Either
-// could take the socket from under another daemon. So a lock file beside the socket says who owns
-// the path, and gRPC binds a temporary name that is renamed into place.
+// A lock file beside a Unix socket says who owns the path. The socket is bound under a temporary
+// name and renamed into place, so that a client finds either the stale one or one that listens.
 #pragma once
 
-#include <grpcpp/server_builder.h>
-
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "proto/common/address.h"
@@ -17,16 +15,14 @@ namespace kiln {
 
 class Listener {
  public:
-  // Fails if another daemon has the socket, or if a TCP address is not loopback.
+  // Fails if another daemon has the socket.
   static absl::StatusOr<Listener> Claim(const Address& address);
 
   Listener(Listener&&) = default;
   ~Listener() { Withdraw(); }
 
-  // The listener must stay where it is until Publish.
-  void AddTo(grpc::ServerBuilder& builder);
-  // Once the server runs: lets clients find it. A stale socket is replaced.
-  absl::Status Publish();
+  // Once the server runs: lets clients find it, and gives the listening sockets.
+  absl::StatusOr<std::vector<UniqueFd>> Open();
   // False once something else has removed or replaced the socket.
   bool IsReachable() const;
   // Frees a Unix socket's path for a successor. Open connections go on.
@@ -36,7 +32,8 @@ class Listener {
 
  private:
   explicit Listener(Address address) : address_(std::move(address)) {}
-  std::string TemporaryPath() const;
+  absl::StatusOr<std::vector<UniqueFd>> OpenUnix();
+  absl::StatusOr<std::vector<UniqueFd>> OpenTcp();
 
   Address address_;
   UniqueFd folder_;

@@ -2,10 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <spdlog/async.h>
-#include <spdlog/sinks/rotating_file_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -41,27 +37,11 @@ absl::Status Detach() {
   return absl::OkStatus();
 }
 
-absl::Status StartLogging(const DaemonFlags& flags) {
-  constexpr size_t kLogFileBytes = 4 << 20;
-  // If whoever reads the log falls behind, lines are lost and jobs go on.
-  using Factory = spdlog::async_factory_nonblock;
-  try {
-    spdlog::set_default_logger(
-        flags.is_private
-            ? spdlog::rotating_logger_mt<Factory>(
-                  "kilnd", flags.daemon.address.socket_path.string() + ".log", kLogFileBytes, 1)
-            : spdlog::stderr_logger_mt<Factory>("kilnd"));
-  } catch (const spdlog::spdlog_ex& error) {
-    return absl::UnavailableError(error.what());
-  }
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
-  spdlog::flush_on(spdlog::level::info);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonFlags& flags) {
   if (flags.is_private) RETURN_IF_ERROR(Detach());
-  RETURN_IF_ERROR(StartLogging(flags));
+  RETURN_IF_ERROR(
+      StartLog(flags.log_format,
+               flags.is_private ? flags.daemon.address.socket_path.string() + ".log" : ""));
   return Daemon::Start(flags.daemon);
 }
 

@@ -5,9 +5,11 @@ namespace kiln {
 StallWatch::StallWatch(std::chrono::nanoseconds timeout)
     : timeout_(timeout), thread_([this](const std::stop_token& stop) { Watch(stop); }) {}
 
-bool StallWatch::During(grpc::ServerContext& call, const std::function<bool()>& transfer) {
+bool StallWatch::During(grpc::ServerContext& call, uint64_t chunks,
+                        const std::function<bool()>& transfer) {
   std::unique_lock lock(mutex_);
-  deadlines_[&call] = Clock::now() + timeout_;
+  deadlines_[&call] = Clock::now() + std::min<Clock::duration>(timeout_, std::chrono::days(1)) *
+                                         static_cast<int64_t>(chunks);
   lock.unlock();
   const bool moved = transfer();
   lock.lock();

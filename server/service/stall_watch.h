@@ -1,4 +1,4 @@
-// Cancels a streaming call whose caller stops sending or reading. Such a call holds a thread, and
+// Cancels a call whose caller stops sending or reading. Such a call holds a thread, and
 // its bytes in the queue, and gRPC's synchronous reads and writes have no timeout. Thread-safe.
 #pragma once
 
@@ -17,8 +17,9 @@ class StallWatch {
  public:
   explicit StallWatch(std::chrono::nanoseconds timeout);
 
-  // Returns what `transfer` does: one read or write on the call.
-  bool During(grpc::ServerContext& call, const std::function<bool()>& transfer);
+  // Returns what `transfer` does: one read or write on the call, which may take the timeout for
+  // each of its `chunks`.
+  bool During(grpc::ServerContext& call, uint64_t chunks, const std::function<bool()>& transfer);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -55,7 +55,7 @@ def test_a_hit_replays_everything_and_needs_no_worker(tmp_path):
         blocker.kill()
         blocker.communicate()
     assert miss["diagnostics"] and miss["remarks"] and not miss["cacheHit"]
-    assert hit == {**miss, "cacheHit": True}
+    assert hit.pop("requestId") != miss.pop("requestId") and hit == {**miss, "cacheHit": True}
     assert (tmp_path / "hit.o").read_bytes() == (tmp_path / "miss.o").read_bytes()
 
 

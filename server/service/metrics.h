@@ -1,0 +1,39 @@
+// Counts and times the calls, for Prometheus. Every label has a fixed set of values, and none is a
+// user's text. Thread-safe.
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <array>
+#include <chrono>
+
+#include "absl/status/status.h"
+
+namespace kiln {
+
+class Metrics {
+ public:
+  Metrics();
+
+  // `outcome` is as in ServerStatus.finished_jobs.
+  void CountRequest(const std::string& outcome);
+  // Does nothing for a status that is not a refusal.
+  void CountRefusal(const absl::Status& status);
+  void CountRefusedConnection();
+  void TimeRequest(bool cache_hit, std::chrono::duration<double> elapsed);
+  void TimeWait(bool interactive, double seconds);
+
+  // These and `readings`, in Prometheus's text format.
+  std::string Render(std::vector<prometheus::MetricFamily> readings) const;
+
+ private:
+  prometheus::Registry registry_;
+  prometheus::Family<prometheus::Counter>& requests_;
+  prometheus::Family<prometheus::Counter>& refusals_;
+  const std::array<prometheus::Histogram*, 2> durations_;
+  const std::array<prometheus::Histogram*, 2> waits_;
+};
+
+}  // namespace kiln
