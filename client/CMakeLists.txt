@@ -1,6 +1,6 @@
 add_library(kiln_client STATIC
-  library/client.cc library/compile_stream.cc library/connection.cc library/private_daemon.cc
-  library/unix_socket.cc)
+  library/client.cc library/compile_stream.cc library/connection.cc library/credentials.cc
+  library/link.cc library/private_daemon.cc library/tls_diagnosis.cc library/unix_socket.cc)
 add_library(Kiln::client ALIAS kiln_client)
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 target_compile_features(kiln_client PUBLIC cxx_std_20)
@@ -13,8 +13,8 @@ target_link_libraries(kiln_client
 
 # What the programs share.
 add_library(kiln_support STATIC
-  support/files.cc support/launcher.cc support/local_runs.cc support/reply_text.cc
-  support/subprocess.cc)
+  support/files.cc support/launcher.cc support/local_runs.cc support/outage.cc
+  support/reply_text.cc support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
 
 find_package(CLI11 REQUIRED)

@@ -19,13 +19,27 @@ std::string Describe(const v1::CacheStats& stats) {
       "since the daemon started:\n"
       "  hits           %d\n"
       "  misses         %d\n"
+      "  units          %d hits, %d misses\n"
       "  evicted        %d\n"
       "  damaged        %d\n"
       "  failed writes  %d\n"
       "  verified       %d, of which %d differed\n",
       stats.folder(), FormatBytes(stats.size_bytes()), FormatBytes(stats.max_size_bytes()),
-      stats.entries(), stats.hits(), stats.misses(), stats.evictions(), stats.damaged_entries(),
-      stats.failed_writes(), stats.verified_hits(), stats.verify_mismatches());
+      stats.entries(), stats.hits(), stats.misses(), stats.unit_hits(), stats.unit_misses(),
+      stats.evictions(), stats.damaged_entries(), stats.failed_writes(), stats.verified_hits(),
+      stats.verify_mismatches());
+}
+
+std::string Describe(const v1::CacheStats::Shared& shared) {
+  return absl::StrFormat(
+      "shared    %s, %s\n"
+      "  hits           %d\n"
+      "  misses         %d\n"
+      "  written        %d, and %d dropped\n"
+      "  bad signature  %d\n"
+      "  errors         %d\n",
+      shared.address(), shared.reachable() ? "reachable" : "away", shared.hits(), shared.misses(),
+      shared.writes(), shared.dropped_writes(), shared.rejected_entries(), shared.errors());
 }
 
 // The launchers' counts are shown even when the service is away, which may be the very reason.
@@ -38,6 +52,7 @@ ExitStatus ShowStats(const Client& client, bool json) {
   if (stats.ok()) *report.mutable_cache() = *stats;
 
   std::string text = stats.ok() ? Describe(*stats) : "";
+  if (report.cache().has_shared()) text += Describe(report.cache().shared());
   absl::StrAppendFormat(
       &text, "kiln-cc and kiln-dtlto, since the last clear:\n  %6d  through the service\n",
       report.served());

@@ -6,6 +6,7 @@
 #include "client/kiln/compile_flags.h"
 #include "client/kiln/console.h"
 #include "client/kiln/server_commands.h"
+#include "client/support/quiet_grpc.h"
 #include "proto/common/address.h"
 #include "proto/common/file_io.h"
 
@@ -96,6 +97,7 @@ ExitStatus Main(int argc, char** argv) {
   if (server.empty()) server = Environment("KILN_SERVER");
   if (!server.empty() && Report(Address::Parse(server).status()) != kDone) return kWrongUsage;
 
+  QuietGrpc();
   // Never destroyed: shutting gRPC down takes longer than a small compile.
   static const Client& client = *new Client({.server = server});
   if (compile) return RunCompile(client, compile_flags);

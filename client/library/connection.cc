@@ -1,15 +1,12 @@
 #include "client/library/connection.h"
 
-#include <grpcpp/create_channel.h>
-#include <grpcpp/create_channel_posix.h>
-
 #include <condition_variable>
 #include <random>
 
-#include "client/library/private_daemon.h"
-#include "client/library/unix_socket.h"
-#include "proto/common/address.h"
-#include "proto/common/file_io.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "client/library/credentials.h"
+#include "client/library/tls_diagnosis.h"
 #include "proto/common/status.h"
 #include "proto/common/wire.h"
 
@@ -23,29 +20,8 @@ constexpr milliseconds kFirstPause{10};
 constexpr milliseconds kLongestPause{500};
 constexpr milliseconds kLongTry{5000};
 constexpr int kMaxLongTries = 3;
-
-grpc::ChannelArguments ChannelArguments() {
-  grpc::ChannelArguments arguments;
-  // The server bounds its replies.
-  arguments.SetMaxReceiveMessageSize(-1);
-  // https_proxy would capture loopback calls too.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // A new channel must not inherit the last one's backoff, which starts at a second.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // How long a host that never answers can hold up a connection.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 3000);
-  // A job can be silent for minutes. Pings tell that from a server that has gone.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return arguments;
-}
-
-// Skips gRPC's resolver and load balancer, which a short-lived client would notice.
-absl::StatusOr<std::shared_ptr<grpc::Channel>> ChannelOver(absl::StatusOr<UniqueFd> socket) {
-  if (!socket.ok()) return socket.status();
-  return grpc::CreateCustomInsecureChannelFromFd("kilnd", socket->Release(), ChannelArguments());
-}
+// Behind a balancer, the next try may well reach a daemon that is not draining.
+constexpr int kMinTriesIfRefused = 4;
 
 std::string ReasonOf(const grpc::ClientContext& context) {
   const auto& trailers = context.GetServerTrailingMetadata();
@@ -88,21 +64,25 @@ struct Client::Connection::Call {
   bool may_start_daemon;
   // Why the server turned the last try away, if it did.
   std::string reason;
+  // The last try had a link, but got no word from the server.
+  bool unanswered = false;
+  bool hung = false;
 };
 
-Client::Connection::Connection(ClientOptions options) : options_(std::move(options)) {
-  if (options_.server.empty()) options_.server = Environment("KILN_SERVER");
-}
+Client::Connection::Connection(ClientOptions options)
+    : options_(WithEnvironment(std::move(options))) {}
 
 absl::Status Client::Connection::CallWithRetries(const CallOptions& options, const Rpc& rpc) {
   Call call(options, rpc, /*may_start=*/true);
   // Counts from the first of a run of failures, however long the job had run by then.
   Clock::time_point give_up = Clock::time_point::max();
   int long_tries = 0;
+  int refusals = 0;
   for (milliseconds pause = kFirstPause;; pause = std::min(pause * 2, kLongestPause)) {
     const Clock::time_point started = Clock::now();
     absl::Status status = Try(call);
-    if (!absl::IsUnavailable(status) && !absl::IsAborted(status)) return status;
+    if (call.hung || (!absl::IsUnavailable(status) && !absl::IsAborted(status)))
+      return Explain(call, status);
 
     const Clock::time_point now = Clock::now();
     // A try that ran this long had reached a server, so its failure begins a new run.
@@ -114,7 +94,8 @@ absl::Status Client::Connection::CallWithRetries(const CallOptions& options, con
     } else {
       give_up = std::min(give_up,
                          now + std::min<milliseconds>(options_.retry_for, std::chrono::years(1)));
-      if (now >= give_up || next == call.deadline) return status;
+      const bool owed_a_try = !call.reason.empty() && ++refusals < kMinTriesIfRefused;
+      if ((now >= give_up && !owed_a_try) || next == call.deadline) return Explain(call, status);
     }
     Sleep(next, call.stop);
   }
@@ -122,27 +103,20 @@ absl::Status Client::Connection::CallWithRetries(const CallOptions& options, con
 
 absl::Status Client::Connection::CallOnce(const CallOptions& options, const Rpc& rpc) {
   Call call(options, rpc, /*may_start=*/false);
-  return Try(call);
+  return Explain(call, Try(call));
 }
 
 absl::Status Client::Connection::Try(Call& call) {
   call.reason.clear();
+  call.unanswered = false;
   RETURN_IF_ERROR(call.CheckWanted());
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<grpc::Channel> channel = channel_;
-  if (channel == nullptr) {
-    // Unlocked, so that each call keeps its own deadline. Racing threads may each open one.
-    lock.unlock();
-    ASSIGN_OR_RETURN(channel, Open(call));
-    lock.lock();
-    channel_ = channel;
-  }
-  lock.unlock();
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Link> link, CurrentLink(call));
 
   grpc::ClientContext context;
+  link->AddHeaders(context);
   context.set_deadline(std::chrono::system_clock::now() + (call.deadline - Clock::now()));
   const std::stop_callback cancel(call.stop, [&] { context.TryCancel(); });
-  const grpc::Status status = call.rpc(channel, context);
+  const grpc::Status status = call.rpc(link->channel(), context);
   if (status.ok()) return absl::OkStatus();
 
   call.reason = ReasonOf(context);
@@ -152,30 +126,46 @@ absl::Status Client::Connection::Try(Call& call) {
     // Not by this caller, so by a server that is stopping.
     code = absl::StatusCode::kUnavailable;
   }
-  if (code != absl::StatusCode::kUnavailable && code != absl::StatusCode::kAborted) {
-    return {code, status.error_message()};
+  const bool turned_away =
+      code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kAborted;
+  // A new link can reach this daemon's successor, or over TCP another daemon of its farm, and has
+  // the token that is in the file now.
+  if (turned_away ? call.reason != wire::kQueueFull || link->is_tcp()
+                  : code == absl::StatusCode::kUnauthenticated) {
+    const std::scoped_lock lock(mutex_);
+    if (link_ == link) link_.reset();
   }
-  if (call.reason != wire::kQueueFull) {
-    // The next try connects afresh, and so can reach this daemon's successor.
-    lock.lock();
-    if (channel_ == channel) channel_.reset();
-  }
-  if (!call.reason.empty()) return {code, status.error_message()};
-  return {code, "no answer from " +
-                    (options_.server.empty() ? "the private daemon" : options_.server) + ": " +
-                    status.error_message()};
+  call.unanswered = turned_away && call.reason.empty();
+  return {code, status.error_message()};
 }
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> Client::Connection::Open(const Call& call) const {
-  if (options_.server.empty()) {
-    return ChannelOver(call.may_start_daemon
-                           ? ConnectOrStartPrivateDaemon([&] { return call.CheckWanted(); })
-                           : ConnectToPrivateDaemon());
+absl::StatusOr<std::shared_ptr<const Link>> Client::Connection::CurrentLink(Call& call) {
+  if (const std::scoped_lock lock(mutex_); link_ != nullptr) return link_;
+  // Unlocked, so that each call keeps its own deadline. Racing threads may each open one.
+  auto link = Link::Open(options_, call.may_start_daemon, [&] { return call.CheckWanted(); });
+  if (absl::IsDeadlineExceeded(link.status()) && call.CheckWanted().ok()) {
+    call.hung = call.unanswered = true;
+    return absl::UnavailableError(link.status().message());
   }
-  ASSIGN_OR_RETURN(const Address address, Address::Parse(options_.server));
-  if (address.IsUnix()) return ChannelOver(ConnectUnix(address.socket_path));
-  return grpc::CreateCustomChannel("dns:///" + address.ToString(),
-                                   grpc::InsecureChannelCredentials(), ChannelArguments());
+  if (const std::scoped_lock lock(mutex_); link.ok()) link_ = *link;
+  return link;
+}
+
+absl::Status Client::Connection::Explain(const Call& call, const absl::Status& status) const {
+  if (!call.unanswered) return status;
+  const char* hint = "";
+  if (const auto address = Address::Parse(options_.server); address.ok() && !address->IsUnix()) {
+    if (!options_.tls_ca.empty()) {
+      if (call.CheckWanted().ok()) RETURN_IF_ERROR(DiagnoseTls(*address, options_));
+    } else if (absl::StrContains(status.message(), "Socket closed") ||
+               absl::StrContains(status.message(), "reset by peer")) {
+      hint = "; if it uses TLS, set KILN_TLS_CA";
+    }
+  }
+  return {status.code(),
+          absl::StrCat("no answer from ",
+                       options_.server.empty() ? "the private daemon" : options_.server, ": ",
+                       status.message(), hint)};
 }
 
 }  // namespace kiln

@@ -1,11 +1,9 @@
 // A client's channel to its daemon, and the policy for trying a call again. Thread-safe.
 #pragma once
 
-#include <grpcpp/channel.h>
-#include <grpcpp/client_context.h>
-
 #include <mutex>
 
+#include "client/library/link.h"
 #include "kiln/client.h"
 #include "proto/common/status.h"
 
@@ -41,11 +39,13 @@ class Client::Connection {
   struct Call;
 
   absl::Status Try(Call& call);
-  absl::StatusOr<std::shared_ptr<grpc::Channel>> Open(const Call& call) const;
+  absl::StatusOr<std::shared_ptr<const Link>> CurrentLink(Call& call);
+  // The error for a call that is not tried again.
+  absl::Status Explain(const Call& call, const absl::Status& status) const;
 
-  ClientOptions options_;
+  const ClientOptions options_;
   std::mutex mutex_;
-  std::shared_ptr<grpc::Channel> channel_;
+  std::shared_ptr<const Link> link_;
 };
 
 }  // namespace kiln

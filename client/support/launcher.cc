@@ -3,6 +3,8 @@
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
+#include "client/support/outage.h"
+#include "client/support/quiet_grpc.h"
 #include "client/support/reply_text.h"
 #include "proto/common/file_io.h"
 #include "proto/common/text.h"
@@ -18,6 +20,7 @@ bool IsSwitchedOn(const char* variable) {
 }
 
 ClientOptions Options() {
+  QuietGrpc();
   ClientOptions options;
   // Every file of a build would wait this long. A private daemon can be replaced in that time.
   if (!IsStrict())
@@ -33,11 +36,20 @@ absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& reque
   // Never destroyed: shutting gRPC down takes longer than a cache hit.
   static const Client& client = *new Client(Options());
   request.mutable_pipeline()->set_stock(!IsSwitchedOn("KILN_TRANSFORMS"));
-  return client.Compile(request);
+  if (IsStrict()) return client.Compile(request);
+  if (IsOutageRecent()) return absl::UnavailableError("the service was away a moment ago");
+  const auto start = std::chrono::steady_clock::now();
+  absl::StatusOr<v1::CompileResponse> reply = client.Compile(request);
+  if (absl::IsUnavailable(reply.status()) &&
+      std::chrono::steady_clock::now() - start > std::chrono::seconds(2)) {
+    NoteOutage();
+  }
+  return reply;
 }
 
 std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
                         const std::string& llvm_version) {
+  if (absl::IsUnauthenticated(reply.status())) return "token or certificate refused";
   if (!reply.ok())
     return absl::IsUnavailable(reply.status()) || absl::IsDeadlineExceeded(reply.status())
                ? kServiceAway

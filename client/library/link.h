@@ -1,0 +1,32 @@
+// An open way to a daemon: the channel, and the headers that each call on it carries.
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include "kiln/client.h"
+
+namespace kiln {
+
+class Link {
+ public:
+  // Reads the credentials afresh. An error from `keep_waiting` ends any wait for the daemon.
+  // DEADLINE_EXCEEDED may also mean that a daemon has the socket, but is hung.
+  static absl::StatusOr<std::shared_ptr<const Link>> Open(
+      const ClientOptions& options, bool may_start_daemon,
+      const std::function<absl::Status()>& keep_waiting);
+
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  // Whether another connection could reach another daemon.
+  bool is_tcp() const { return is_tcp_; }
+
+  void AddHeaders(grpc::ClientContext& context) const;
+
+ private:
+  std::shared_ptr<grpc::Channel> channel_;
+  bool is_tcp_ = false;
+  std::string token_;
+  std::string client_name_;
+};
+
+}  // namespace kiln

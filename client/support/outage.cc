@@ -1,0 +1,34 @@
+#include "client/support/outage.h"
+
+#include "absl/strings/escaping.h"
+#include "proto/common/digest.h"
+#include "proto/common/file_io.h"
+
+namespace kiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Its time is that of the last outage.
+fs::path Marker() {
+  const fs::path cache = UserCacheFolder();
+  const std::string server = DigestOf(Environment("KILN_SERVER")).hash().substr(0, 8);
+  return cache.empty() ? cache : cache / "launcher/outages" / absl::BytesToHexString(server);
+}
+
+}  // namespace
+
+void NoteOutage() {
+  const fs::path marker = Marker();
+  if (!marker.empty() && CreateFolder(UserCacheFolder(), marker.parent_path()).ok())
+    ReplaceFile(marker, "", marker.parent_path()).IgnoreError();
+}
+
+bool IsOutageRecent() {
+  std::error_code error;
+  const fs::file_time_type noted = fs::last_write_time(Marker(), error);
+  return !error &&
+         std::chrono::abs(fs::file_time_type::clock::now() - noted) < std::chrono::seconds(15);
+}
+
+}  // namespace kiln
