@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.api import generate
 from support.corpus import ensure_corpus, read_modules
 from support.daemon import Daemon
 
@@ -17,6 +18,12 @@ def daemon():
 def kiln(daemon):
     """The kiln command, talking to `daemon`. See support.tools.Kiln."""
     return daemon.kiln
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """The API's messages and stubs, for Python."""
+    return generate(tmp_path_factory.mktemp("generated"))
 
 
 @pytest.fixture(scope="session")

@@ -1,38 +1,16 @@
 """The gRPC API, through a Python client generated from the proto files."""
 
-import hashlib
-import importlib
 import queue
-import shutil
-import sys
-from types import SimpleNamespace
 
 import grpc
 import pytest
 
+from support.api import digest
 from support.daemon import Daemon, has_ended
 from support.modules import ENDLESS, SMALL
-from support.tools import CASES, ROOT, run, wait_for
+from support.tools import CASES, wait_for
 
 Code = grpc.StatusCode
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("generated")
-    run(
-        "protoc",
-        f"-I{ROOT}/proto",
-        f"--python_out={folder}",
-        f"--grpc_out={folder}",
-        f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}",
-        *(ROOT / "proto/kiln/v1").glob("*.proto"),
-    )
-    sys.path.insert(0, str(folder))
-    names = {}
-    for module in ("request_pb2", "response_pb2", "service_pb2", "service_pb2_grpc"):
-        names.update(vars(importlib.import_module(f"kiln.v1.{module}")))
-    return SimpleNamespace(**names)
 
 
 @pytest.fixture
@@ -44,10 +22,6 @@ def channel(daemon):
 @pytest.fixture
 def compiler(api, channel):
     return api.CompilerStub(channel)
-
-
-def digest(data):
-    return {"algorithm": "SHA256", "hash": hashlib.sha256(data).digest(), "size_bytes": len(data)}
 
 
 def failure(call, *arguments, **options):

@@ -13,7 +13,7 @@ import xxhash
 
 from support.daemon import Daemon, has_ended
 from support.launcher import counts
-from support.modules import CRASHING, ENDLESS, RISCV, SMALL, large_module, write
+from support.modules import CRASHING, ENDLESS, RISCV, SMALL, large_module, numbered, write
 from support.tools import BIN, CASES, in_parallel, run, wait_for
 
 
@@ -24,17 +24,6 @@ def cache(tmp_path):
 
 def entries(cache):
     return sorted(cache.glob("entries/*/*"))
-
-
-def numbered(folder, number, size=0):
-    """A module of its own for each number, with `size` bytes that do not compress."""
-    noise = "".join(f"\\{byte:02X}" for byte in random.Random(number).randbytes(size))
-    return write(
-        folder,
-        f'source_filename = "n"\n{RISCV}@n = global i32 {number}\n'
-        f'@noise = constant [{size} x i8] c"{noise}"',
-        f"{number}.ll",
-    )
 
 
 def hits(kiln, module, *flags):

@@ -1,5 +1,7 @@
 """IR for tests that are not about the code."""
 
+import random
+
 from support.tools import CASES
 
 RISCV = 'target triple = "riscv64-unknown-linux-gnu"\n'
@@ -17,6 +19,17 @@ def write(folder, text, name="module.ll"):
     path = folder / name
     path.write_text(text)
     return path
+
+
+def numbered(folder, number, size=0):
+    """A module of its own for each number, with `size` bytes that do not compress."""
+    noise = "".join(f"\\{byte:02X}" for byte in random.Random(number).randbytes(size))
+    return write(
+        folder,
+        f'source_filename = "n"\n{RISCV}@n = global i32 {number}\n'
+        f'@noise = constant [{size} x i8] c"{noise}"',
+        f"{number}.ll",
+    )
 
 
 def large_module(path, mebibytes):

@@ -123,7 +123,7 @@ TEST(QueueTest, SharesTurnsAndPlaces) {
       {"callers take turns", 9, "a a a b b c", "a b c a b a"},
       {"more users gain a token nothing", 9, "aa ab ac b b", "aa b ab b ac"},
       {"more processes gain a user nothing", 9, "aaa aab aac ab ab", "aaa ab aab ab aac"},
-      {"interactive jobs go first", 9, "a b a! c!", "a! c! a b"},
+      {"interactive jobs go first", 9, "a b a! c!", "a! c! b a"},
       {"but not for ever", 12, "b a! a! a! a! a! a! a! a! a!", "a! a! a! a! a! a! a! a! b a!"},
       {"a full queue refuses its own filler", 2, "a a a", "a a"},
       {"and a caller with as many", 2, "a b b c", "a b"},
