@@ -3,9 +3,11 @@
 import hashlib
 import queue
 import random
+import re
 import subprocess
 import threading
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 from support.modules import CRASHING, SMALL, SMALL_KERNEL, large_module
@@ -16,15 +18,11 @@ STOCK = "pipeline { stock: true }"
 
 class Job(NamedTuple):
     kind: str
-    module: object
+    module: Path
     request: str
     expected: str
     # A comment to append, which changes the cache's key and not the object.
     comment: str = ""
-
-
-def digest(data):
-    return hashlib.sha256(data).hexdigest()
 
 
 class Mix:
@@ -36,12 +34,15 @@ class Mix:
             module = folder / f"{kind}.ll"
             run("opt-22", "-S", source, "-o", module)
             code = run("clang-22", "-O2", *flags, "-c", module, "-o-", text=False).stdout
-            return Job(kind, module, STOCK, digest(code))
+            return Job(kind, module, STOCK, hashlib.sha256(code).hexdigest())
 
-        def own(kind, module, request, *flags):
-            return Job(kind, module, request, digest(kiln.compile(module, "--no-cache", *flags)))
+        def own(kind, module, request):
+            line = f"0\t{module}\t\t{request} no_cache: true\n"
+            answer = run(BUILD / "tests/load_clients", 1, input=line, env=kiln.env).stdout
+            [expected] = re.findall(r"\t([0-9a-f]{64})$", answer)
+            return Job(kind, module, request, expected)
 
-        riscv = stock("riscv", SMALL, "--target=riscv64-linux-gnu", "-march=rv64gcv")
+        riscv = stock("riscv", SMALL, "--target=riscv64-linux-gnu", "-march=rv64imafdcv")
         gpu = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
         kernel = stock("amdgpu", SMALL_KERNEL, *gpu)
         # Each job, its share of the stream, and how often it is new to the farm.
@@ -50,8 +51,8 @@ class Mix:
             (kernel, 30, 0.15),
             (riscv._replace(kind="interactive", request=STOCK + " priority: INTERACTIVE"), 8, 0.3),
             (riscv._replace(kind="uncached", request=STOCK + " no_cache: true"), 4, 0),
-            (own("incremental", riscv.module, "incremental: true", "--incremental"), 8, 0.3),
-            (own("hsaco", kernel.module, "emit: HSACO", "--emit=hsaco"), 6, 0.15),
+            (own("incremental", riscv.module, "incremental: true"), 8, 0.3),
+            (own("hsaco", kernel.module, "emit: HSACO"), 6, 0.15),
             (own("streamed", large_module(folder / "large.ll", 2), ""), 0.5, 0.15),
             (Job("rejected", CASES / "bad-input/use-before-definition.ll", "", "REJECTED"), 2, 0),
             (Job("crashing", CRASHING[0], 'target { cpu: "gfx1030" }', "CRASHED"), 1.5, 0),

@@ -10,6 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 
 from support.daemon import has_ended
+from support.farm import metrics
 from support.tools import BIN, ROOT, Kiln, run, wait_for
 
 LOCAL_FARM = ROOT / "deploy/local-farm"
@@ -58,9 +59,7 @@ class FarmDaemon(Member):
         super().__init__(folder, name, port, command, "listening on")
 
     def metrics(self):
-        lines = get(self.port + 1, "/metrics").splitlines()
-        pairs = (line.rsplit(" ", 1) for line in lines if line and not line.startswith("#"))
-        return {name: float(value) for name, value in pairs}
+        return metrics(self)
 
     def await_metric(self, name, value):
         wait_for(lambda: self.metrics()[name] == value, f"{name} to be {value} on {self.name}")

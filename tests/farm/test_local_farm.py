@@ -1,5 +1,6 @@
 """Real clients, through HAProxy with TLS, to two daemons that share Redis."""
 
+import itertools
 import subprocess
 
 import psutil
@@ -36,7 +37,7 @@ def test_one_connection_reaches_both_daemons_and_the_second_hits_what_the_first_
     def calls():
         return [d.metrics()['kiln_requests_total{outcome="compiled"}'] for d in farm.daemons]
 
-    shared_hit = 'kiln_cache_lookups_total{kind="result",result="hit",tier="shared"}'
+    shared_hit = 'kiln_cache_lookups_total{kind="result",tier="shared",result="hit"}'
     before, writes, hits = calls(), farm.total("kiln_shared_cache_writes_total"), farm.total(shared_hit)
     cache, digest, connection = compile_once()
     assert cache == "miss"
@@ -66,6 +67,25 @@ def test_a_caller_that_leaves_stops_its_job(farm):
     client.kill()
     client.communicate()
     wait_for(lambda: farm.total("kiln_running_jobs") == 0, "the job to be stopped")
+
+
+def test_a_streamed_job_outlives_its_daemon(kiln, tmp_path):
+    module = large_module(tmp_path / "m.ll", 2)
+    with Farm(tmp_path / "farm") as farm:
+        workers = {daemon: daemon.process.children() for daemon in farm.daemons}
+        for worker in itertools.chain(*workers.values()):
+            worker.suspend()
+        client = farm.kiln.start("compile", module, "-o", tmp_path / "m.o")
+        [doomed] = wait_for(
+            lambda: [d for d in farm.daemons if d.metrics()["kiln_running_jobs"]], "the job"
+        )
+        del workers[doomed]
+        doomed.process.kill()
+        for worker in itertools.chain(*workers.values()):
+            worker.resume()
+        assert client.communicate(timeout=300) == ("", "") and client.returncode == 0
+        assert f"{doomed.name} /kiln.v1.Compiler/" in (farm.folder / "haproxy.log").read_text()
+    assert (tmp_path / "m.o").read_bytes() == kiln.compile(module)
 
 
 def test_the_daemons_check_the_callers_token(farm, tmp_path):

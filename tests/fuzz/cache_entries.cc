@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "server/cache/entry.h"
+#include "server/cache/signed_entry.h"
 #include "tests/fuzz/require.h"
 
 namespace kiln {
@@ -28,6 +29,11 @@ std::string WithRightChecksum(const CacheKey& key, std::string entry) {
   return entry;
 }
 
+void FlipOneBit(std::string& bytes) {
+  const uint64_t bit = XXH3_64bits(bytes.data(), bytes.size()) % (bytes.size() * 8);
+  bytes[bit / 8] ^= static_cast<char>(1 << bit % 8);
+}
+
 void ReadAsEntry(const CacheKey& key, const std::string& entry) {
   const absl::StatusOr<std::string> value = DecodeEntry(key, entry, kMaxBytes);
   Require(value.ok() ? value->size() <= kMaxBytes
@@ -41,9 +47,18 @@ void StoreAsValue(const CacheKey& key, const std::string& value) {
   Require(WithRightChecksum(key, entry) == entry, "the checksum is as documented");
   Require(DecodeEntry(key, entry, value.size()).value() == value, "a value comes back");
   Require(!DecodeEntry(key + "0", entry, kMaxBytes).ok(), "an entry is bound to its key");
-  const uint64_t bit = XXH3_64bits(value.data(), value.size()) % (entry.size() * 8);
-  entry[bit / 8] ^= static_cast<char>(1 << bit % 8);
+  FlipOneBit(entry);
   Require(absl::IsDataLoss(DecodeEntry(key, entry, kMaxBytes).status()), "damage is noticed");
+}
+
+void Sign(const CacheKey& key, const std::string& entry) {
+  constexpr std::string_view kSecret = "thirty-two bytes that daemons have";
+  Require(!CheckSignature(kSecret, key, entry), "an entry cannot be signed without the secret");
+  std::string stored = SignEntry(kSecret, key, entry);
+  Require(CheckSignature(kSecret, key, stored) == entry, "a signed entry comes back");
+  Require(!CheckSignature(kSecret, key + "0", stored), "a signature is bound to its key");
+  FlipOneBit(stored);
+  Require(!CheckSignature(kSecret, key, stored), "a signature covers every bit");
 }
 
 }  // namespace
@@ -55,5 +70,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   kiln::ReadAsEntry(key, input);
   kiln::ReadAsEntry(key, kiln::WithRightChecksum(key, input));
   kiln::StoreAsValue(key, input);
+  kiln::Sign(key, input);
   return 0;
 }
