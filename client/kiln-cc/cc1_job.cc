@@ -184,10 +184,6 @@ std::string ValueOf(const Command& job, std::string_view flag) {
   return found == job.end() || found + 1 == job.end() ? "" : found[1];
 }
 
-Local Unsupported(const std::string& reason) {
-  return {.reason = reason, .compiles_our_target = true};
-}
-
 }  // namespace
 
 std::variant<SplitJob, Local> Split(const Command& job) {

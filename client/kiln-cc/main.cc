@@ -33,7 +33,7 @@ std::variant<Done, Local> TryService(const Command& command, std::string& detail
   if (std::optional<Local> local = Screen(command, compiler)) return *local;
   absl::StatusOr<Plan> plan = PlanFor(command, compiler);
   if (absl::IsUnimplemented(plan.status()))
-    return Local{.reason = std::string(plan.status().message()), .compiles_our_target = true};
+    return Unsupported(std::string(plan.status().message()));
   if (!plan.ok()) return Local{.reason = "command failed"};
   return RunPlan(*plan, command, detail);
 }

@@ -8,6 +8,7 @@
 #include "client/support/files.h"
 #include "client/support/launcher.h"
 #include "proto/common/text.h"
+
 namespace kiln::cc {
 namespace {
 
@@ -21,9 +22,7 @@ struct Step {
 };
 
 Step Declined(const std::string& reason, std::string detail) {
-  return {.done = {},
-          .local = Local{.reason = reason, .compiles_our_target = true},
-          .detail = std::move(detail)};
+  return {.done = {}, .local = Unsupported(reason), .detail = std::move(detail)};
 }
 
 // The module's header holds the source's path as it was given, even under -ffile-prefix-map. The
@@ -110,15 +109,12 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command,
     if (local != nullptr && local->reason != "no compile") ordinary = *local;
   }
   if (!any_split) return ordinary;
-  const auto unsupported = [](std::string reason) {
-    return Local{.reason = std::move(reason), .compiles_our_target = true};
-  };
-  if (plan.clang_version() != KILN_LLVM_VERSION) return unsupported("other clang version");
+  if (plan.clang_version() != KILN_LLVM_VERSION) return Unsupported("other clang version");
   // A script around clang can take flags from anywhere, and do more than the plan shows.
   if (FindCompiler(command) != FindCompiler({plan.jobs(0).words(0)}))
-    return unsupported("other compiler");
+    return Unsupported("other compiler");
   if (const std::string flag = FindDriverOnlyFlag(command); !flag.empty())
-    return unsupported("flag " + flag);
+    return Unsupported("flag " + flag);
   return std::nullopt;
 }
 
@@ -127,7 +123,7 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command,
 std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command, std::string& detail) {
   std::optional<ScratchFolder> scratch;
   if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
-    return Local{.reason = "no temporary folder", .compiles_our_target = true};
+    return Unsupported("no temporary folder");
   std::vector<Command> commands;
   std::vector<std::variant<SplitJob, Local>> jobs;
   for (const Plan::Job& job : plan.jobs()) {

@@ -17,6 +17,11 @@ struct Local {
   bool compiles_our_target = false;
 };
 
+// For a compile that would be Kiln's, but for `reason`.
+inline Local Unsupported(std::string reason) {
+  return {.reason = std::move(reason), .compiles_our_target = true};
+}
+
 bool LooksLikeSource(const std::string& word);
 
 // The file that the command runs, with links resolved. Empty if there is none.
