@@ -14,7 +14,7 @@ target_link_libraries(kiln_client
 # What the programs share.
 add_library(kiln_support STATIC
   support/files.cc support/launcher.cc support/local_runs.cc support/outage.cc
-  support/reply_text.cc support/subprocess.cc)
+  support/reply_files.cc support/reply_text.cc support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
 
 find_package(CLI11 REQUIRED)

@@ -5,8 +5,8 @@
 
 #include "client/kiln-cc/cc1_job.h"
 #include "client/kiln-cc/driver_plan.h"
-#include "client/support/files.h"
 #include "client/support/launcher.h"
+#include "client/support/reply_files.h"
 #include "proto/common/text.h"
 
 namespace kiln::cc {
@@ -60,13 +60,8 @@ Step CompileThroughService(SplitJob job) {
   if (std::ranges::any_of(reply->diagnostics(), matters))
     return Declined("back end warned", Explain(reply));
 
-  // The object goes last: a build tool that sees it takes the rest for granted.
-  for (auto output = reply->outputs().rbegin(); output != reply->outputs().rend(); ++output) {
-    const absl::Status written =
-        WriteFile(output->kind() == v1::Output::SPLIT_DWARF ? job.dwo : job.object, output->data(),
-                  Links::kReplace);
-    if (!written.ok()) step.local = Local{.reason = "cannot write the output"};
-  }
+  if (!WriteOutputs(*reply, {.main = job.object, .split_dwarf = job.dwo}, Links::kReplace).ok())
+    step.local = Local{.reason = "cannot write the output"};
   return step;
 }
 

@@ -9,6 +9,7 @@
 #include "client/kiln/destinations.h"
 #include "client/kiln/reproducer.h"
 #include "client/support/files.h"
+#include "client/support/reply_files.h"
 #include "client/support/reply_text.h"
 #include "client/support/subprocess.h"
 #include "proto/common/status.h"
@@ -37,17 +38,6 @@ absl::StatusOr<v1::Input> ReadInput(const std::string& path, v1::Input::Role rol
   input.set_role(role);
   ASSIGN_OR_RETURN(*input.mutable_data(), ReadFile(path));
   return input;
-}
-
-absl::Status WriteOutputs(const v1::CompileResponse& response, const Destinations& files) {
-  // The main output goes last, so that a build tool which sees it can count on the others.
-  for (auto output = response.outputs().rbegin(); output != response.outputs().rend(); ++output) {
-    const std::string& path = output->kind() == v1::Output::REMARKS_YAML  ? files.remarks_yaml
-                              : output->kind() == v1::Output::SPLIT_DWARF ? files.split_dwarf
-                                                                          : files.output;
-    if (!path.empty()) RETURN_IF_ERROR(WriteFile(path, output->data()));
-  }
-  return absl::OkStatus();
 }
 
 class Runner {
@@ -82,14 +72,13 @@ class Runner {
     if (!response.ok()) return Failure(response.status(), several_ ? name + ": " : "");
 
     Result result;
-    if (const absl::Status written = WriteOutputs(*response, files); !written.ok())
-      result = Failure(written, "");
+    const absl::Status written = WriteOutputs(*response, {.main = files.output,
+                                                          .split_dwarf = files.split_dwarf,
+                                                          .remarks_yaml = files.remarks_yaml});
+    if (!written.ok()) result = Failure(written, "");
     if (response->outcome() != v1::CompileResponse::COMPILED) result.exit_status = kFailed;
     result.messages = Describe(*response, files) + result.messages;
-    if (flags_.json) {
-      for (v1::Output& output : *response->mutable_outputs()) output.clear_data();
-      result.json = FormatJson(*response, /*one_line=*/several_);
-    }
+    if (flags_.json) result.json = FormatSavedReply(*std::move(response), /*one_line=*/several_);
     return result;
   }
 
