@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
 #include <thread>
 
 #include "client/kiln-dtlto/run_job.h"
@@ -25,13 +24,7 @@ constexpr char kUsage[] =
 
 absl::StatusOr<std::vector<Job>> ReadJobs(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string json, ReadFile(path));
-  ASSIGN_OR_RETURN(std::vector<Job> jobs, ParseJobFile(json));
-  // Largest first, so that no long job starts when the others are nearly done.
-  std::ranges::sort(jobs, std::greater(), [](const Job& job) {
-    std::error_code error;
-    return std::filesystem::file_size(job.module, error);
-  });
-  return jobs;
+  return ParseJobFile(json);
 }
 
 int Main(const Command& arguments) {
@@ -45,7 +38,10 @@ int Main(const Command& arguments) {
   // Enough to fill a daemon that is larger than this machine. Each holds its job's inputs.
   const size_t in_flight = std::max(32U, 2 * std::thread::hardware_concurrency());
   std::vector<ExitStatus> statuses(jobs->size() + 1, kDone);
-  InParallel(jobs->size(), in_flight, [&](size_t i) { statuses[i] = RunJob((*jobs)[i]); });
+  std::vector<std::string> modules(jobs->size());
+  std::ranges::transform(*jobs, modules.begin(), &Job::module);
+  const std::vector<size_t> order = LargestFirst(modules);
+  InParallel(order.size(), in_flight, [&](size_t i) { statuses[i] = RunJob((*jobs)[order[i]]); });
   return std::ranges::max(statuses);
 }
 

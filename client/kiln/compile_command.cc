@@ -1,7 +1,6 @@
 #include "client/kiln/compile_command.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
@@ -110,19 +109,6 @@ absl::StatusOr<v1::CompileRequest> MakeRequest(v1::CompileRequest request, const
   return request;
 }
 
-// Largest first, so that no long job starts when the others are nearly done.
-std::vector<size_t> StartingOrder(const std::vector<std::string>& inputs) {
-  std::vector<std::pair<intmax_t, size_t>> by_size;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    std::error_code error;
-    by_size.emplace_back(-static_cast<intmax_t>(std::filesystem::file_size(inputs[i], error)), i);
-  }
-  std::ranges::sort(by_size);
-  std::vector<size_t> order(inputs.size());
-  std::ranges::transform(by_size, order.begin(), [](const auto& entry) { return entry.second; });
-  return order;
-}
-
 absl::StatusOr<size_t> Concurrency(const Client& client, const CompileFlags& flags) {
   if (flags.inputs.size() == 1) return 1;
   ASSIGN_OR_RETURN(const v1::Capabilities capabilities, client.GetCapabilities());
@@ -156,7 +142,7 @@ ExitStatus RunCompile(const Client& client, const CompileFlags& flags) {
   if (!concurrency.ok()) return Report(concurrency.status());
 
   Runner runner(client, flags.results, flags.inputs.size(), /*replaying=*/false);
-  const std::vector<size_t> order = StartingOrder(flags.inputs);
+  const std::vector<size_t> order = LargestFirst(flags.inputs);
   std::vector<Result> results(order.size());
   InParallel(order.size(), *concurrency, [&](size_t next) {
     const std::string& input = flags.inputs[order[next]];

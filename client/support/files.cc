@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
 #include "proto/common/unique_fd.h"
@@ -12,6 +14,18 @@ namespace kiln {
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return path == "-" ? ReadToEnd(STDIN_FILENO, path, kMaxFileBytes)
                      : ReadWholeFile(path, kMaxFileBytes);
+}
+
+std::vector<size_t> LargestFirst(const std::vector<std::string>& paths) {
+  std::vector<std::pair<intmax_t, size_t>> by_size;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    std::error_code error;
+    by_size.emplace_back(-static_cast<intmax_t>(std::filesystem::file_size(paths[i], error)), i);
+  }
+  std::ranges::sort(by_size);
+  std::vector<size_t> order(paths.size());
+  std::ranges::transform(by_size, order.begin(), [](const auto& entry) { return entry.second; });
+  return order;
 }
 
 absl::Status WriteFile(const std::string& path, std::string_view bytes, Links links) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -13,6 +14,10 @@ inline constexpr size_t kMaxFileBytes = 1 << 30;
 
 // Refuses a file that no server could take, without reading it all.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+// The order in which to start on the files, as indices, so that no long job starts when the others
+// are nearly done.
+std::vector<size_t> LargestFirst(const std::vector<std::string>& paths);
 
 // What to do with an output that is a symbolic link. clang replaces it.
 enum class Links { kFollow, kReplace };
