@@ -1,11 +1,10 @@
 #include "client/kiln-cc/user_command.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "client/library/find_program.h"
 #include "proto/common/file_io.h"
 
 namespace kiln::cc {
@@ -50,15 +49,8 @@ bool LooksLikeSource(const std::string& word) {
 }
 
 fs::path FindCompiler(const Command& command) {
-  std::error_code error;
   const std::string& name = command.front();
-  if (absl::StrContains(name, '/')) return fs::canonical(name, error);
-  for (const absl::string_view folder : absl::StrSplit(Environment("PATH"), ':')) {
-    const fs::path candidate = fs::path(std::string(folder)) / name;
-    if (access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, error))
-      return fs::canonical(candidate, error);
-  }
-  return {};
+  return absl::StrContains(name, '/') ? ProgramAt(name) : ProgramOnPath(name);
 }
 
 std::optional<Local> Screen(const Command& command, const fs::path& compiler) {

@@ -16,7 +16,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
+#include "client/library/find_program.h"
 #include "client/library/unix_socket.h"
 #include "proto/common/digest.h"
 #include "proto/common/file_io.h"
@@ -39,25 +39,16 @@ struct PrivateDaemon {
 
 absl::StatusOr<fs::path> FindProgram() {
   std::error_code error;
-  std::vector<fs::path> candidates = {Environment("KILN_DAEMON")};
-  const bool named = !candidates.front().empty();
-  if (!named) {
-    candidates = {fs::read_symlink("/proc/self/exe", error).replace_filename("kilnd")};
-    for (const absl::string_view folder :
-         absl::StrSplit(Environment("PATH"), ':', absl::SkipEmpty())) {
-      candidates.push_back(fs::path(std::string(folder)) / "kilnd");
-    }
-  }
-  for (const fs::path& candidate : candidates) {
-    if (access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate, error)) {
-      return fs::canonical(candidate, error);
-    }
-  }
+  const std::string named = Environment("KILN_DAEMON");
+  const fs::path beside = fs::read_symlink("/proc/self/exe", error).replace_filename("kilnd");
+  fs::path program = ProgramAt(named.empty() ? beside : fs::path(named));
+  if (program.empty() && named.empty()) program = ProgramOnPath("kilnd");
+  if (!program.empty()) return program;
   return absl::UnavailableError(
-      named ? "KILN_DAEMON is '" + candidates.front().string() +
-                  "', which is not a program; set it to the path of kilnd"
-            : "cannot find kilnd beside this program or on PATH; set KILN_DAEMON to its path, or "
-              "KILN_SERVER to a running daemon");
+      !named.empty()
+          ? "KILN_DAEMON is '" + named + "', which is not a program; set it to the path of kilnd"
+          : "cannot find kilnd beside this program or on PATH; set KILN_DAEMON to its path, or "
+            "KILN_SERVER to a running daemon");
 }
 
 absl::StatusOr<fs::path> PrivateFolder() {
