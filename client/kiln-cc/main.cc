@@ -35,7 +35,7 @@ std::variant<Done, Local> TryService(const Command& command, std::string& detail
   if (absl::IsUnimplemented(plan.status()))
     return Unsupported(std::string(plan.status().message()));
   if (!plan.ok()) return Local{.reason = "command failed"};
-  return RunPlan(*plan, command, detail);
+  return RunPlan(*plan, command, compiler, detail);
 }
 
 int Main(const Command& command) {

@@ -93,7 +93,7 @@ std::vector<Step> RunSteps(const std::vector<Command>& commands,
 }
 
 // Why the plan as a whole is not for the service, if it is not.
-std::optional<Local> Refuse(const Plan& plan, const Command& command,
+std::optional<Local> Refuse(const Plan& plan, const Command& command, const fs::path& compiler,
                             const std::vector<std::variant<SplitJob, Local>>& jobs) {
   Local ordinary = {.reason = "no compile"};
   bool any_split = false;
@@ -106,8 +106,7 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command,
   if (!any_split) return ordinary;
   if (plan.clang_version() != KILN_LLVM_VERSION) return Unsupported("other clang version");
   // A script around clang can take flags from anywhere, and do more than the plan shows.
-  if (FindCompiler(command) != FindCompiler({plan.jobs(0).words(0)}))
-    return Unsupported("other compiler");
+  if (compiler != FindCompiler({plan.jobs(0).words(0)})) return Unsupported("other compiler");
   if (const std::string flag = FindDriverOnlyFlag(command); !flag.empty())
     return Unsupported("flag " + flag);
   return std::nullopt;
@@ -115,7 +114,8 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command,
 
 }  // namespace
 
-std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command, std::string& detail) {
+std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
+                                  const fs::path& compiler, std::string& detail) {
   std::optional<ScratchFolder> scratch;
   if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
     return Unsupported("no temporary folder");
@@ -124,7 +124,7 @@ std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command, std:
   for (const Plan::Job& job : plan.jobs()) {
     jobs.push_back(Split(commands.emplace_back(CommandOf(job, scratch ? scratch->path() : ""))));
   }
-  if (std::optional<Local> refusal = Refuse(plan, command, jobs)) return *refusal;
+  if (std::optional<Local> refusal = Refuse(plan, command, compiler, jobs)) return *refusal;
 
   Done done = {.exit_status = 0, .messages = plan.messages()};
   for (const Step& step : RunSteps(commands, jobs)) {

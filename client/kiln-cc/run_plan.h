@@ -15,7 +15,8 @@ struct Done {
 };
 
 // Prints nothing, so that after a Local the real compiler can say it all once. `detail` then gets
-// any explanation that the service gave.
-std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command, std::string& detail);
+// any explanation that the service gave. `compiler` is the command's program, with links resolved.
+std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
+                                  const std::filesystem::path& compiler, std::string& detail);
 
 }  // namespace kiln::cc
