@@ -26,14 +26,15 @@ add_executable(kiln ${cache_report}
 target_link_libraries(kiln PRIVATE kiln_support CLI11::CLI11)
 kiln_program(kiln)
 
-kiln_generate_proto(plan ${PROJECT_SOURCE_DIR} client/kiln-cc/plan.proto)
-add_library(kiln_plan STATIC ${plan})
-target_link_libraries(kiln_plan PUBLIC kiln_messages)
-add_executable(kiln-cc
-  kiln-cc/cc1_job.cc kiln-cc/driver_plan.cc kiln-cc/front_end_flags.cc kiln-cc/main.cc
-  kiln-cc/plan_memo.cc kiln-cc/run_plan.cc kiln-cc/user_command.cc)
+# Reads what the clang driver would do, for kiln-cc and kiln-lsp.
+kiln_generate_proto(plan ${PROJECT_SOURCE_DIR} client/driver/plan.proto)
+add_library(kiln_driver STATIC ${plan}
+  driver/cc1_job.cc driver/driver_plan.cc driver/front_end_flags.cc driver/user_command.cc)
+target_link_libraries(kiln_driver PUBLIC kiln_support)
+
+add_executable(kiln-cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc)
 target_compile_definitions(kiln-cc PRIVATE KILN_LLVM_VERSION="${LLVM_PACKAGE_VERSION}")
-target_link_libraries(kiln-cc PRIVATE kiln_plan kiln_support)
+target_link_libraries(kiln-cc PRIVATE kiln_driver)
 kiln_program(kiln-cc)
 
 # Takes LLVM's bitstream and JSON readers, and no compiler.

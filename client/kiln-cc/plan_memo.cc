@@ -11,7 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "client/kiln-cc/user_command.h"
+#include "client/driver/user_command.h"
 #include "proto/common/digest.h"
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"

@@ -11,7 +11,7 @@
 // A key picks one of a fixed number of files, which bounds the folder. Any fault is a miss.
 #pragma once
 
-#include "client/kiln-cc/driver_plan.h"
+#include "client/driver/driver_plan.h"
 
 namespace kiln::cc {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "client/kiln-cc/cc1_job.h"
-#include "client/kiln-cc/driver_plan.h"
+#include "client/driver/cc1_job.h"
+#include "client/driver/driver_plan.h"
 #include "client/support/launcher.h"
 #include "client/support/reply_files.h"
 #include "proto/common/text.h"

@@ -3,8 +3,8 @@
 
 #include <variant>
 
-#include "client/kiln-cc/plan.pb.h"
-#include "client/kiln-cc/user_command.h"
+#include "client/driver/plan.pb.h"
+#include "client/driver/user_command.h"
 
 namespace kiln::cc {
 

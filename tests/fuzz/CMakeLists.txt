@@ -24,8 +24,8 @@ kiln_fuzzer(worker_frames
   SOURCES server/job/frames.cc server/job/job.cc
   LIBRARIES kiln_job)
 kiln_fuzzer(driver_lines
-  SOURCES client/kiln-cc/cc1_job.cc client/kiln-cc/driver_plan.cc client/kiln-cc/front_end_flags.cc
-  LIBRARIES kiln_plan kiln_support)
+  SOURCES client/driver/cc1_job.cc client/driver/driver_plan.cc client/driver/front_end_flags.cc
+  LIBRARIES kiln_driver)
 kiln_fuzzer(thin_lto_jobs
   SOURCES client/kiln-dtlto/bitcode_block.cc client/kiln-dtlto/canonical_index.cc
           client/kiln-dtlto/job_file.cc

@@ -1,8 +1,8 @@
 // What `clang -###` prints, which holds the user's own words, and the split of each of its jobs.
 
 #include "absl/strings/str_replace.h"
-#include "client/kiln-cc/cc1_job.h"
-#include "client/kiln-cc/driver_plan.h"
+#include "client/driver/cc1_job.h"
+#include "client/driver/driver_plan.h"
 #include "tests/fuzz/require.h"
 
 namespace kiln::cc {

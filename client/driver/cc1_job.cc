@@ -1,10 +1,10 @@
-#include "client/kiln-cc/cc1_job.h"
+#include "client/driver/cc1_job.h"
 
 #include <algorithm>
 #include <map>
 
 #include "absl/strings/numbers.h"
-#include "client/kiln-cc/front_end_flags.h"
+#include "client/driver/front_end_flags.h"
 #include "proto/common/text.h"
 
 namespace kiln::cc {

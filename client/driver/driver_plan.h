@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "client/kiln-cc/plan.pb.h"
+#include "client/driver/plan.pb.h"
 #include "client/support/subprocess.h"
 
 namespace kiln::cc {

@@ -1,4 +1,4 @@
-#include "client/kiln-cc/front_end_flags.h"
+#include "client/driver/front_end_flags.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "client/kiln-cc/user_command.h"
+#include "client/driver/user_command.h"
 #include "kiln/v1/request.pb.h"
 
 namespace kiln::cc {

@@ -1,4 +1,4 @@
-#include "client/kiln-cc/user_command.h"
+#include "client/driver/user_command.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "client/kiln-cc/driver_plan.h"
+#include "client/driver/driver_plan.h"
 
 #include <unistd.h>
 
