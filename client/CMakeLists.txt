@@ -29,7 +29,8 @@ kiln_program(kiln)
 # Reads what the clang driver would do, for kiln-cc and kiln-lsp.
 kiln_generate_proto(plan ${PROJECT_SOURCE_DIR} client/driver/plan.proto)
 add_library(kiln_driver STATIC ${plan}
-  driver/cc1_job.cc driver/driver_plan.cc driver/front_end_flags.cc driver/user_command.cc)
+  driver/cc1_job.cc driver/driver_plan.cc driver/front_end_flags.cc driver/scratch_folder.cc
+  driver/user_command.cc)
 target_link_libraries(kiln_driver PUBLIC kiln_support)
 
 add_executable(kiln-cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc)

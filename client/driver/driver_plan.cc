@@ -6,13 +6,12 @@
 #include <set>
 
 #include "absl/strings/str_replace.h"
+#include "client/driver/scratch_folder.h"
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
 
 namespace kiln::cc {
 namespace {
-
-namespace fs = std::filesystem;
 
 // A job is ` "word" "word"` to the end of a line. Within quotes a backslash escapes, and a newline
 // is part of the word.
@@ -79,17 +78,6 @@ bool HasColourTerminal() {
   const std::string terminal = Environment("TERM");
   return isatty(STDERR_FILENO) && !terminal.empty() && terminal != "dumb" &&
          Environment("NO_COLOR").empty();
-}
-
-ScratchFolder::ScratchFolder() {
-  std::error_code error;
-  std::string pattern = fs::temp_directory_path(error) / "kiln-cc-XXXXXX";
-  if (!error && mkdtemp(pattern.data()) != nullptr) path_ = pattern;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code error;
-  fs::remove_all(path_, error);
 }
 
 absl::StatusOr<Plan> AskDriver(const Command& command) {

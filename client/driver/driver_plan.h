@@ -1,7 +1,6 @@
 // Asks the clang driver what it would run.
 #pragma once
 
-#include <filesystem>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -12,21 +11,6 @@ namespace kiln::cc {
 
 // Stands for the folder of a plan's temporary files. No real argument holds a NUL.
 inline constexpr std::string_view kTemporaryFolder{"\0tmp", 4};
-
-// A new folder that is this process's alone, and goes with all that is in it.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  // Empty if it could not be made.
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 // Whether the driver would colour its messages, if it ran here.
 bool HasColourTerminal();

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "client/driver/scratch_folder.h"
 #include "client/kiln-cc/plan_memo.h"
 #include "client/kiln-cc/run_plan.h"
 #include "client/support/exit_status.h"
@@ -40,6 +41,7 @@ std::variant<Done, Local> TryService(const Command& command, std::string& detail
 
 int Main(const Command& command) {
   if (command.empty() || command[0].starts_with('-')) return PrintUsage("kiln-cc", kUsage, command);
+  ScratchFolder::RemoveOnInterrupt();
   std::string detail;
   const std::variant<Done, Local> result = TryService(command, detail);
   if (const auto* done = std::get_if<Done>(&result)) {

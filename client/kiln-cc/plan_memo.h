@@ -11,6 +11,8 @@
 // A key picks one of a fixed number of files, which bounds the folder. Any fault is a miss.
 #pragma once
 
+#include <filesystem>
+
 #include "client/driver/driver_plan.h"
 
 namespace kiln::cc {

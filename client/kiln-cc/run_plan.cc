@@ -5,6 +5,7 @@
 
 #include "client/driver/cc1_job.h"
 #include "client/driver/driver_plan.h"
+#include "client/driver/scratch_folder.h"
 #include "client/support/launcher.h"
 #include "client/support/reply_files.h"
 #include "proto/common/text.h"

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import subprocess
 
 import pytest
 
@@ -461,3 +463,23 @@ class TestRememberedPlans:
             file.write(data.replace(b"one", b"two"))
         asked, symbols = compile_with("first", "-Ione")
         assert asked and "one" in symbols
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_temporary_folder(tmp_path, interrupt):
+    source = tmp_path / "endless.hip"
+    source.write_text(
+        "typedef int Huge __attribute__((vector_size(1 << 16)));\n"
+        "__attribute__((device, used)) void f(Huge* a, Huge* b) { *a /= *b; }\n"
+    )
+    temporary = tmp_path / "tmp"
+    temporary.mkdir()
+    command = [BIN / "kiln-cc", *HIP[:5], "--offload-device-only", "-c", source, "-o", "a.o"]
+    with Daemon() as daemon:
+        env = {**daemon.kiln.env, "TMPDIR": str(temporary)}
+        with subprocess.Popen(command, cwd=tmp_path, env=env) as launcher:
+            daemon.busy_workers()
+            assert list(temporary.iterdir())
+            launcher.send_signal(interrupt)
+    assert launcher.returncode == -interrupt
+    assert not list(temporary.iterdir())
