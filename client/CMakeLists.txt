@@ -14,16 +14,35 @@ target_link_libraries(kiln_client
 
 # What the programs share.
 add_library(kiln_support STATIC
-  support/files.cc support/launcher.cc support/local_runs.cc support/outage.cc
-  support/reply_files.cc support/reply_text.cc support/subprocess.cc)
+  support/files.cc support/function_text.cc support/launcher.cc support/local_runs.cc
+  support/notable_remarks.cc support/outage.cc support/reply_files.cc support/reply_text.cc
+  support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
+
+# The report's page is kept as three files, and built into the program as one string.
+foreach(part css js html)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${part})
+  file(READ report/page.${part} page_${part})
+endforeach()
+string(REPLACE "%STYLE%" "${page_css}" page_html "${page_html}")
+string(REPLACE "%SCRIPT%" "${page_js}" page_html "${page_html}")
+configure_file(report/page_template.h.in ${KILN_GENERATED_DIR}/client/report/page_template.h @ONLY)
+
+kiln_generate_proto(report_formats ${PROJECT_SOURCE_DIR}
+  client/report/budget.proto client/report/page.proto client/report/sarif.proto)
+add_library(kiln_report STATIC ${report_formats}
+  report/budget.cc report/changes.cc report/comparison.cc report/document.cc report/findings.cc
+  report/gate.cc report/page.cc report/sarif.cc report/saved_replies.cc report/side_by_side.cc
+  report/source_files.cc report/summary.cc)
+target_link_libraries(kiln_report PUBLIC kiln_support)
 
 find_package(CLI11 REQUIRED)
 kiln_generate_proto(cache_report ${PROJECT_SOURCE_DIR} client/kiln/cache_report.proto)
 add_executable(kiln ${cache_report}
   kiln/cache_command.cc kiln/compile_command.cc kiln/compile_flags.cc kiln/console.cc
-  kiln/destinations.cc kiln/main.cc kiln/reproducer.cc kiln/server_commands.cc)
-target_link_libraries(kiln PRIVATE kiln_support CLI11::CLI11)
+  kiln/destinations.cc kiln/main.cc kiln/report_commands.cc kiln/reproducer.cc
+  kiln/server_commands.cc)
+target_link_libraries(kiln PRIVATE kiln_report CLI11::CLI11)
 kiln_program(kiln)
 
 # Reads what the clang driver would do, for kiln-cc and kiln-lsp.
@@ -33,7 +52,8 @@ add_library(kiln_driver STATIC ${plan}
   driver/user_command.cc)
 target_link_libraries(kiln_driver PUBLIC kiln_support)
 
-add_executable(kiln-cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc)
+add_executable(kiln-cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc
+  kiln-cc/saved_reply.cc)
 target_compile_definitions(kiln-cc PRIVATE KILN_LLVM_VERSION="${LLVM_PACKAGE_VERSION}")
 target_link_libraries(kiln-cc PRIVATE kiln_driver)
 kiln_program(kiln-cc)
@@ -46,6 +66,16 @@ target_link_libraries(kiln-dtlto PRIVATE kiln_support kiln_llvm_headers
   ${LLVM_LIBRARY_DIR}/libLLVMBitstreamReader.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a
   ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
 kiln_program(kiln-dtlto)
+
+# Takes LLVM's LSP transport, and no compiler.
+add_executable(kiln-lsp
+  kiln-lsp/analysis.cc kiln-lsp/assembly_lines.cc kiln-lsp/compile_commands.cc
+  kiln-lsp/front_end.cc kiln-lsp/main.cc kiln-lsp/open_file.cc kiln-lsp/presentation.cc
+  kiln-lsp/server.cc kiln-lsp/source_text.cc)
+target_link_libraries(kiln-lsp PRIVATE kiln_driver kiln_llvm_headers CLI11::CLI11
+  ${LLVM_LIBRARY_DIR}/libLLVMSupportLSP.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a
+  ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
+kiln_program(kiln-lsp)
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kiln)

@@ -53,7 +53,7 @@ void ReplaceInWords(Plan::Job& job, const std::string& from, const std::string& 
 
 // HIP's id for a source is a hash of the driver's arguments, so -### changes it, and it ends up in
 // the object. The real command is started, and stopped once it has logged its first job.
-absl::Status RestoreHipId(const Command& command, const std::string& temporary_folder, Plan& plan) {
+absl::Status RestoreHipId(const Command& command, RunOptions options, Plan& plan) {
   constexpr std::string_view kFlag = "-cuid=";
   std::set<std::string> ids;
   for (const Plan::Job& job : plan.jobs()) {
@@ -62,9 +62,8 @@ absl::Status RestoreHipId(const Command& command, const std::string& temporary_f
   }
   if (ids.empty()) return absl::OkStatus();
   if (ids.size() > 1) return absl::UnimplementedError("several HIP sources");
-  ASSIGN_OR_RETURN(
-      const std::string line,
-      RunUntilItPrints(command, {"CC_PRINT_OPTIONS=1", "TMPDIR=" + temporary_folder}, kFlag));
+  options.variables.emplace_back("CC_PRINT_OPTIONS=1");
+  ASSIGN_OR_RETURN(const std::string line, RunUntilItPrints(command, options, kFlag));
   const size_t start = line.find(kFlag);
   if (start == std::string::npos) return absl::UnimplementedError("no HIP id");
   for (Plan::Job& job : *plan.mutable_jobs())
@@ -80,7 +79,7 @@ bool HasColourTerminal() {
          Environment("NO_COLOR").empty();
 }
 
-absl::StatusOr<Plan> AskDriver(const Command& command) {
+absl::StatusOr<Plan> AskDriver(const Command& command, RunOptions options) {
   // The driver names temporary files in $TMPDIR, which is how they can be told from the user's.
   const ScratchFolder temporary;
   if (temporary.path().empty()) return absl::UnavailableError("no temporary folder");
@@ -88,11 +87,12 @@ absl::StatusOr<Plan> AskDriver(const Command& command) {
   question.insert(question.begin() + 1, "-###");
   // The driver sees no terminal now. A flag of the user's comes later, and so still wins.
   if (HasColourTerminal()) question.insert(question.begin() + 1, "-fcolor-diagnostics");
-  ASSIGN_OR_RETURN(const Finished driver, RunCapturing(question, {"TMPDIR=" + temporary.path()}));
+  options.variables.push_back("TMPDIR=" + temporary.path());
+  ASSIGN_OR_RETURN(const Finished driver, RunCapturing(question, options));
   if (driver.exit_status != 0 || !driver.output.empty())
-    return absl::InvalidArgumentError("the driver has no plan");
+    return absl::InvalidArgumentError(driver.errors);
   ASSIGN_OR_RETURN(Plan plan, ParsePlan(driver.errors, temporary.path()));
-  RETURN_IF_ERROR(RestoreHipId(command, temporary.path(), plan));
+  RETURN_IF_ERROR(RestoreHipId(command, options, plan));
   return plan;
 }
 

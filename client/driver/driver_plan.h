@@ -15,9 +15,9 @@ inline constexpr std::string_view kTemporaryFolder{"\0tmp", 4};
 // Whether the driver would colour its messages, if it ran here.
 bool HasColourTerminal();
 
-// Fails if the driver does, and the real command will then say why. UNIMPLEMENTED, with a reason to
+// Fails if the driver does, with all that it printed. UNIMPLEMENTED, with a reason to
 // count, if the plan would not be the real command's.
-absl::StatusOr<Plan> AskDriver(const Command& command);
+absl::StatusOr<Plan> AskDriver(const Command& command, RunOptions options = {});
 
 // Reads what `clang -###` printed when its temporary files were in `temporary_folder`.
 absl::StatusOr<Plan> ParsePlan(std::string_view printed, const std::string& temporary_folder);

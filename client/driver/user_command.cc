@@ -74,6 +74,17 @@ std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
   return std::nullopt;
 }
 
+std::vector<std::string> GuessOutputs(const Command& command) {
+  const Command words = Arguments(command);
+  std::vector<std::string> objects;
+  for (size_t i = words.size(); i-- > 0;) {
+    if (words[i] == "-o" && i + 1 < words.size()) return {words[i + 1]};
+    if (words[i].starts_with("-o") && words[i].ends_with(".o")) return {words[i].substr(2)};
+    if (LooksLikeSource(words[i])) objects.push_back(fs::path(words[i]).stem().string() + ".o");
+  }
+  return Has(words, {"-c"}) && !Has(words, {"-E", "-S", "-fsyntax-only"}) ? objects : Command();
+}
+
 std::string FindDriverOnlyFlag(const Command& command) {
   for (const std::string& word : Arguments(command)) {
     for (const char* flag :

@@ -30,6 +30,9 @@ std::filesystem::path FindCompiler(const Command& command);
 // A reason that needs no plan, if there is one.
 std::optional<Local> Screen(const Command& command, const std::filesystem::path& compiler);
 
+// The file that the command names with -o, or else the object of each of its sources.
+std::vector<std::string> GuessOutputs(const Command& command);
+
 // A flag with which the driver itself does something that its plan does not show, or "".
 std::string FindDriverOnlyFlag(const Command& command);
 

@@ -9,6 +9,7 @@
 #include "client/driver/scratch_folder.h"
 #include "client/kiln-cc/plan_memo.h"
 #include "client/kiln-cc/run_plan.h"
+#include "client/kiln-cc/saved_reply.h"
 #include "client/support/exit_status.h"
 #include "client/support/launcher.h"
 #include "client/support/local_runs.h"
@@ -26,6 +27,7 @@ constexpr char kUsage[] =
     "  cmake -DCMAKE_CXX_COMPILER_LAUNCHER=kiln-cc ...      or      CCACHE_PREFIX=kiln-cc\n"
     "\n"
     "  KILN_SERVER=ADDRESS   the daemon; by default a private one is started\n"
+    "  KILN_SAVE_REPLY=1     leave a.o.kiln.json beside a.o, for `kiln report` and `kiln diff`\n"
     "  KILN_STRICT=1         fail where a RISC-V or AMDGPU compile would run locally\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 
@@ -42,6 +44,7 @@ std::variant<Done, Local> TryService(const Command& command, std::string& detail
 int Main(const Command& command) {
   if (command.empty() || command[0].starts_with('-')) return PrintUsage("kiln-cc", kUsage, command);
   ScratchFolder::RemoveOnInterrupt();
+  if (SavesReplies()) RemoveEarlierReplies(command);
   std::string detail;
   const std::variant<Done, Local> result = TryService(command, detail);
   if (const auto* done = std::get_if<Done>(&result)) {

@@ -6,7 +6,9 @@
 #include "client/driver/cc1_job.h"
 #include "client/driver/driver_plan.h"
 #include "client/driver/scratch_folder.h"
+#include "client/kiln-cc/saved_reply.h"
 #include "client/support/launcher.h"
+#include "client/support/notable_remarks.h"
 #include "client/support/reply_files.h"
 #include "proto/common/text.h"
 
@@ -20,6 +22,8 @@ struct Step {
   Done done;
   std::optional<Local> local;
   std::string detail;
+  // For KILN_SAVE_REPLY. Empty if there is none to save.
+  std::string reply_json = {};
 };
 
 Step Declined(const std::string& reason, std::string detail) {
@@ -50,6 +54,7 @@ Step CompileThroughService(SplitJob job) {
   module.set_name("module.ll");
   module.set_data(std::move(front_end->output));
   DropFolderFromHeader(*module.mutable_data());
+  if (SavesReplies()) *job.request.mutable_remarks() = NotableRemarkOptions();
   absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(job.request);
   if (reply.ok()) reply->set_module_name(ToUtf8(job.source));
   if (const std::string reason = WhyUnusable(reply, KILN_LLVM_VERSION); !reason.empty())
@@ -58,11 +63,14 @@ Step CompileThroughService(SplitJob job) {
   const auto matters = [&](const v1::Diagnostic& diagnostic) {
     return !job.ignores_warnings || diagnostic.severity() != v1::Diagnostic::WARNING;
   };
-  if (std::ranges::any_of(reply->diagnostics(), matters))
-    return Declined("back end warned", Explain(reply));
-
-  if (!WriteOutputs(*reply, {.main = job.object, .split_dwarf = job.dwo}, Links::kReplace).ok())
+  if (std::ranges::any_of(reply->diagnostics(), matters)) {
+    step = Declined("back end warned", Explain(reply));
+  } else if (!WriteOutputs(*reply, {.main = job.object, .split_dwarf = job.dwo}, Links::kReplace)
+                  .ok()) {
     step.local = Local{.reason = "cannot write the output"};
+  }
+  // Even after a warning, since clang will make the same code.
+  if (SavesReplies()) step.reply_json = FormatSavedReply(*std::move(reply), /*one_line=*/true);
   return step;
 }
 
@@ -91,6 +99,19 @@ std::vector<Step> RunSteps(const std::vector<Command>& commands,
     if (std::holds_alternative<Local>(jobs[i])) steps[i] = RunOrdinary(commands[i]);
   }
   return steps;
+}
+
+// Saves all of them or none: a gate would take a missing GPU for one that was dropped.
+absl::Status SaveReplies(const std::vector<Step>& steps,
+                         const std::vector<std::variant<SplitJob, Local>>& jobs,
+                         SavedReplies replies) {
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const auto* split = std::get_if<SplitJob>(&jobs[i]);
+    if (split == nullptr) continue;
+    if (steps[i].reply_json.empty()) return absl::OkStatus();
+    replies.Add(split->object, steps[i].reply_json);
+  }
+  return replies.Write();
 }
 
 // Why the plan as a whole is not for the service, if it is not.
@@ -127,8 +148,14 @@ std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
   }
   if (std::optional<Local> refusal = Refuse(plan, command, compiler, jobs)) return *refusal;
 
+  const std::vector<Step> steps = RunSteps(commands, jobs);
+  const absl::Status saved =
+      SaveReplies(steps, jobs, SavedReplies(commands.back(), scratch ? scratch->path() : ""));
+  if (!saved.ok())
+    return Done{.exit_status = kFailed, .messages = "kiln-cc: error: " + Explain(saved)};
+
   Done done = {.exit_status = 0, .messages = plan.messages()};
-  for (const Step& step : RunSteps(commands, jobs)) {
+  for (const Step& step : steps) {
     detail = step.detail;
     if (step.local) return *step.local;
     done.messages += step.done.messages;

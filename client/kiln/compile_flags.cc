@@ -243,6 +243,9 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
                  "Add the time of each pass to the statistics");
   request.Switch("--text-positions", &CompileRequest::set_text_positions, true,
                  "Give positions in the IR's own text, in place of its debug information");
+  request.Choice("--priority", &CompileRequest::set_priority,
+                 {{"batch", CompileRequest::BATCH}, {"interactive", CompileRequest::INTERACTIVE}},
+                 "An interactive job goes before batch jobs in the queue");
   request.Switch("--no-cache", &CompileRequest::set_no_cache, true,
                  "Compile afresh, and store nothing");
   command

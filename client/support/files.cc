@@ -16,6 +16,14 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
                      : ReadWholeFile(path, kMaxFileBytes);
 }
 
+absl::StatusOr<std::string> ReadText(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return absl::InvalidArgumentError("'" + path + "' is UTF-16; save it as UTF-8");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
 std::vector<size_t> LargestFirst(const std::vector<std::string>& paths) {
   std::vector<std::pair<intmax_t, size_t>> by_size;
   for (size_t i = 0; i < paths.size(); ++i) {

@@ -15,6 +15,9 @@ inline constexpr size_t kMaxFileBytes = 1 << 30;
 // Refuses a file that no server could take, without reading it all.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
+// The same, for UTF-8 that a person may have saved. It drops a byte order mark.
+absl::StatusOr<std::string> ReadText(const std::string& path);
+
 // The order in which to start on the files, as indices, so that no long job starts when the others
 // are nearly done.
 std::vector<size_t> LargestFirst(const std::vector<std::string>& paths);

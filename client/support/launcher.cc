@@ -32,10 +32,14 @@ ClientOptions Options() {
 
 bool IsStrict() { return IsSwitchedOn("KILN_STRICT"); }
 
+bool WantsTransforms() { return IsSwitchedOn("KILN_TRANSFORMS"); }
+
+bool SavesReplies() { return IsSwitchedOn("KILN_SAVE_REPLY"); }
+
 absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request) {
   // Never destroyed: shutting gRPC down takes longer than a cache hit.
   static const Client& client = *new Client(Options());
-  request.mutable_pipeline()->set_stock(!IsSwitchedOn("KILN_TRANSFORMS"));
+  request.mutable_pipeline()->set_stock(!WantsTransforms());
   if (IsStrict()) return client.Compile(request);
   if (IsOutageRecent()) return absl::UnavailableError("the service was away a moment ago");
   const auto start = std::chrono::steady_clock::now();

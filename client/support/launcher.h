@@ -12,6 +12,12 @@ namespace kiln {
 // Whether KILN_STRICT forbids local RISC-V and AMDGPU compiles.
 bool IsStrict();
 
+// Whether KILN_TRANSFORMS adds Kiln's transforms to clang's pipeline.
+bool WantsTransforms();
+
+// Whether KILN_SAVE_REPLY asks for a reply beside each object.
+bool SavesReplies();
+
 // Compiles as stock LLVM would, unless KILN_TRANSFORMS is set. Gives up quickly on a service that
 // is away. Thread-safe.
 absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request);

@@ -1,29 +1,21 @@
 #include "client/support/reply_text.h"
 
-#include <cxxabi.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
 #include <map>
-#include <memory>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "client/support/function_text.h"
 #include "proto/common/text.h"
 
 namespace kiln {
 namespace {
 
 constexpr int kPassesShown = 20;
-
-std::string Demangle(const std::string& name) {
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return plain ? plain.get() : name;
-}
 
 // "file:line:column", or as much of it as is known, or else the module's name.
 template <typename Located>
@@ -70,7 +62,7 @@ void AppendFunctions(std::string& text, const v1::Statistics& statistics) {
   for (const v1::FunctionStatistics& f : statistics.functions()) {
     if (f.kernel()) {
       absl::StrAppendFormat(&kernels, "  %7d %6d %6d %7d %8s %6d %10d  %s\n", f.code_bytes(),
-                            f.vgprs(), f.sgprs(), f.vgpr_spills() + f.sgpr_spills(),
+                            f.vgprs(), f.sgprs(), Spills(f),
                             absl::StrCat(f.scratch_bytes(), f.dynamic_stack() ? "+" : ""),
                             f.lds_bytes(), f.occupancy(), Demangle(f.name()));
     } else {

@@ -34,15 +34,19 @@ absl::StatusOr<std::string> ReadBack(const UniqueFd& file, const Command& comman
   return ReadToEnd(file.get(), "the output of " + command.front(), kMaxFileBytes);
 }
 
-absl::StatusOr<pid_t> Spawn(const Command& command, const std::vector<std::string>& variables,
-                            int output, int errors, bool in_own_group) {
+absl::StatusOr<pid_t> Spawn(const Command& command, const RunOptions& options, int output,
+                            int errors, bool in_own_group) {
   SpawnSetup setup;
   posix_spawn_file_actions_adddup2(&setup.files, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&setup.files, errors, STDERR_FILENO);
+  if (options.no_input)
+    posix_spawn_file_actions_addopen(&setup.files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!options.folder.empty())
+    posix_spawn_file_actions_addchdir_np(&setup.files, options.folder.c_str());
   posix_spawnattr_setflags(&setup.attributes, in_own_group ? POSIX_SPAWN_SETPGROUP : 0);
 
   // getenv takes the first of two settings.
-  std::vector<std::string> environment = variables;
+  std::vector<std::string> environment = options.variables;
   for (char** variable = environ; *variable != nullptr; ++variable)
     environment.emplace_back(*variable);
   pid_t pid = 0;
@@ -54,13 +58,12 @@ absl::StatusOr<pid_t> Spawn(const Command& command, const std::vector<std::strin
 
 }  // namespace
 
-absl::StatusOr<std::string> RunUntilItPrints(const Command& command,
-                                             const std::vector<std::string>& variables,
+absl::StatusOr<std::string> RunUntilItPrints(const Command& command, const RunOptions& options,
                                              std::string_view wanted) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return CannotRun(command, errno);
   const UniqueFd reader(ends[0]);
-  ASSIGN_OR_RETURN(const pid_t pid, Spawn(command, variables, ends[1], UniqueFd(ends[1]).get(),
+  ASSIGN_OR_RETURN(const pid_t pid, Spawn(command, options, ends[1], UniqueFd(ends[1]).get(),
                                           /*in_own_group=*/true));
   std::string line;
   for (char next = 0; read(reader.get(), &next, 1) == 1;) {
@@ -72,14 +75,19 @@ absl::StatusOr<std::string> RunUntilItPrints(const Command& command,
   return line.find(wanted) != std::string::npos ? line : "";
 }
 
-absl::StatusOr<Finished> RunCapturing(const Command& command,
-                                      const std::vector<std::string>& variables) {
+absl::StatusOr<Finished> RunCapturing(const Command& command, const RunOptions& options) {
   // Files in memory, unlike pipes, never make the child wait.
   const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
   const UniqueFd errors(memfd_create("errors", MFD_CLOEXEC));
   if (!output || !errors) return CannotRun(command, errno);
   ASSIGN_OR_RETURN(const pid_t pid,
-                   Spawn(command, variables, output.get(), errors.get(), /*in_own_group=*/false));
+                   Spawn(command, options, output.get(), errors.get(), /*in_own_group=*/false));
+  {
+    // Until it is reaped, its number can be no other process's.
+    const std::stop_callback on_stop(options.stop, [pid] { kill(pid, SIGKILL); });
+    siginfo_t ended;
+    TEMP_FAILURE_RETRY(waitid(P_PID, pid, &ended, WEXITED | WNOWAIT));
+  }
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0) return CannotRun(command, errno);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -19,14 +20,23 @@ struct Finished {
   std::string errors;
 };
 
-// Runs it to its end, and keeps what it prints. Each of `variables` is NAME=VALUE.
-absl::StatusOr<Finished> RunCapturing(const Command& command,
-                                      const std::vector<std::string>& variables = {});
+struct RunOptions {
+  // Each is NAME=VALUE.
+  std::vector<std::string> variables = {};
+  // Where it runs. Empty is here.
+  std::string folder = {};
+  // Kills it, from any thread.
+  std::stop_token stop = {};
+  // Gives it an empty standard input, in place of this program's.
+  bool no_input = false;
+};
+
+// Runs it to its end, and keeps what it prints.
+absl::StatusOr<Finished> RunCapturing(const Command& command, const RunOptions& options = {});
 
 // Runs it until a line of its standard error holds `wanted`, then kills it and all that it started.
 // Returns that line, or "" if there was none.
-absl::StatusOr<std::string> RunUntilItPrints(const Command& command,
-                                             const std::vector<std::string>& variables,
+absl::StatusOr<std::string> RunUntilItPrints(const Command& command, const RunOptions& options,
                                              std::string_view wanted);
 
 // Becomes the command. Returns only if that fails.

@@ -1,6 +1,6 @@
 import argparse
 
-from bench import cache_speed, compile_speed, sizing
+from bench import cache_speed, compile_speed, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -13,6 +13,8 @@ BENCHMARKS = {
         cache_speed.edits,
         cache_speed.scale,
         sizing.sizing,
+        tool_speed.editor,
+        tool_speed.report,
     )
 }
 

@@ -1,0 +1,68 @@
+#include "client/kiln-lsp/analysis.h"
+
+#include "client/support/notable_remarks.h"
+#include "proto/common/status.h"
+#include "proto/common/text.h"
+
+namespace kiln::lsp {
+
+Analyzer::Analyzer(const std::string& path, bool is_ir, const Settings& settings,
+                   const Client& client)
+    : path_(path),
+      is_ir_(is_ir),
+      settings_(settings),
+      client_(client),
+      front_end_(path, settings) {}
+
+Analysis Analyzer::Analyze(const Buffers& buffers, const std::stop_token& stop) {
+  Analysis analysis = {.file = ToUtf8(path_), .text = buffers.at(path_)};
+  absl::StatusOr<v1::CompileResponse> reply =
+      is_ir_ ? CompileIr(analysis.text->text(), stop) : CompileSource(buffers, stop);
+  if (reply.ok()) {
+    analysis.reply = *std::move(reply);
+  } else if (!absl::IsNotFound(reply.status())) {
+    analysis.status = reply.status();
+  }
+  return analysis;
+}
+
+absl::StatusOr<v1::CompileResponse> Analyzer::CompileIr(const std::string& text,
+                                                        const std::stop_token& stop) const {
+  const llvm::StringRef ir = text;
+  if (ir.trim().empty()) return v1::CompileResponse();
+  v1::CompileRequest request;
+  request.add_inputs()->set_data(text);
+  request.set_text_positions(true);
+  // A request may not contradict its module.
+  if (ir.contains("\"amdgcn-") && !ir.contains("\"target-cpu\""))
+    request.mutable_target()->set_cpu(ToUtf8(settings_.gpu));
+  return Send(std::move(request), stop);
+}
+
+absl::StatusOr<v1::CompileResponse> Analyzer::CompileSource(const Buffers& buffers,
+                                                            const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(FrontEnd::Result source, front_end_.Run(buffers, stop));
+  if (source.errors.empty()) return Send(std::move(source.request), stop);
+  v1::CompileResponse reply;
+  reply.set_outcome(v1::CompileResponse::REJECTED);
+  if (!settings_.no_front_end_errors)
+    reply.mutable_diagnostics()->Assign(source.errors.begin(), source.errors.end());
+  return reply;
+}
+
+absl::StatusOr<v1::CompileResponse> Analyzer::Send(v1::CompileRequest request,
+                                                   const std::stop_token& stop) const {
+  request.mutable_inputs(0)->set_name(ToUtf8(path_));
+  request.set_emit(v1::Output::ASSEMBLY);
+  request.set_priority(v1::CompileRequest::INTERACTIVE);
+  v1::RemarkOptions& remarks = *request.mutable_remarks() = NotableRemarkOptions();
+  if (!settings_.remarks.empty()) {
+    for (std::string* filter :
+         {remarks.mutable_passed(), remarks.mutable_missed(), remarks.mutable_analysis()}) {
+      *filter = ToUtf8(settings_.remarks);
+    }
+  }
+  return client_.Compile(request, {.stop = stop});
+}
+
+}  // namespace kiln::lsp

@@ -1,0 +1,115 @@
+#include "client/kiln-lsp/open_file.h"
+
+namespace kiln::lsp {
+namespace {
+
+constexpr std::chrono::milliseconds kFirstRetry{500};
+constexpr std::chrono::milliseconds kLongestRetry{10'000};
+
+}  // namespace
+
+OpenFile::OpenFile(const std::string& path, bool is_ir, std::shared_ptr<const SourceText> saved,
+                   const Settings& settings, const Client& client, Listener listener)
+    : path_(path),
+      listener_(std::move(listener)),
+      analyzer_(path, is_ir, settings, client),
+      saved_text_(std::move(saved)),
+      thread_(std::bind_front(&OpenFile::Work, this)) {}
+
+OpenFile::~OpenFile() {
+  {
+    const Lock lock(mutex_);
+    thread_.request_stop();
+    running_.request_stop();
+  }
+  thread_.join();
+  for (Question& question : questions_) question({}, {});
+}
+
+void OpenFile::Update(Buffers buffers, int64_t version, std::chrono::milliseconds delay) {
+  const Lock lock(mutex_);
+  buffers_ = std::move(buffers);
+  version_ = version;
+  fresh_ = false;
+  running_.request_stop();
+  Schedule(delay);
+}
+
+void OpenFile::MarkSaved(std::shared_ptr<const SourceText> saved) {
+  const Lock lock(mutex_);
+  if (saved != nullptr) saved_text_ = std::move(saved);
+  saved_figures_.reset();
+  // A compile that is running is left to finish. Otherwise this picks up what changed on the disk.
+  if (std::exchange(fresh_, false)) Schedule({});
+}
+
+void OpenFile::Ask(Question question) {
+  const Lock lock(mutex_);
+  if (fresh_) return question(latest_, saved_figures_.value_or(v1::Statistics()));
+  questions_.push_back(std::move(question));
+}
+
+void OpenFile::Schedule(std::chrono::milliseconds delay) {
+  due_ = Clock::now() + delay;
+  rescheduled_.notify_one();
+}
+
+void OpenFile::Work(const std::stop_token& closing) {
+  std::chrono::milliseconds retry = kFirstRetry;
+  Lock lock(mutex_);
+  while (!closing.stop_requested()) {
+    if (const std::optional<Clock::time_point> due = due_; !due || Clock::now() < *due) {
+      const auto moved = [&] { return due_ != due; };
+      due ? rescheduled_.wait_until(lock, closing, *due, moved)
+          : rescheduled_.wait(lock, closing, moved);
+      continue;
+    }
+    due_.reset();
+    running_ = std::stop_source();
+    // Errors go out at once. Only the lenses wait for the saved text.
+    if (!AnalyzeLatest(lock) || !AnalyzeSaved(lock)) continue;
+
+    fresh_ = true;
+    const v1::Statistics saved = saved_figures_.value_or(v1::Statistics());
+    for (Question& question : std::exchange(questions_, {})) question(latest_, saved);
+    listener_.on_fresh();
+
+    const bool away = absl::IsUnavailable(latest_.status);
+    if (away) Schedule(retry);
+    retry = away ? std::min(2 * retry, kLongestRetry) : kFirstRetry;
+  }
+}
+
+bool OpenFile::AnalyzeLatest(Lock& lock) {
+  std::optional<Analysis> analysis = Analyze(Buffers(buffers_), lock);
+  if (!analysis) return false;
+  latest_ = *std::move(analysis);
+  listener_.on_analysis(latest_, version_);
+  return true;
+}
+
+bool OpenFile::AnalyzeSaved(Lock& lock) {
+  if (latest_.reply.outcome() != v1::CompileResponse::COMPILED) return true;
+  if (buffers_.size() == 1 && latest_.text->text() == saved_text_->text())
+    saved_figures_ = latest_.reply.statistics();
+  while (!saved_figures_) {
+    const auto text = saved_text_;
+    const std::optional<Analysis> saved = Analyze({{path_, text}}, lock);
+    if (!saved) return false;
+    if (!saved->status.ok()) break;
+    // It may have been saved again meanwhile.
+    if (text == saved_text_) saved_figures_ = saved->reply.statistics();
+  }
+  return true;
+}
+
+std::optional<Analysis> OpenFile::Analyze(const Buffers& buffers, Lock& lock) {
+  const std::stop_token stop = running_.get_token();
+  lock.unlock();
+  Analysis analysis = analyzer_.Analyze(buffers, stop);
+  lock.lock();
+  if (stop.stop_requested()) return std::nullopt;
+  return analysis;
+}
+
+}  // namespace kiln::lsp

@@ -1,0 +1,77 @@
+// Keeps the analysis of one file that is open in the editor up to date, on a thread of its own.
+//
+// A change cancels the compile that is running, and starts another once the text has been still for
+// a moment. While the service is away, the compile is tried again from time to time. Thread-safe.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "client/kiln-lsp/analysis.h"
+#include "llvm/ADT/FunctionExtras.h"
+
+namespace kiln::lsp {
+
+class OpenFile {
+ public:
+  // All callbacks run under the file's lock, so they must not call it.
+  struct Listener {
+    // `version` is the editor's number for the text.
+    std::function<void(const Analysis&, int64_t version)> on_analysis;
+    // There are new answers for those who ask.
+    std::function<void()> on_fresh;
+  };
+  // `saved` has the figures of the text as it was last saved, or none.
+  using Question = llvm::unique_function<void(const Analysis&, const v1::Statistics& saved)>;
+
+  // It starts at the first Update. `saved` is the text on the disk.
+  OpenFile(const std::string& path, bool is_ir, std::shared_ptr<const SourceText> saved,
+           const Settings& settings, const Client& client, Listener listener);
+  // Answers the questions that are left with an empty analysis.
+  ~OpenFile();
+
+  // `buffers` holds this file's text, and that of any unsaved header.
+  void Update(Buffers buffers, int64_t version, std::chrono::milliseconds delay);
+  // Changes are now counted from `saved`, with the headers as they are on the disk. Null keeps the
+  // saved text, for when only a header was saved.
+  void MarkSaved(std::shared_ptr<const SourceText> saved);
+
+  // Answers once the analysis is of the latest text, which may be at once.
+  void Ask(Question question);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+
+  void Work(const std::stop_token& closing);
+  // These two release the lock while they compile, and return false if that was cancelled.
+  bool AnalyzeLatest(Lock& lock);
+  bool AnalyzeSaved(Lock& lock);
+  std::optional<Analysis> Analyze(const Buffers& buffers, Lock& lock);
+  void Schedule(std::chrono::milliseconds delay);
+
+  const std::string path_;
+  const Listener listener_;
+  // For the thread alone.
+  Analyzer analyzer_;
+
+  std::mutex mutex_;
+  std::condition_variable_any rescheduled_;
+  Buffers buffers_;
+  int64_t version_ = 0;
+  std::shared_ptr<const SourceText> saved_text_;
+  std::optional<Clock::time_point> due_;
+  std::stop_source running_;
+  bool fresh_ = false;
+  Analysis latest_;
+  // Empty until the saved text has been compiled.
+  std::optional<v1::Statistics> saved_figures_;
+  std::vector<Question> questions_;
+
+  std::jthread thread_;
+};
+
+}  // namespace kiln::lsp

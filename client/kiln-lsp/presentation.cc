@@ -1,0 +1,190 @@
+#include "client/kiln-lsp/presentation.h"
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/kiln-lsp/assembly_lines.h"
+#include "client/support/function_text.h"
+#include "client/support/notable_remarks.h"
+#include "llvm/ADT/StringExtras.h"
+#include "proto/common/text.h"
+
+namespace kiln::lsp {
+namespace {
+
+using absl::StrCat;
+using llvm::json::Array;
+using llvm::json::Object;
+using llvm::lsp::DiagnosticSeverity;
+using Figures = v1::FunctionStatistics;
+
+// clang makes each OpenCL kernel's body a function too, which is rarely called.
+bool IsKernelBody(llvm::StringRef function) { return function.contains("__clang_ocl_kern_imp_"); }
+
+Object Diagnostic(const llvm::lsp::Range& range, DiagnosticSeverity severity, std::string message) {
+  return Object{{"range", range},
+                {"severity", static_cast<int>(severity)},
+                {"source", "kiln"},
+                {"message", std::move(message)}};
+}
+
+// The assembler knows no source lines, but quotes the one that it rejects.
+uint32_t FindQuotedLine(const SourceText& text, llvm::StringRef message) {
+  const llvm::StringRef quoted = message.rsplit("\n    ").second;
+  const uint32_t line = text.FindLine(quoted);
+  return line > 0 ? line : text.FindLine(llvm::getToken(quoted).first);
+}
+
+Object Present(const Analysis& analysis, const v1::Diagnostic& diagnostic) {
+  const auto severity = diagnostic.severity() == v1::Diagnostic::ERROR ? DiagnosticSeverity::Error
+                        : diagnostic.severity() == v1::Diagnostic::WARNING
+                            ? DiagnosticSeverity::Warning
+                            : DiagnosticSeverity::Information;
+  if (diagnostic.file() == analysis.file) {
+    return Diagnostic(analysis.text->RangeAt(diagnostic.line(), diagnostic.column()), severity,
+                      diagnostic.message());
+  }
+  std::string message;
+  if (!diagnostic.file().empty()) message = StrCat(diagnostic.file(), ":", diagnostic.line(), ": ");
+  if (!diagnostic.function().empty())
+    message += "in function '" + ToUtf8(Demangle(diagnostic.function())) + "': ";
+  return Diagnostic(analysis.text->RangeAt(FindQuotedLine(*analysis.text, diagnostic.message()), 0),
+                    severity, message + diagnostic.message());
+}
+
+// Those in this file, once each, although a line may be inlined in many places.
+std::vector<const v1::Remark*> RemarksToShow(const Analysis& analysis, const Settings& settings) {
+  std::vector<const v1::Remark*> remarks;
+  std::set<std::pair<uint32_t, std::string_view>> seen;
+  for (const v1::Remark& remark : analysis.reply.remarks()) {
+    if (remark.file() == analysis.file && remark.line() > 0 && !IsKernelBody(remark.function()) &&
+        (!settings.remarks.empty() || IsNotable(remark, analysis.reply.target())) &&
+        seen.emplace(remark.line(), remark.message()).second) {
+      remarks.push_back(&remark);
+    }
+  }
+  return remarks;
+}
+
+std::string HintLabel(const v1::Remark& remark) {
+  constexpr size_t kMaxBytes = 60;
+  for (const v1::Remark::Argument& argument : remark.arguments()) {
+    if (argument.key() == "VectorizationFactor") return "vectorized: " + argument.value();
+    if (argument.key() == "UnrollCount") return "unrolled: " + argument.value();
+  }
+  return Abbreviate(remark.message(), kMaxBytes);
+}
+
+std::string LensTitle(const Figures& now, const Figures& saved) {
+  const auto change = [](uint64_t to, uint64_t from) {
+    return to == from ? "" : absl::StrFormat(" (%+d)", static_cast<int64_t>(to - from));
+  };
+  const auto figure = [&](const char* name, uint32_t (Figures::*get)() const, const char* unit) {
+    return StrCat(name, " ", (now.*get)(), unit, change((now.*get)(), (saved.*get)()));
+  };
+  const std::string code = figure("code", &Figures::code_bytes, " B");
+  if (!now.kernel()) return StrCat(code, " · ", figure("stack", &Figures::stack_bytes, " B"));
+  const std::string limits = FormatOccupancyLimits(now);
+  return llvm::join_items(
+      " · ",
+      StrCat("occupancy ", FormatOccupancy(now), change(now.occupancy(), saved.occupancy()),
+             limits.empty() ? "" : ", limited by " + limits),
+      figure("VGPRs", &Figures::vgprs, ""), figure("SGPRs", &Figures::sgprs, ""),
+      StrCat("spills ", Spills(now), change(Spills(now), Spills(saved))),
+      figure("scratch", &Figures::scratch_bytes, now.dynamic_stack() ? "+ B" : " B"),
+      figure("LDS", &Figures::lds_bytes, " B"), code);
+}
+
+}  // namespace
+
+Array DiagnosticsOf(const Analysis& analysis, const Settings& settings, bool with_hints) {
+  Array diagnostics;
+  if (!analysis.status.ok()) {
+    diagnostics.push_back(Diagnostic(analysis.text->RangeAt(1, 0), DiagnosticSeverity::Warning,
+                                     ToUtf8(std::string(analysis.status.message()))));
+  }
+  for (const v1::Diagnostic& diagnostic : analysis.reply.diagnostics())
+    diagnostics.push_back(Present(analysis, diagnostic));
+  for (const v1::Remark* remark : RemarksToShow(analysis, settings)) {
+    const bool is_hint = remark->kind() == v1::Remark::PASSED;
+    if (is_hint && !with_hints) continue;
+    Object diagnostic = Diagnostic(
+        analysis.text->RangeAt(remark->line(), remark->column()),
+        is_hint ? DiagnosticSeverity::Hint : DiagnosticSeverity::Information, remark->message());
+    if (!remark->pass().empty()) diagnostic["code"] = remark->pass();
+    diagnostics.push_back(std::move(diagnostic));
+  }
+  return diagnostics;
+}
+
+Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
+                   const llvm::lsp::Range& range) {
+  Array hints;
+  for (const v1::Remark* remark : RemarksToShow(analysis, settings)) {
+    const llvm::lsp::Position end = analysis.text->RangeAt(remark->line(), 0).end;
+    if (remark->kind() != v1::Remark::PASSED || end.line < range.start.line ||
+        end.line > range.end.line)
+      continue;
+    hints.push_back(Object{{"position", end},
+                           {"label", HintLabel(*remark)},
+                           {"tooltip", remark->message()},
+                           {"paddingLeft", true}});
+  }
+  return hints;
+}
+
+Array LensesOf(const Analysis& analysis, const v1::Statistics& saved) {
+  constexpr size_t kMaxNameBytes = 60;
+  std::map<std::string_view, const Figures*> before;
+  for (const Figures& function : saved.functions()) before[function.name()] = &function;
+  std::map<uint32_t, std::vector<const Figures*>> by_line;
+  for (const Figures& function : analysis.reply.statistics().functions()) {
+    if (function.file() == analysis.file && function.line() > 0 && !IsKernelBody(function.name()))
+      by_line[function.line()].push_back(&function);
+  }
+
+  Array lenses;
+  for (const auto& [line, functions] : by_line) {
+    for (const Figures* function : functions) {
+      const auto earlier = before.find(function->name());
+      std::string title =
+          LensTitle(*function, earlier == before.end() ? *function : *earlier->second);
+      // A template has one for each instance.
+      if (functions.size() > 1)
+        title.insert(
+            0, Abbreviate(WithoutParameters(Demangle(function->name())), kMaxNameBytes) + ": ");
+      lenses.push_back(Object{{"range", analysis.text->RangeAt(line, 0)},
+                              {"command", Object{{"title", std::move(title)}, {"command", ""}}}});
+    }
+  }
+  return lenses;
+}
+
+llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& position) {
+  constexpr size_t kMaxLines = 60;
+  if (analysis.reply.outputs().empty()) return nullptr;
+  std::vector<FunctionPart> parts =
+      InstructionsOfLine(analysis.reply.outputs(0).data(), analysis.file, position.line + 1);
+  const auto is_body = [](const FunctionPart& part) { return IsKernelBody(part.function); };
+  if (!std::ranges::all_of(parts, is_body)) std::erase_if(parts, is_body);
+  if (parts.empty()) return nullptr;
+
+  const char* comment = analysis.reply.target().triple().starts_with("riscv") ? "# " : "; ";
+  std::vector<std::string> lines;
+  for (const FunctionPart& part : parts) {
+    lines.push_back(StrCat(comment, Count(part.instructions.size(), "instruction"), " in ",
+                           Demangle(part.function)));
+    llvm::append_range(lines, part.instructions);
+  }
+  if (const size_t count = lines.size(); count > kMaxLines) {
+    lines.resize(kMaxLines);
+    lines.push_back(StrCat(comment, "and ", Count(count - kMaxLines, "more line")));
+  }
+  // No line starts with a backtick, so none can close the block.
+  return Object{
+      {"contents", Object{{"kind", "markdown"},
+                          {"value", "```asm\n" + ToUtf8(llvm::join(lines, "\n")) + "\n```"}}}};
+}
+
+}  // namespace kiln::lsp

@@ -1,0 +1,23 @@
+// An analysis, as the protocol's diagnostics, inlay hints, lenses and hovers.
+#pragma once
+
+#include "client/kiln-lsp/analysis.h"
+#include "llvm/Support/JSON.h"
+
+namespace kiln::lsp {
+
+// Errors, warnings, and remarks on what was missed. `with_hints` adds those on what was done.
+llvm::json::Array DiagnosticsOf(const Analysis& analysis, const Settings& settings,
+                                bool with_hints);
+
+// The remarks on what was done, at the ends of the lines in `range`.
+llvm::json::Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
+                               const llvm::lsp::Range& range);
+
+// Each function's figures, and how they differ from those in `saved`.
+llvm::json::Array LensesOf(const Analysis& analysis, const v1::Statistics& saved);
+
+// The assembly of the line at `position`, or null.
+llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& position);
+
+}  // namespace kiln::lsp

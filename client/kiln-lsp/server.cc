@@ -1,0 +1,250 @@
+#include "client/kiln-lsp/server.h"
+
+#include <atomic>
+
+#include "client/driver/user_command.h"
+#include "client/kiln-lsp/open_file.h"
+#include "client/kiln-lsp/presentation.h"
+#include "client/support/files.h"
+#include "llvm/Support/LSP/Transport.h"
+
+namespace kiln::lsp {
+namespace {
+
+namespace protocol = llvm::lsp;
+using llvm::json::Object;
+using llvm::json::Value;
+using Reply = protocol::Callback<Value>;
+
+// Messages that LLVM has no type for, or none with these fields.
+struct FileParams {
+  protocol::TextDocumentIdentifier file;
+};
+
+bool fromJSON(const Value& json, FileParams& params, llvm::json::Path path) {
+  llvm::json::ObjectMapper mapper(json, path);
+  return mapper && mapper.map("textDocument", params.file);
+}
+
+struct EditorAbilities {
+  bool inlay_hints = false;
+  bool refreshes_inlay_hints = false;
+  bool refreshes_lenses = false;
+};
+
+const Value* Find(const Value& json, std::initializer_list<llvm::StringRef> keys) {
+  const Value* found = &json;
+  for (const llvm::StringRef key : keys) {
+    const Object* object = found != nullptr ? found->getAsObject() : nullptr;
+    found = object != nullptr ? object->get(key) : nullptr;
+  }
+  return found;
+}
+
+bool fromJSON(const Value& json, EditorAbilities& editor, llvm::json::Path /*path*/) {
+  const auto refreshes = [&](llvm::StringRef feature) {
+    const Value* flag = Find(json, {"capabilities", "workspace", feature, "refreshSupport"});
+    return flag != nullptr && flag->getAsBoolean() == true;
+  };
+  editor = {.inlay_hints = Find(json, {"capabilities", "textDocument", "inlayHint"}) != nullptr,
+            .refreshes_inlay_hints = refreshes("inlayHint"),
+            .refreshes_lenses = refreshes("codeLens")};
+  return true;
+}
+
+// Handlers run on the main thread. Each file's thread only sends.
+class Server {
+ public:
+  Server(const Settings& settings, const Client& client, protocol::MessageHandler& messages)
+      : settings_(settings),
+        client_(client),
+        publish_(messages.outgoingNotification<Value>("textDocument/publishDiagnostics")),
+        refresh_lenses_(Refresher(messages, "workspace/codeLens/refresh")),
+        refresh_hints_(Refresher(messages, "workspace/inlayHint/refresh")) {
+    messages.method("initialize", this, &Server::Initialize);
+    messages.method("shutdown", this, &Server::Shutdown);
+    messages.notification("textDocument/didOpen", this, &Server::Open);
+    messages.notification("textDocument/didChange", this, &Server::Change);
+    messages.notification("textDocument/didSave", this, &Server::Save);
+    messages.notification("textDocument/didClose", this, &Server::Close);
+    messages.method("textDocument/codeLens", this, &Server::Lenses);
+    messages.method("textDocument/inlayHint", this, &Server::InlayHints);
+    messages.method("textDocument/hover", this, &Server::Hover);
+  }
+
+  bool was_shut_down() const { return was_shut_down_; }
+
+ private:
+  struct File {
+    std::shared_ptr<const SourceText> text;
+    int64_t version = 0;
+    bool is_ir = false;
+    // Any other file may include it.
+    bool is_header = false;
+    bool is_unsaved = false;
+    std::unique_ptr<OpenFile> compiler = nullptr;
+  };
+
+  static protocol::OutgoingRequest<Value> Refresher(protocol::MessageHandler& messages,
+                                                    llvm::StringLiteral method) {
+    return messages.outgoingRequest<Value, protocol::NoParams>(
+        method, [](const Value&, llvm::Expected<protocol::NoParams> result) {
+          llvm::consumeError(result.takeError());
+        });
+  }
+
+  void Initialize(const EditorAbilities& editor, Reply reply) {
+    editor_ = editor;
+    editor_.inlay_hints &= !settings_.no_inlay_hints;
+    // LLVM's incremental edits count bytes, so take the whole text each time.
+    Object sync{{"openClose", true},
+                {"change", static_cast<int>(protocol::TextDocumentSyncKind::Full)},
+                {"save", Object{}}};
+    reply(Object{{"serverInfo", Object{{"name", "kiln-lsp"}, {"version", KILN_VERSION}}},
+                 {"capabilities", Object{{"textDocumentSync", std::move(sync)},
+                                         {"codeLensProvider", Object{{"resolveProvider", false}}},
+                                         {"inlayHintProvider", !settings_.no_inlay_hints},
+                                         {"hoverProvider", true}}}});
+  }
+
+  void Shutdown(const protocol::NoParams& /*params*/, Reply reply) {
+    was_shut_down_ = true;
+    files_.clear();
+    reply(nullptr);
+  }
+
+  void Open(const protocol::DidOpenTextDocumentParams& params) {
+    const protocol::TextDocumentItem& item = params.textDocument;
+    const std::string path = item.uri.file().str();
+    const bool is_ir = path.ends_with(".ll") || item.languageId == "llvm";
+    // An editor that restarts its servers opens text that was never saved.
+    auto saved = std::make_shared<const SourceText>(ReadFile(path).value_or(item.text));
+    File& file = files_[path] = {.text = std::make_shared<const SourceText>(item.text),
+                                 .version = item.version,
+                                 .is_ir = is_ir,
+                                 .is_header = !is_ir && !cc::LooksLikeSource(path)};
+    file.is_unsaved = file.text->text() != saved->text();
+    file.compiler = std::make_unique<OpenFile>(
+        path, is_ir, std::move(saved), settings_, client_,
+        OpenFile::Listener{.on_analysis = std::bind_front(&Server::Publish, this, item.uri),
+                           .on_fresh = [this] { AskForRefresh(); }});
+    Update(path, file, {});
+    if (file.is_header && file.is_unsaved) UpdateSources({});
+  }
+
+  void Change(const protocol::DidChangeTextDocumentParams& params) {
+    const auto found = files_.find(params.textDocument.uri.file().str());
+    if (found == files_.end() || params.contentChanges.empty()) return;
+    auto& [path, file] = *found;
+    file.text = std::make_shared<const SourceText>(params.contentChanges.back().text);
+    file.version = params.textDocument.version;
+    file.is_unsaved = true;
+    Update(path, file, settings_.debounce);
+    if (file.is_header) UpdateSources(settings_.debounce);
+  }
+
+  void Save(const FileParams& params) {
+    const auto found = files_.find(params.file.uri.file().str());
+    if (found == files_.end()) return;
+    File& file = found->second;
+    file.is_unsaved = false;
+    file.compiler->MarkSaved(file.text);
+    if (!file.is_header) return;
+    for (auto& [path, other] : files_) {
+      if (!other.is_ir) other.compiler->MarkSaved(nullptr);
+    }
+    UpdateSources({});
+  }
+
+  void Close(const FileParams& params) {
+    const auto found = files_.find(params.file.uri.file().str());
+    if (found == files_.end()) return;
+    const bool changes_others = found->second.is_header && found->second.is_unsaved;
+    files_.erase(found);
+    publish_(Object{{"uri", params.file.uri}, {"diagnostics", llvm::json::Array()}});
+    if (changes_others) UpdateSources({});
+  }
+
+  void Lenses(const FileParams& params, Reply reply) {
+    Answer(params.file, std::move(reply), LensesOf);
+  }
+
+  void InlayHints(const protocol::InlayHintsParams& params, Reply reply) {
+    Answer(params.textDocument, std::move(reply),
+           [this, range = params.range](const Analysis& analysis, const v1::Statistics&) {
+             return InlayHintsOf(analysis, settings_, range);
+           });
+  }
+
+  void Hover(const protocol::TextDocumentPositionParams& params, Reply reply) {
+    const auto found = files_.find(params.textDocument.uri.file().str());
+    Answer(
+        params.textDocument, std::move(reply),
+        [position = params.position, text = found == files_.end() ? nullptr : found->second.text](
+            const Analysis& analysis, const v1::Statistics&) {
+          // After another edit, the position is of some other line.
+          return analysis.text == text ? HoverOf(analysis, position) : nullptr;
+        });
+  }
+
+  // The reply waits for the compile, so that an editor which cannot be told to ask again still gets
+  // figures for the text that it has.
+  template <typename Present>
+  void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, Present present) {
+    const auto found = files_.find(file.uri.file().str());
+    if (found == files_.end()) return reply(nullptr);
+    found->second.compiler->Ask([reply = std::move(reply), present](
+                                    const Analysis& analysis, const v1::Statistics& saved) mutable {
+      reply(Value(present(analysis, saved)));
+    });
+  }
+
+  void Update(const std::string& path, const File& file, std::chrono::milliseconds delay) {
+    Buffers buffers = {{path, file.text}};
+    for (const auto& [other_path, other] : files_) {
+      if (!file.is_ir && other.is_header && other.is_unsaved) buffers[other_path] = other.text;
+    }
+    file.compiler->Update(std::move(buffers), file.version, delay);
+  }
+
+  void UpdateSources(std::chrono::milliseconds delay) {
+    for (const auto& [path, file] : files_) {
+      if (!file.is_ir && !file.is_header) Update(path, file, delay);
+    }
+  }
+
+  void Publish(const protocol::URIForFile& uri, const Analysis& analysis, int64_t version) {
+    publish_(Object{{"uri", uri},
+                    {"version", version},
+                    {"diagnostics", DiagnosticsOf(analysis, settings_, !editor_.inlay_hints)}});
+  }
+
+  void AskForRefresh() {
+    if (editor_.refreshes_lenses) refresh_lenses_(nullptr, ++last_request_id_);
+    if (editor_.inlay_hints && editor_.refreshes_inlay_hints)
+      refresh_hints_(nullptr, ++last_request_id_);
+  }
+
+  const Settings& settings_;
+  const Client& client_;
+  protocol::OutgoingNotification<Value> publish_;
+  protocol::OutgoingRequest<Value> refresh_lenses_;
+  protocol::OutgoingRequest<Value> refresh_hints_;
+  std::atomic<int64_t> last_request_id_ = 0;
+  EditorAbilities editor_;
+  bool was_shut_down_ = false;
+  // Last, so that its threads end before what they use.
+  std::map<std::string, File> files_;
+};
+
+}  // namespace
+
+ExitStatus Serve(const Settings& settings, const Client& client) {
+  protocol::JSONTransport transport(stdin, llvm::outs());
+  protocol::MessageHandler messages(transport);
+  Server server(settings, client, messages);
+  llvm::consumeError(transport.run(messages));
+  return server.was_shut_down() ? kDone : kFailed;
+}
+
+}  // namespace kiln::lsp

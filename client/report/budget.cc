@@ -1,0 +1,117 @@
+#include "client/report/budget.h"
+
+#include <fnmatch.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "client/support/files.h"
+#include "client/support/function_text.h"
+#include "proto/common/status.h"
+
+namespace kiln::report {
+namespace {
+
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+
+constexpr uint32_t kNewestVersion = 1;
+
+std::string KeysOf(const Descriptor& type) {
+  std::string keys;
+  for (int i = 0; i < type.field_count(); ++i)
+    absl::StrAppend(&keys, i > 0 ? ", " : "", type.field(i)->name());
+  return keys;
+}
+
+class FirstError : public google::protobuf::io::ErrorCollector {
+ public:
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (!text_.empty()) return;
+    // Protobuf says: Message type "TYPE" has no field named "KEY".
+    const std::vector<std::string> parts = absl::StrSplit(message, '"');
+    if (parts.size() == 5 && parts[2] == " has no field named ") {
+      const bool in_rule = parts[1] == Rule::descriptor()->full_name();
+      text_ = absl::StrCat(line + 1, ": unknown key '", parts[3], "'; the keys ",
+                           in_rule ? "of a function's rule" : "outside `function { ... }`", " are ",
+                           KeysOf(in_rule ? *Rule::descriptor() : *Budget::descriptor()));
+    } else {
+      text_ = absl::StrCat(line + 1, ": ", message,
+                           "; a budget is written as `function { name: \"f\" max_vgprs: 64 }`");
+    }
+  }
+  // It starts with the line's number.
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+// Limits are numbered after the patterns, and those for kernels last.
+int LastFieldSet(const Rule& rule) {
+  std::vector<const FieldDescriptor*> fields;
+  Rule::GetReflection()->ListFields(rule, &fields);
+  return fields.empty() ? 0 : fields.back()->number();
+}
+
+// What is wrong with a budget that parsed, or "".
+std::string FindMistake(const Budget& budget) {
+  if (budget.version() > kNewestVersion) {
+    return absl::StrCat("it has version ", budget.version(), ", and this kiln reads up to ",
+                        kNewestVersion, "; upgrade kiln");
+  }
+  if (budget.function().empty() && !budget.has_max_total_code_bytes() &&
+      !budget.has_max_total_code_growth_percent()) {
+    return "it sets no limit; add one, or leave --budget out";
+  }
+  bool finite = std::isfinite(budget.max_total_code_growth_percent());
+  for (const Rule& rule : budget.function()) {
+    if (LastFieldSet(rule) < Rule::kMaxCodeBytesFieldNumber)
+      return "`" + Describe(rule) + "` sets no limit; add one, such as max_code_bytes";
+    finite &= std::isfinite(rule.max_code_growth_percent());
+  }
+  return finite ? "" : "a percentage is not a finite number; write one such as 2.5";
+}
+
+// A C++ name is full of * and [], so it may also be given just as it is.
+bool Matches(const std::string& pattern, const std::string& text) {
+  return pattern == text || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+bool MatchesName(const std::string& pattern, const std::string& name) {
+  if (Matches(pattern, name)) return true;
+  const std::string readable = Demangle(name);
+  return Matches(pattern, readable) || Matches(pattern, WithoutParameters(readable));
+}
+
+}  // namespace
+
+absl::StatusOr<Budget> ReadBudget(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  FirstError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  Budget budget;
+  if (!parser.ParseFromString(text, &budget))
+    return absl::InvalidArgumentError(path + ":" + error.text());
+  if (const std::string mistake = FindMistake(budget); !mistake.empty())
+    return absl::InvalidArgumentError(path + ": " + mistake);
+  return budget;
+}
+
+bool Covers(const Rule& rule, const Function& function) {
+  const v1::CompileResponse& reply = function.module->reply;
+  return (!rule.has_target() || Matches(rule.target(), TargetName(reply))) &&
+         (!rule.has_module() || Matches(rule.module(), reply.module_name()) ||
+          Matches("*/" + rule.module(), reply.module_name())) &&
+         (!rule.has_name() || MatchesName(rule.name(), function.figures->name()));
+}
+
+bool HasKernelLimit(const Rule& rule) { return LastFieldSet(rule) >= Rule::kMaxVgprsFieldNumber; }
+
+std::string Describe(const Rule& rule) { return "function { " + rule.ShortDebugString() + " }"; }
+
+}  // namespace kiln::report

@@ -1,0 +1,118 @@
+#include "client/report/changes.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/support/function_text.h"
+
+namespace kiln::report {
+namespace {
+
+using absl::StrCat;
+
+struct Figure {
+  const char* title;
+  uint64_t (*of)(const Function&);
+};
+
+template <auto kGetter>
+uint64_t Get(const Function& function) {
+  return (function.figures->*kGetter)();
+}
+
+using Figures = v1::FunctionStatistics;
+constexpr Figure kCode = {"code", Get<&Figures::code_bytes>};
+constexpr Figure kLoops = {"vectorised loops",
+                           [](const Function& f) -> uint64_t { return f.vectorized_loops; }};
+constexpr Figure kFunctionFigures[] = {kCode, {"stack", Get<&Figures::stack_bytes>}, kLoops};
+constexpr Figure kKernelFigures[] = {{"occupancy", Get<&Figures::occupancy>},
+                                     {"VGPRs", Get<&Figures::vgprs>},
+                                     {"SGPRs", Get<&Figures::sgprs>},
+                                     {"VGPR spills", Get<&Figures::vgpr_spills>},
+                                     {"SGPR spills", Get<&Figures::sgpr_spills>},
+                                     {"scratch", Get<&Figures::scratch_bytes>},
+                                     {"LDS", Get<&Figures::lds_bytes>},
+                                     kCode,
+                                     kLoops};
+
+const Function& Latest(const Pair<Function>& pair) { return pair.after ? pair.after : pair.before; }
+
+int64_t CodeGrowth(const Pair<Function>& pair) {
+  return static_cast<int64_t>(pair.after ? kCode.of(pair.after) : 0) -
+         static_cast<int64_t>(pair.before ? kCode.of(pair.before) : 0);
+}
+
+// Empty if the figure is as it was.
+std::string Cell(const Pair<Function>& pair, const Figure& figure) {
+  const uint64_t latest = figure.of(Latest(pair));
+  if (!pair.before || !pair.after) return latest > 0 ? StrCat(latest) : "";
+  const uint64_t earlier = figure.of(pair.before);
+  return earlier == latest ? "" : StrCat(earlier, " -> ", latest);
+}
+
+// The largest change in code first.
+Table ChangeTable(const Comparison& comparison, bool kernels) {
+  using Span = absl::Span<const Figure>;
+  const Span figures = kernels ? Span(kKernelFigures) : Span(kFunctionFigures);
+  std::vector<std::pair<int64_t, std::vector<std::string>>> rows;
+  for (const Pair<Function>& pair : comparison.functions) {
+    const Function& latest = Latest(pair);
+    if (latest.figures->kernel() != kernels) continue;
+    std::vector<std::string> row = {!pair.before ? "added" : !pair.after ? "removed" : ""};
+    for (const Figure& figure : figures) row.push_back(Cell(pair, figure));
+    if (std::ranges::all_of(row, &std::string::empty)) continue;
+    row.push_back(kernels ? TargetName(latest.module->reply) : "");
+    row.push_back(comparison.modules.size() > 1 ? latest.module->reply.module_name() : "");
+    row.push_back(Demangle(latest.figures->name()));
+    rows.emplace_back(-std::abs(CodeGrowth(pair)), std::move(row));
+  }
+  std::ranges::sort(rows);
+
+  Table table = {kernels ? "Kernels" : "Functions", {{"", Column::kWords}}};
+  for (const Figure& figure : figures) table.columns.push_back({figure.title});
+  table.columns.insert(table.columns.end(), {{"GPU", Column::kWords},
+                                             {"module", Column::kVerbatim},
+                                             {kernels ? "kernel" : "function", Column::kVerbatim}});
+  for (auto& [order, row] : rows) table.rows.push_back(std::move(row));
+  return table;
+}
+
+Table ProblemTable(const std::vector<Finding>& findings, Finding::Level level) {
+  Table table = {level == Finding::kError ? "Failures" : "Warnings",
+                 {{"where", Column::kVerbatim},
+                  {"function", Column::kVerbatim},
+                  {"problem", Column::kVerbatim}}};
+  for (const Finding& finding : findings) {
+    if (finding.level == level)
+      table.rows.push_back({PlaceOf(finding), Demangle(finding.function), finding.message});
+  }
+  return table;
+}
+
+}  // namespace
+
+void DescribeChanges(const Comparison& comparison, const std::vector<Finding>& findings,
+                     Document& document) {
+  Table kernels = ChangeTable(comparison, /*kernels=*/true);
+  Table functions = ChangeTable(comparison, /*kernels=*/false);
+  const size_t different = kernels.rows.size() + functions.rows.size();
+  document.AddTable(std::move(kernels));
+  document.AddTable(std::move(functions));
+  document.AddTable(ProblemTable(findings, Finding::kWarning));
+  document.AddWholeTable(ProblemTable(findings, Finding::kError));
+
+  const size_t added =
+      std::ranges::count_if(comparison.functions, [](const auto& pair) { return !pair.before; });
+  const size_t removed =
+      std::ranges::count_if(comparison.functions, [](const auto& pair) { return !pair.after; });
+  const size_t failures = std::ranges::count(findings, Finding::kError, &Finding::level);
+  const Pair<uint64_t> code = TotalCodeBytes(comparison);
+  document.AddParagraph(absl::StrFormat(
+      "%s. Compared %s: %d changed; %d added, %d removed. Code: %d -> %d bytes (%+d).",
+      failures == 0 ? "Passed" : "Failed with " + Count(failures, "problem"),
+      Count(comparison.functions.size() - added - removed, "function"), different - added - removed,
+      added, removed, code.before, code.after, static_cast<int64_t>(code.after - code.before)));
+}
+
+}  // namespace kiln::report

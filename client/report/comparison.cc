@@ -1,0 +1,104 @@
+#include "client/report/comparison.h"
+
+#include <map>
+
+#include "client/support/function_text.h"
+#include "client/support/notable_remarks.h"
+
+namespace kiln::report {
+namespace {
+
+using Key = std::vector<std::string>;
+
+// Moves to `pairs` the things whose key occurs equally often on both sides. Those of one key are
+// paired in order.
+template <typename T, typename KeyOf>
+void Match(Pair<std::vector<T>>& unmatched, std::vector<Pair<T>>& pairs, const KeyOf& key_of) {
+  std::map<Key, Pair<std::vector<T*>>> groups;
+  for (T& thing : unmatched.before) groups[key_of(thing)].before.push_back(&thing);
+  for (T& thing : unmatched.after) groups[key_of(thing)].after.push_back(&thing);
+  for (const auto& [key, group] : groups) {
+    if (group.before.size() != group.after.size()) continue;
+    for (size_t i = 0; i < group.before.size(); ++i)
+      pairs.push_back({std::exchange(*group.before[i], {}), std::exchange(*group.after[i], {})});
+  }
+  std::erase_if(unmatched.before, [](const T& thing) { return !thing; });
+  std::erase_if(unmatched.after, [](const T& thing) { return !thing; });
+}
+
+template <typename T>
+void AddUnmatched(const Pair<std::vector<T>>& unmatched, std::vector<Pair<T>>& pairs) {
+  for (const T& thing : unmatched.before) pairs.push_back({.before = thing});
+  for (const T& thing : unmatched.after) pairs.push_back({.after = thing});
+}
+
+std::vector<Pair<const SavedReply*>> MatchModules(const std::vector<SavedReply>& before,
+                                                  const std::vector<SavedReply>& after) {
+  // Whoever names two replies means them to be compared, even for two GPUs.
+  if (before.size() == 1 && after.size() == 1) return {{&before.front(), &after.front()}};
+
+  Pair<std::vector<const SavedReply*>> unmatched;
+  for (const SavedReply& saved : before) unmatched.before.push_back(&saved);
+  for (const SavedReply& saved : after) unmatched.after.push_back(&saved);
+  std::vector<Pair<const SavedReply*>> pairs;
+  Match(unmatched, pairs, [](const SavedReply* m) {
+    return Key{TargetName(m->reply), m->name_in_folder, m->reply.module_name()};
+  });
+  Match(unmatched, pairs, [](const SavedReply* m) {
+    const std::filesystem::path module = m->reply.module_name();
+    return Key{TargetName(m->reply), m->name_in_folder, module.filename()};
+  });
+  Match(unmatched, pairs,
+        [](const SavedReply* m) { return Key{TargetName(m->reply), m->reply.module_name()}; });
+  AddUnmatched(unmatched, pairs);
+  return pairs;
+}
+
+std::vector<Function> FunctionsOf(const SavedReply* module) {
+  if (module == nullptr) return {};
+  std::map<std::string_view, uint32_t> loops;
+  for (const v1::Remark& remark : module->reply.remarks()) {
+    if (SaysVectorized(remark)) ++loops[remark.function()];
+  }
+  std::vector<Function> functions;
+  for (const v1::FunctionStatistics& figures : module->reply.statistics().functions())
+    functions.push_back({module, &figures, loops[figures.name()]});
+  return functions;
+}
+
+// A kernel is never compared with a function, whose figures are of another kind.
+std::string KindOf(const Function& function) { return function.figures->kernel() ? "k" : "f"; }
+
+}  // namespace
+
+Comparison Compare(const std::vector<SavedReply>& before, const std::vector<SavedReply>& after) {
+  Comparison comparison = {.modules = MatchModules(before, after), .functions = {}};
+  Pair<std::vector<Function>> strays;
+  for (const auto& modules : comparison.modules) {
+    Pair<std::vector<Function>> unmatched = {FunctionsOf(modules.before),
+                                             FunctionsOf(modules.after)};
+    Match(unmatched, comparison.functions,
+          [](const Function& f) { return Key{KindOf(f), f.figures->name()}; });
+    Match(unmatched, comparison.functions, [](const Function& f) {
+      return Key{KindOf(f), WithoutParameters(Demangle(f.figures->name()))};
+    });
+    std::ranges::copy(unmatched.before, std::back_inserter(strays.before));
+    std::ranges::copy(unmatched.after, std::back_inserter(strays.after));
+  }
+  Match(strays, comparison.functions, [](const Function& f) {
+    return Key{KindOf(f), TargetName(f.module->reply), f.figures->name()};
+  });
+  AddUnmatched(strays, comparison.functions);
+  return comparison;
+}
+
+Pair<uint64_t> TotalCodeBytes(const Comparison& comparison) {
+  Pair<uint64_t> total;
+  for (const auto& [before, after] : comparison.functions) {
+    if (before) total.before += before.figures->code_bytes();
+    if (after) total.after += after.figures->code_bytes();
+  }
+  return total;
+}
+
+}  // namespace kiln::report

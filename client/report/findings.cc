@@ -1,0 +1,89 @@
+#include "client/report/findings.h"
+
+#include <array>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "client/support/function_text.h"
+#include "client/support/notable_remarks.h"
+
+namespace kiln::report {
+namespace {
+
+Finding::Level LevelOf(const v1::Diagnostic& diagnostic) {
+  if (diagnostic.severity() == v1::Diagnostic::ERROR) return Finding::kError;
+  return diagnostic.severity() == v1::Diagnostic::WARNING ? Finding::kWarning : Finding::kNote;
+}
+
+template <typename Located>
+Finding At(const SavedReply& saved, const Located& located, Finding::Level level,
+           std::string rule) {
+  return {.level = level,
+          .rule = std::move(rule),
+          .message = located.message(),
+          .module = &saved,
+          .function = located.function(),
+          .file = located.file(),
+          .line = located.line()};
+}
+
+}  // namespace
+
+const char* LevelName(Finding::Level level) {
+  return level == Finding::kError ? "error" : level == Finding::kWarning ? "warning" : "note";
+}
+
+std::string PlaceOf(const Finding& finding) {
+  if (finding.file.empty()) return finding.module ? finding.module->reply.module_name() : "";
+  return finding.line > 0 ? absl::StrCat(finding.file, ":", finding.line) : finding.file;
+}
+
+std::vector<Finding> DiagnosticsOf(const std::vector<SavedReply>& replies) {
+  std::vector<Finding> findings;
+  for (const SavedReply& saved : replies) {
+    for (const v1::Diagnostic& diagnostic : saved.reply.diagnostics())
+      findings.push_back(At(saved, diagnostic, LevelOf(diagnostic), "compile/diagnostic"));
+  }
+  return findings;
+}
+
+std::vector<Finding> SpillingKernelsOf(const std::vector<SavedReply>& replies) {
+  std::vector<Finding> findings;
+  for (const SavedReply& saved : replies) {
+    for (const v1::FunctionStatistics& kernel : saved.reply.statistics().functions()) {
+      if (Spills(kernel) == 0) continue;
+      findings.push_back({.level = Finding::kWarning,
+                          .rule = "kernel/spills",
+                          .message = absl::StrCat("spills ", Count(kernel.vgpr_spills(), "VGPR"),
+                                                  " and ", Count(kernel.sgpr_spills(), "SGPR"),
+                                                  " on ", TargetName(saved.reply)),
+                          .module = &saved,
+                          .function = kernel.name(),
+                          .file = kernel.file(),
+                          .line = kernel.line()});
+    }
+  }
+  return findings;
+}
+
+std::vector<Finding> RemarksOf(const std::vector<SavedReply>& replies) {
+  std::array<std::vector<Finding>, 3> ranks;
+  std::set<std::array<std::string, 3>> seen;
+  for (const SavedReply& saved : replies) {
+    for (const v1::Remark& remark : saved.reply.remarks()) {
+      const std::string pass = remark.pass().empty() ? "pragma" : remark.pass();
+      Finding finding = At(saved, remark, Finding::kNote, pass + "/" + remark.name());
+      // A line that is inlined in many places says the same in each.
+      const std::string function = remark.line() > 0 ? "" : remark.function();
+      if (!seen.insert({PlaceOf(finding), function, finding.message}).second) continue;
+      const bool passed = remark.kind() == v1::Remark::PASSED;
+      ranks[IsNotable(remark, saved.reply.target()) ? (passed ? 1 : 0) : 2].push_back(
+          std::move(finding));
+    }
+  }
+  std::vector<Finding> findings;
+  for (auto& rank : ranks) std::ranges::move(rank, std::back_inserter(findings));
+  return findings;
+}
+
+}  // namespace kiln::report

@@ -1,0 +1,19 @@
+// Decides whether a new build may pass. It fails on a kernel that got worse, on a limit of the
+// budget, and wherever it could not check what it was asked to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/report/budget.h"
+#include "client/report/comparison.h"
+#include "client/report/findings.h"
+
+namespace kiln::report {
+
+// The build passes if none of these is an error. `new_folder` is where its replies were read, or
+// "" if they came from a file.
+std::vector<Finding> Judge(const Comparison& comparison, const Budget& budget,
+                           const std::filesystem::path& new_folder);
+
+}  // namespace kiln::report

@@ -1,0 +1,31 @@
+#include "client/report/source_files.h"
+
+namespace kiln::report {
+
+namespace fs = std::filesystem;
+
+const SourceFiles::Found& SourceFiles::Find(const SavedReply& saved, const std::string& name) {
+  const auto [entry, is_new] = found_.try_emplace({saved.file.parent_path(), name});
+  if (is_new) entry->second = Search(saved.file.parent_path(), name);
+  return entry->second;
+}
+
+SourceFiles::Found SourceFiles::Search(const fs::path& reply_folder,
+                                       const std::string& name) const {
+  std::error_code error;
+  const fs::path here = fs::current_path(error);
+  std::vector<fs::path> folders(roots_.begin(), roots_.end());
+  for (fs::path folder : {fs::weakly_canonical(here / reply_folder, error), here}) {
+    for (; folder.has_relative_path(); folder = folder.parent_path()) folders.push_back(folder);
+  }
+  folders.push_back(here.root_path());
+  for (const fs::path& folder : folders) {
+    if (!fs::is_regular_file(folder / name, error)) continue;
+    const fs::path file = fs::canonical(folder / name, error);
+    const fs::path relative = file.lexically_relative(here);
+    return {.path = relative.native().starts_with("../") ? file : relative, .exists = true};
+  }
+  return {.path = name, .exists = false};
+}
+
+}  // namespace kiln::report

@@ -1,0 +1,72 @@
+#include "client/support/function_text.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace kiln {
+namespace {
+
+const char* LimitName(int limit) {
+  switch (limit) {
+    case v1::FunctionStatistics::VGPRS:
+      return "VGPRs";
+    case v1::FunctionStatistics::SGPRS:
+      return "SGPRs";
+    case v1::FunctionStatistics::LDS:
+      return "LDS";
+    case v1::FunctionStatistics::WAVES_ATTRIBUTE:
+      return "amdgpu_waves_per_eu";
+    case v1::FunctionStatistics::WORKGROUP_SIZE:
+      return "work-group size";
+    default:
+      return "something else";
+  }
+}
+
+}  // namespace
+
+std::string Demangle(const std::string& name) {
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  return plain ? plain.get() : name;
+}
+
+std::string WithoutParameters(const std::string& demangled) {
+  int depth = 0;
+  for (size_t i = demangled.rfind(')'); i != std::string::npos && i > 0; --i) {
+    if (demangled[i] == ')') ++depth;
+    if (demangled[i] == '(' && --depth == 0) return demangled.substr(0, i);
+  }
+  return demangled;
+}
+
+uint64_t Spills(const v1::FunctionStatistics& kernel) {
+  return uint64_t{kernel.vgpr_spills()} + kernel.sgpr_spills();
+}
+
+double ShareOfWaves(const v1::FunctionStatistics& kernel) {
+  return static_cast<double>(kernel.occupancy()) /
+         std::max({kernel.max_occupancy(), kernel.occupancy(), 1U});
+}
+
+std::string FormatOccupancy(const v1::FunctionStatistics& kernel) {
+  return kernel.has_max_occupancy() ? absl::StrCat(kernel.occupancy(), "/", kernel.max_occupancy())
+                                    : absl::StrCat(kernel.occupancy());
+}
+
+std::string FormatOccupancyLimits(const v1::FunctionStatistics& kernel) {
+  return absl::StrJoin(kernel.occupancy_limits(), " and ",
+                       [](std::string* text, int limit) { *text += LimitName(limit); });
+}
+
+std::string Count(uint64_t count, const std::string& noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+}  // namespace kiln

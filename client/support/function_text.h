@@ -1,0 +1,31 @@
+// Words for a function and its figures, so that every tool says them alike.
+#pragma once
+
+#include <string>
+
+#include "kiln/v1/response.pb.h"
+
+namespace kiln {
+
+// The name as its author wrote it. One that is not mangled comes back as it is.
+std::string Demangle(const std::string& name);
+
+// "ns::f<int>" for "ns::f<int>(char const*) const".
+std::string WithoutParameters(const std::string& demangled);
+
+// Of both kinds of register.
+uint64_t Spills(const v1::FunctionStatistics& kernel);
+
+// Its occupancy, from 0 to 1.
+double ShareOfWaves(const v1::FunctionStatistics& kernel);
+
+// "4/8": waves for each SIMD, and the most that the GPU can run.
+std::string FormatOccupancy(const v1::FunctionStatistics& kernel);
+
+// "VGPRs and LDS". Empty if nothing holds the kernel back.
+std::string FormatOccupancyLimits(const v1::FunctionStatistics& kernel);
+
+// "1 kernel", "2 kernels".
+std::string Count(uint64_t count, const std::string& noun);
+
+}  // namespace kiln
