@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(unit_tests
-  unit/cache_test.cc unit/common_test.cc unit/frames_test.cc unit/queue_test.cc)
+  unit/cache_test.cc unit/common_test.cc unit/frames_test.cc unit/queue_test.cc
+  unit/units_test.cc)
 target_link_libraries(unit_tests PRIVATE kiln_cache kiln_pool GTest::gtest_main)
 
 add_executable(client_tests unit/client_test.cc)
@@ -14,6 +15,9 @@ target_link_libraries(library_calls PRIVATE kiln_support)
 
 add_executable(load_clients farm/load_clients.cc)
 target_link_libraries(load_clients PRIVATE kiln_support)
+
+add_executable(unit_lookups bench/unit_lookups.cc)
+target_link_libraries(unit_lookups PRIVATE kiln_cache)
 
 # Built here too, so that the compiler's warnings and clang-tidy cover it.
 add_executable(compile_file ${PROJECT_SOURCE_DIR}/client/examples/compile_file.cc)

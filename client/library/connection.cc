@@ -29,6 +29,14 @@ std::string ReasonOf(const grpc::ClientContext& context) {
   return found == trailers.end() ? "" : std::string(found->second.begin(), found->second.end());
 }
 
+// kilnd's own errors never look like these. A proxy ends a stream so when its daemon dies, and gRPC
+// when it is out of threads or memory.
+bool IsLostInTransit(const grpc::Status& status) {
+  const std::string& message = status.error_message();
+  return status.error_code() == grpc::UNKNOWN || message.starts_with("Received RST_STREAM") ||
+         message == "Server Threadpool Exhausted" || message == "Buffers full";
+}
+
 // Random, so that clients which were turned away together do not come back together.
 milliseconds Jittered(milliseconds pause) {
   std::random_device random;
@@ -126,6 +134,7 @@ absl::Status Client::Connection::Try(Call& call) {
     // Not by this caller, so by a server that is stopping.
     code = absl::StatusCode::kUnavailable;
   }
+  if (IsLostInTransit(status)) code = absl::StatusCode::kUnavailable;
   const bool turned_away =
       code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kAborted;
   // A new link can reach this daemon's successor, or over TCP another daemon of its farm, and has

@@ -1,6 +1,7 @@
 #include "server/cache/redis_readers.h"
 
 #include "absl/strings/str_cat.h"
+#include "server/cache/signed_entry.h"
 
 namespace kiln {
 namespace {
@@ -54,10 +55,12 @@ std::vector<std::string> RedisReaders::Get(const std::vector<std::string>& keys)
 void RedisReaders::Serve(const std::stop_token& stop, bool pings) {
   RedisConnection connection(server_);
   const RedisConnection::Command ping[] = {{"PING"}};
+  // A Redis may answer a ping and refuse every read.
+  const RedisConnection::Command trial_read[] = {{"GETRANGE", RedisKeyFor("ping"), "0", "0"}};
   Clock::time_point next_ping = Clock::now();
   while (!stop.stop_requested()) {
     if (pings && Clock::now() >= next_ping) {
-      Note(connection.Run(ping));
+      Note(connection.Run(reachable_ ? ping : trial_read));
       next_ping = Clock::now() + kPingInterval;
     }
     std::unique_lock lock(mutex_);

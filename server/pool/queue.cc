@@ -31,6 +31,10 @@ absl::Status Full(const Parts&... parts) {
                  absl::StrCat("the queue is full, ", parts...));
 }
 
+absl::Status Displaced() {
+  return Full("and this job gave its place to a more urgent one or another caller's; try again");
+}
+
 }  // namespace
 
 Queue::Ticket::~Ticket() {
@@ -57,7 +61,7 @@ absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const Patience& patience) {
     // Others may have been waiting behind it for memory.
     queue_.HandOutTurns();
     RETURN_IF_ERROR(waiting);
-    return Full("and this job gave its place to a more urgent one or another caller's; try again");
+    return Displaced();
   }
   lock.unlock();
 
@@ -71,6 +75,11 @@ absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const Patience& patience) {
   });
   RETURN_IF_ERROR(waiting);
   return turn;
+}
+
+absl::Status Queue::Ticket::CheckPlace() const {
+  const std::scoped_lock lock(queue_.mutex_);
+  return has_place_ ? absl::OkStatus() : Displaced();
 }
 
 void Queue::Ticket::AlsoServe(const Claim& claim) {
@@ -114,9 +123,10 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
   }
   Shares::AddJobs(stake.member, 1);
   ++admitted_[stake.interactive];
-  ++queued_[stake.interactive];
   admitted_bytes_ += input_bytes;
-  return std::unique_ptr<Ticket>(new Ticket(*this, stake, input_bytes));
+  std::unique_ptr<Ticket> ticket(new Ticket(*this, stake, input_bytes));
+  ticket->in_queued_ = queued_.insert(queued_.end(), ticket.get());
+  return ticket;
 }
 
 absl::StatusOr<Queue::Lease> Queue::Hold(const CallerName& caller, uint64_t bytes) {
@@ -159,23 +169,25 @@ bool Queue::AwaitEmpty(Clock::duration timeout) {
 
 Queue::Load Queue::load() const {
   const std::scoped_lock lock(mutex_);
+  const auto interactive = std::ranges::count_if(
+      queued_, [](const Ticket* ticket) { return ticket->stakes_.front().interactive; });
   return {.running = running_,
-          .queued = queued_[0] + queued_[1],
-          .queued_interactive = queued_[1],
+          .queued = static_cast<uint32_t>(queued_.size()),
+          .queued_interactive = static_cast<uint32_t>(interactive),
           .bytes = admitted_bytes_ + held_bytes_,
           .reserved_memory = reserved_memory_,
           .closed = closed_};
 }
 
 // An empty queue takes any job, or one that is larger than the bound could never run.
+// Held bytes cannot be displaced, so they count for half of it at most.
 bool Queue::HasRoom(uint64_t bytes) const {
-  return admitted() == 0 ||
-         (admitted() < places() && admitted_bytes_ + held_bytes_ + bytes <= limits_.queue_bytes());
+  const uint64_t in_use = admitted_bytes_ + std::min(held_bytes_, limits_.queue_bytes() / 2);
+  return admitted() == 0 || (admitted() < places() && in_use + bytes <= limits_.queue_bytes());
 }
 
 // Each test leaves a margin, so that the displaced job cannot come back and do the same.
 bool Queue::MayDisplace(const Stake& newcomer, const Ticket& ticket) const {
-  if (ticket.started_ || ticket.stakes_.size() > 1) return false;
   const Stake& holder = ticket.stakes_.front();
   if (newcomer.interactive == holder.interactive)
     return Shares::Excess(holder.member, newcomer.member) > 1;
@@ -186,11 +198,11 @@ bool Queue::MayDisplace(const Stake& newcomer, const Ticket& ticket) const {
 bool Queue::DisplaceOneFor(const Stake& newcomer) {
   // The latest job of whoever has the most.
   Ticket* loser = nullptr;
-  for (const Waiter* waiter : waiting_) {
-    if (MayDisplace(newcomer, waiter->ticket) &&
-        (loser == nullptr || Shares::Excess(waiter->ticket.stakes_.front().member,
-                                            loser->stakes_.front().member) >= 0)) {
-      loser = &waiter->ticket;
+  for (Ticket* ticket : queued_) {
+    if (MayDisplace(newcomer, *ticket) &&
+        (loser == nullptr ||
+         Shares::Excess(ticket->stakes_.front().member, loser->stakes_.front().member) >= 0)) {
+      loser = ticket;
     }
   }
   if (loser == nullptr) return false;
@@ -208,7 +220,7 @@ void Queue::Vacate(Ticket& ticket) {
   ticket.has_place_ = false;
   Shares::AddJobs(stake.member, -1);
   --admitted_[stake.interactive];
-  if (!ticket.started_) --queued_[stake.interactive];
+  if (!ticket.started_) queued_.erase(ticket.in_queued_);
   admitted_bytes_ -= ticket.bytes_;
 }
 
@@ -247,7 +259,7 @@ void Queue::HandOutTurns() {
     ++running_;
     reserved_memory_ += memory;
     ++ticket.turns_;
-    if (!std::exchange(ticket.started_, true)) --queued_[ticket.stakes_.front().interactive];
+    if (!std::exchange(ticket.started_, true)) queued_.erase(ticket.in_queued_);
     shares_.BeginTurn(next.stake->member);
     waiter.has_turn = true;
     waiter.charged = next.stake->member;

@@ -63,6 +63,8 @@ class Queue {
     // job of its own. Before the first, it fails with UNAVAILABLE if the job loses its place.
     // A turn that is held must not wait for another, since there may be only one.
     absl::StatusOr<Turn> TakeTurn(const Patience& patience);
+    // For a job that is uploading: the same error, if it has lost its place.
+    absl::Status CheckPlace() const;
     // Another caller waits for this job, which from now on has the better of their claims.
     void AlsoServe(const Claim& claim);
 
@@ -78,6 +80,8 @@ class Queue {
     int turns_ = 0;
     bool started_ = false;
     bool has_place_ = true;
+    // While it has its place, and has not started.
+    std::list<Ticket*>::iterator in_queued_;
   };
 
   struct Load {
@@ -140,10 +144,11 @@ class Queue {
   mutable std::mutex mutex_;
   std::condition_variable emptied_;
   Shares shares_;
+  // Both in order of arrival.
+  std::list<Ticket*> queued_;
   std::list<Waiter*> waiting_;
   // Batch, then interactive.
   std::array<uint32_t, 2> admitted_ = {};
-  std::array<uint32_t, 2> queued_ = {};
   uint32_t running_ = 0;
   uint32_t calls_ = 0;
   uint32_t holds_ = 0;

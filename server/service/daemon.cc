@@ -95,7 +95,9 @@ absl::Status Daemon::Listen() {
   if (!address().IsUnix()) builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300'000);
   // Queue::Enter refuses first, and says why. This is for calls that never get that far.
   constexpr int kThreadsForOtherCalls = 256;
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(
+  // gRPC gathers all of a message before it checks the size. Past this, it drops calls instead.
+  const uint64_t buffer_bytes = std::max<uint64_t>(options_.limits.memory_bytes() / 4, 256 << 20);
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes).SetMaxThreads(
       static_cast<int>(queue_.max_calls()) + kThreadsForOtherCalls));
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) return absl::FailedPreconditionError("cannot start gRPC's server");

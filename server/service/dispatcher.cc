@@ -58,7 +58,7 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& c
   if (cached) {
     if (may_write && cache_->ShouldVerify())
       return CompileAndCompare(call, keys, *std::move(cached));
-    RETURN_IF_ERROR(call.upload({}, call.request));
+    RETURN_IF_ERROR(call.upload({}, call.request, nullptr));
     cached->set_cache_hit(true);
     return *std::move(cached);
   }
@@ -77,7 +77,7 @@ absl::StatusOr<std::optional<JobResult>> Dispatcher::FollowIdentical(const Call&
                    queue_.Hold(call.origin.caller, call.request.SpaceUsedLong()));
   ASSIGN_OR_RETURN(std::optional<JobResult> result,
                    flights_.Follow({keys, call.claim, call.caller.patience}));
-  if (result) RETURN_IF_ERROR(call.upload({}, call.request));
+  if (result) RETURN_IF_ERROR(call.upload({}, call.request, nullptr));
   return result;
 }
 
@@ -124,7 +124,7 @@ absl::StatusOr<JobResult> Dispatcher::CompileAlone(const Call& call) {
 absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const Call& call) {
   ASSIGN_OR_RETURN(auto ticket, queue_.Admit(call.claim, MemoryBytes(call.request)));
   const std::vector<int> missing = MissingInputs(call.request);
-  RETURN_IF_ERROR(call.upload(missing, call.request));
+  RETURN_IF_ERROR(call.upload(missing, call.request, [&] { return ticket->CheckPlace(); }));
   RETURN_IF_ERROR(SealJob(call.request, missing));
   call.caller.on_phase(v1::QUEUE);
   return ticket;

@@ -14,8 +14,9 @@
 
 namespace kiln {
 
-// Fills in the bytes of the listed inputs. Called once for each job, even if none is needed.
-using Uploader = std::function<absl::Status(const std::vector<int>& missing, v1::CompileRequest&)>;
+// Fills in the bytes of the listed inputs. Called once for each job, even if none is needed. An error
+// from `has_place` ends the upload.
+using Uploader = std::function<absl::Status(const std::vector<int>& missing, v1::CompileRequest&, const Patience& has_place)>;
 
 class Dispatcher {
  public:

@@ -31,7 +31,7 @@ absl::Status UnaryExchange::ReceiveRequest(v1::CompileRequest& request) {
 }
 
 absl::Status UnaryExchange::ReceiveUpload(const std::vector<int>& missing,
-                                          v1::CompileRequest& request) {
+                                          v1::CompileRequest& request, const Patience&) {
   if (missing.empty()) return absl::OkStatus();
   context().AddTrailingMetadata(wire::kMissingInputsTrailer, absl::StrJoin(missing, ","));
   return absl::FailedPreconditionError(absl::StrCat(
@@ -52,7 +52,7 @@ absl::Status StreamExchange::ReceiveRequest(v1::CompileRequest& request) {
 }
 
 absl::Status StreamExchange::ReceiveUpload(const std::vector<int>& missing,
-                                           v1::CompileRequest& request) {
+                                           v1::CompileRequest& request, const Patience& has_place) {
   v1::CompileStreamResponse prompt;
   prompt.mutable_upload()->mutable_inputs()->Add(missing.begin(), missing.end());
   Write(prompt);
@@ -60,6 +60,7 @@ absl::Status StreamExchange::ReceiveUpload(const std::vector<int>& missing,
   std::set<uint32_t> incomplete(missing.begin(), missing.end());
   for (v1::CompileStreamRequest message; !incomplete.empty();) {
     RETURN_IF_ERROR(Read(message));
+    RETURN_IF_ERROR(has_place());
     const auto& chunk = message.chunk();
     if (chunk.data().empty() || !incomplete.contains(chunk.input())) {
       return absl::InvalidArgumentError(

@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "kiln/v1/service.grpc.pb.h"
+#include "server/job/frames.h"
 #include "server/service/stall_watch.h"
 
 namespace kiln {
@@ -16,7 +17,7 @@ class Exchange {
   // These are called in this order. ReceiveUpload is an Uploader; see dispatcher.h.
   virtual absl::Status ReceiveRequest(v1::CompileRequest& request) = 0;
   virtual absl::Status ReceiveUpload(const std::vector<int>& missing,
-                                     v1::CompileRequest& request) = 0;
+                                     v1::CompileRequest& request, const Patience& has_place) = 0;
   virtual void SendPhase(v1::Phase phase) = 0;
   virtual void SendReply(v1::CompileResponse response) = 0;
 
@@ -45,7 +46,7 @@ class UnaryExchange final : public Exchange {
       : Exchange(context, watch), stream_(stream), max_message_bytes_(max_message_bytes) {}
 
   absl::Status ReceiveRequest(v1::CompileRequest& request) override;
-  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request) override;
+  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request, const Patience& has_place) override;
   void SendPhase(v1::Phase) override {}
   void SendReply(v1::CompileResponse response) override;
 
@@ -63,7 +64,7 @@ class StreamExchange final : public Exchange {
       : Exchange(context, watch), stream_(stream) {}
 
   absl::Status ReceiveRequest(v1::CompileRequest& request) override;
-  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request) override;
+  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request, const Patience& has_place) override;
   void SendPhase(v1::Phase phase) override;
   void SendReply(v1::CompileResponse response) override;
 

@@ -1,6 +1,6 @@
 import argparse
 
-from bench import cache_speed, compile_speed, sizing, tool_speed
+from bench import cache_speed, compile_speed, farm_speed, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -12,6 +12,9 @@ BENCHMARKS = {
         cache_speed.launcher,
         cache_speed.edits,
         cache_speed.scale,
+        farm_speed.tiers,
+        farm_speed.units,
+        farm_speed.interactive,
         sizing.sizing,
         tool_speed.editor,
         tool_speed.report,
