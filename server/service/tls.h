@@ -20,7 +20,7 @@ struct TlsOptions {
 // gRPC would start with files that are wrong, and then fail every handshake.
 absl::Status CheckTlsFiles(const TlsOptions& options);
 
-// They follow changes to the files, so a renewed certificate needs no restart.
+// They take up changed files within a second, and keep the last good ones meanwhile.
 std::shared_ptr<grpc::ServerCredentials> ServerCredentialsFor(const TlsOptions& options);
 
 }  // namespace kiln

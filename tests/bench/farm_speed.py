@@ -119,7 +119,7 @@ def units():
 
 def interactive():
     """The wait of an interactive job, while its own caller keeps the queue full of batch jobs."""
-    batch_module = read_modules(ensure_corpus())["BATCH"].path.read_bytes()
+    batch_module = read_modules(ensure_corpus())["zlib-gzjoin"].path.read_bytes()
     with Daemon("--workers=1", "--queue-jobs=32", "--no-cache", "--log-format=json") as daemon:
         api = generate(daemon.folder)
         compiler = api.CompilerStub(grpc.insecure_channel(daemon.address))

@@ -1,15 +1,16 @@
 """Tokens, certificates and rights."""
 
 import contextlib
+import subprocess
 
 import grpc
 import pytest
 
 from support.daemon import Daemon
-from support.farm import Authority, Redis, client
+from support.farm import Authority, Redis, client, free_port
 from support.launcher import counts
 from support.modules import SMALL, large_module, numbered, write
-from support.tools import BIN, CASES, RV64GCV, run, wait_for
+from support.tools import BIN, CASES, RV64GCV, Kiln, run, wait_for
 
 TOKENS = """# Who may compile.
 s3cret-plain
@@ -227,10 +228,32 @@ def test_a_bad_server_certificate_is_refused_until_it_is_replaced(tmp_path, stra
         assert "set KILN_TLS_CA to the authority" in complaint(stranger)
         assert "IP address mismatch" in complaint()
         assert "if it uses TLS, set KILN_TLS_CA" in daemon.kiln("status", status=3).stderr
-        authority.issue("server", expired=True)
-        wait_for(lambda: "certificate has expired" in complaint(), "the expired certificate")
         authority.issue("server")
-        wait_for(lambda: complaint() == "", "the renewed certificate")
+        wait_for(lambda: complaint() == "", "the new certificate")
+
+        # What a renewal leaves for a moment.
+        for spell, text in enumerate(["", authority.issue("next")[0].read_text()], 1):
+            cert.write_text(text)
+
+            def warned():
+                assert complaint() == ""
+                return daemon.log().count("keeping the certificates") >= spell
+
+            wait_for(warned, "the warning")
+
+
+def test_an_expired_server_certificate_is_refused(authority):
+    # kilnd will not start with one, but a proxy will.
+    cert, key = authority.issue("expired", expired=True)
+    address = f"127.0.0.1:{free_port()}"
+    command = ["openssl", "s_server", "-accept", address, "-www", "-cert", cert, "-key", key]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            assert b"ACCEPT\n" in server.stdout
+            user = Kiln(KILN_SERVER=address, KILN_TLS_CA=authority.cert)
+            assert "certificate has expired" in user("status", status=1).stderr
+        finally:
+            server.kill()
 
 
 def test_tls_never_falls_back_to_plain_text(authority):

@@ -26,7 +26,9 @@ class Line:
         self.api, self.daemon = api, daemon
         self.compiler = api.CompilerStub(grpc.insecure_channel(daemon.address))
         self.calls = {}
-        self.blocker = self.send("z", ENDLESS[0].read_bytes(), token=token, target={"cpu": "gfx90a"})
+        self.blocker = self.send(
+            "z", ENDLESS[0].read_bytes(), token=token, target={"cpu": "gfx90a"}
+        )
         daemon.busy_workers()
 
     def send(self, name, data, token="none", **fields):
@@ -174,7 +176,9 @@ def test_the_defaults_follow_the_cgroup(tmp_path, files):
         for name, value in files.items():
             write(tmp_path / controllers, f"{value}\n", name)
     script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
-    with Daemon(prefix=["unshare", "--mount", "--map-root-user", "sh", "-c", script, tmp_path]) as d:
+    with Daemon(
+        prefix=["unshare", "--mount", "--map-root-user", "sh", "-c", script, tmp_path]
+    ) as d:
         limits = {name: int(value) for name, value in d.kiln.status()["limits"].items()}
     assert (limits["workers"], limits["memoryBytes"]) == (1, 2 << 30)
     assert (limits["jobMemoryBytes"], limits["queueBytes"]) == (1536 << 20, 256 << 20)
@@ -211,7 +215,9 @@ def test_the_daemon_accepts_again_after_running_out_of_descriptors():
 
 def test_an_unread_reply_is_counted_and_then_dropped(api):
     flags = ["--stall-timeout=0.5s", "--metrics-listen=127.0.0.1:0"]
-    request = api.CompileRequest(inputs=[{"data": (CASES / "bad-input/large-reply.ll").read_bytes()}])
+    request = api.CompileRequest(
+        inputs=[{"data": (CASES / "bad-input/large-reply.ll").read_bytes()}]
+    )
     with Daemon(*flags) as daemon:
         channel = grpc.insecure_channel(daemon.address, [("grpc.http2.bdp_probe", 0)])
         # Called as a stream, the unary RPC's reply stays unread.
@@ -223,6 +229,17 @@ def test_an_unread_reply_is_counted_and_then_dropped(api):
         wait_for(lambda: metrics(daemon)["kiln_queue_bytes"] == 0, "the reply to be dropped")
         unread.cancel()
         outgoing.put(None)
+
+
+def test_a_huge_message_is_dropped_before_it_fills_the_memory():
+    with Daemon("--memory=1GiB") as daemon, grpc.insecure_channel(daemon.address) as channel:
+        error = (
+            channel.unary_unary("/kiln.v1.Compiler/Compile").future(bytes(400 << 20)).exception()
+        )
+        # Had it all been read, the error would give its size.
+        assert error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert "larger than max" not in error.details()
+        assert daemon.kiln.reply(SMALL)["outcome"] == "COMPILED"
 
 
 def test_a_hung_daemon_is_noticed_once_and_not_for_each_file(tmp_path):
