@@ -7,7 +7,7 @@
 #include "client/kiln/console.h"
 #include "client/kiln/report_commands.h"
 #include "client/kiln/server_commands.h"
-#include "client/support/quiet_grpc.h"
+#include "client/support/set_up_grpc.h"
 #include "proto/common/address.h"
 #include "proto/common/file_io.h"
 
@@ -151,7 +151,7 @@ ExitStatus Main(int argc, char** argv) {
   if (server.empty()) server = Environment("KILN_SERVER");
   if (!server.empty() && Report(Address::Parse(server).status()) != kDone) return kWrongUsage;
 
-  QuietGrpc();
+  SetUpGrpc();
   // Never destroyed: shutting gRPC down takes longer than a small compile.
   static const Client& client = *new Client({.server = server});
   if (compile) return RunCompile(client, compile_flags);

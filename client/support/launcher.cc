@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/support/outage.h"
-#include "client/support/quiet_grpc.h"
 #include "client/support/reply_text.h"
+#include "client/support/set_up_grpc.h"
 #include "proto/common/file_io.h"
 #include "proto/common/text.h"
 
@@ -20,7 +20,7 @@ bool IsSwitchedOn(const char* variable) {
 }
 
 ClientOptions Options() {
-  QuietGrpc();
+  SetUpGrpc();
   ClientOptions options;
   // Every file of a build would wait this long. A private daemon can be replaced in that time.
   if (!IsStrict())

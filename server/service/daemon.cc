@@ -86,6 +86,7 @@ absl::Status Daemon::Listen() {
                                          options_.limits.max_connections(), metrics_);
   builder.RegisterService(&compiler_service_).RegisterService(&admin_service_);
   builder.SetMaxReceiveMessageSize(static_cast<int>(options_.limits.max_message_bytes()));
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // Pings find a caller that vanished without closing, and free its place in the queue.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -97,8 +98,10 @@ absl::Status Daemon::Listen() {
   constexpr int kThreadsForOtherCalls = 256;
   // gRPC gathers all of a message before it checks the size. Past this, it drops calls instead.
   const uint64_t buffer_bytes = std::max<uint64_t>(options_.limits.memory_bytes() / 4, 256 << 20);
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(buffer_bytes).SetMaxThreads(
-      static_cast<int>(queue_.max_calls()) + kThreadsForOtherCalls));
+  builder.SetResourceQuota(
+      grpc::ResourceQuota()
+          .Resize(buffer_bytes)
+          .SetMaxThreads(static_cast<int>(queue_.max_calls()) + kThreadsForOtherCalls));
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) return absl::FailedPreconditionError("cannot start gRPC's server");
   server_->GetHealthCheckService()->SetServingStatus(v1::Compiler::service_full_name(), true);

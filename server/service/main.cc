@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include "absl/synchronization/mutex.h"
 #include "proto/common/status.h"
 #include "server/service/daemon.h"
 #include "server/service/flags.h"
@@ -25,6 +26,8 @@ void SetUpProcess() {
   // A large module's memory goes back to the kernel with its job. By default the threshold climbs,
   // and each thread's arena keeps the largest that it has seen.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  // Debian's Abseil keeps a graph of every lock that gRPC takes, as a debug build does.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Daemon::TakeOverSignals();
 }
 
