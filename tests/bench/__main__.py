@@ -14,6 +14,7 @@ BENCHMARKS = {
         cache_speed.scale,
         farm_speed.tiers,
         farm_speed.units,
+        farm_speed.outage,
         farm_speed.interactive,
         sizing.sizing,
         tool_speed.editor,

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import signal
 import statistics
 import tempfile
 import threading
@@ -17,7 +18,7 @@ from support.api import generate
 from support.corpus import ensure_corpus, read_modules
 from support.daemon import Daemon
 from support.farm import Authority, Redis, client, metrics, shared_stats
-from support.modules import SMALL, write
+from support.modules import SMALL, numbered, write
 from support.tools import BIN, BUILD, CASES, RV64GCV, front_end, run, wait_for
 
 METRICS = "--metrics-listen=127.0.0.1:0"
@@ -115,6 +116,34 @@ def units():
     rows = [[tier, *spread(times[tier], 4000)] for tier in ("memory", "disk", "shared")]
     table(["tier", "units/s", "p50 of a batch", "p99"], rows)
     print(f"\nTo store them held the caller for {times['insert'][0] * 1e3:.1f} ms.")
+
+
+def outage():
+    """What a miss costs while Redis is up, stalled and killed, and what a hung daemon costs."""
+    rows = []
+    with Redis() as redis, Daemon(*redis.flags) as daemon:
+        modules = (numbered(daemon.folder, number) for number in range(1000))
+
+        def row(state, command):
+            times = [seconds(command(), env=daemon.kiln.env) * 1e3 for _ in range(10)]
+            rows.append([state, f"{times[0]:,.0f} ms", f"{statistics.median(times[1:]):,.0f} ms"])
+            return max(times)
+
+        def miss():
+            return [BIN / "kiln", "compile", next(modules), "-o/dev/null"]
+
+        row("`kiln compile`, Redis up", miss)
+        redis.process.send_signal(signal.SIGSTOP)
+        worst = row("`kiln compile`, Redis stalled", miss)
+        redis.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: shared_stats(daemon)["reachable"], "Redis to be noticed")
+        redis.kill()
+        worst = max(worst, row("`kiln compile`, Redis killed", miss))
+        daemon.process.send_signal(signal.SIGSTOP)
+        launch = [BIN / "kiln-cc", "clang-22", *RV64GCV, "-c", CASES / "builds/two-functions.c"]
+        row("`kiln-cc`, daemon hung", lambda: [*launch, "-o", daemon.folder / "out.o"])
+    table(["case", "first job", "median of the next nine"], rows)
+    print(f"\nThe slowest job without Redis took {worst:.0f} ms; {verdict(worst, at_most=500)}.")
 
 
 def interactive():

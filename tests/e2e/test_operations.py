@@ -44,7 +44,8 @@ def test_metrics_count_outcomes_tiers_and_times():
     assert figures["process_resident_memory_bytes"] > 1 << 20
 
     names = {re.sub(r"(_bucket|_count|_sum)?(\{.*)?$", "", series) for series in figures}
-    assert names == set(re.findall(r"`((?:kiln|process)_\w+)", (ROOT / "docs/daemon.md").read_text()))
+    manual = (ROOT / "docs/daemon.md").read_text()
+    assert names == set(re.findall(r"`((?:kiln|process)_\w+)", manual))
 
 
 def test_restarts_are_counted_and_a_drain_is_alive_but_not_ready():

@@ -64,16 +64,13 @@ def test_an_entry_of_version_1_is_signed_as_its_header_says(redis):
     assert redis.cli("GET", f"kiln:1:{file.name}") == b"\x01" + signature + entry
 
 
-def plant(redis, key, value):
-    redis.cli("-x", "SET", key, input=value)
-
-
+# From the true value, and that of another key. None is a value of another type.
 FORGERIES = {
-    "a changed byte": lambda redis, key, true, other: plant(redis, key, true[:-1] + bytes([~true[-1] & 255])),
-    "no signature": lambda redis, key, true, other: plant(redis, key, true[33:]),
-    "a true entry of another key": lambda redis, key, true, other: plant(redis, key, other),
-    "one byte": lambda redis, key, true, other: plant(redis, key, b"\x01"),
-    "a list": lambda redis, key, *_: [redis.cli("DEL", key), redis.cli("LPUSH", key, "x")],
+    "a changed byte": lambda true, other: true[:-1] + bytes([true[-1] ^ 1]),
+    "no signature": lambda true, other: true[33:],
+    "a true entry of another key": lambda true, other: other,
+    "one byte": lambda true, other: b"\x01",
+    "a list": lambda true, other: None,
 }
 
 
@@ -84,7 +81,9 @@ def test_a_forged_entry_is_refused_and_replaced(redis, tmp_path, forgery):
         [key] = redis.keys()
         store(daemon, numbered(tmp_path, 1))
         [other_key] = set(redis.keys()) - {key}
-        FORGERIES[forgery](redis, key, redis.cli("GET", key), redis.cli("GET", other_key))
+        forged = FORGERIES[forgery](redis.cli("GET", key), redis.cli("GET", other_key))
+        redis.cli("DEL", key)
+        redis.cli("-x", "SET" if forged else "LPUSH", key, input=forged or b"x")
 
         daemon.kiln("cache", "clear")
         assert store(daemon, SMALL) == expected
