@@ -72,6 +72,7 @@ add_executable(kiln-lsp
   kiln-lsp/analysis.cc kiln-lsp/assembly_lines.cc kiln-lsp/compile_commands.cc
   kiln-lsp/front_end.cc kiln-lsp/main.cc kiln-lsp/open_file.cc kiln-lsp/presentation.cc
   kiln-lsp/server.cc kiln-lsp/source_text.cc)
+target_compile_definitions(kiln-lsp PRIVATE KILN_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 target_link_libraries(kiln-lsp PRIVATE kiln_driver kiln_llvm_headers CLI11::CLI11
   ${LLVM_LIBRARY_DIR}/libLLVMSupportLSP.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a
   ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)

@@ -47,6 +47,8 @@ Command DriverCommand(const Command& words, const std::string& clang) {
        "-gno-record-command-line", "-fdebug-compilation-dir=/", "-fno-lto", "-fno-sanitize=all",
        "-fno-gpu-rdc", "-fuse-cuid=none", "-fno-color-diagnostics", "-fno-caret-diagnostics",
        "-fshow-column", "-fdiagnostics-format=clang", "-fmessage-length=0"});
+  // For --offload-arch=native, the driver runs whatever this flag names.
+  command.emplace_back("--offload-arch-tool=" KILN_LLVM_TOOLS "/offload-arch");
   return command;
 }
 
@@ -67,6 +69,20 @@ Command WithoutSideEffects(const Command& job) {
     }
   }
   return kept;
+}
+
+// The plan's own program follows from flags such as -ccc-install-dir. LLVM's options are for the
+// request, where the server checks them.
+Command AsOurFrontEnd(const Command& planned, const std::string& clang) {
+  Command command = {clang};
+  for (size_t i = 1; i < planned.size(); ++i) {
+    if (planned[i] == "-mllvm") {
+      ++i;
+    } else {
+      command.push_back(planned[i]);
+    }
+  }
+  return command;
 }
 
 absl::Status DriverFailure(const absl::Status& status, const std::string& clang) {
@@ -177,8 +193,7 @@ absl::StatusOr<FrontEnd::Job> FrontEnd::Plan(const fs::path& database) const {
       words.back() = path_;
       std::variant<cc::SplitJob, cc::Local> job = cc::Split(words);
       if (auto* split = std::get_if<cc::SplitJob>(&job)) {
-        // The plan's own program follows from flags such as -ccc-install-dir.
-        split->front_end.front() = settings_.clang;
+        split->front_end = AsOurFrontEnd(split->front_end, settings_.clang);
         jobs.push_back({.folder = command.folder, .split = std::move(*split)});
       } else if (const auto& local = std::get<cc::Local>(job); local.compiles_our_target) {
         why_none =

@@ -38,15 +38,19 @@ void OpenFile::Update(Buffers buffers, int64_t version, std::chrono::millisecond
 void OpenFile::MarkSaved(std::shared_ptr<const SourceText> saved) {
   const Lock lock(mutex_);
   if (saved != nullptr) saved_text_ = std::move(saved);
-  saved_figures_.reset();
+  saved_reply_.reset();
   // A compile that is running is left to finish. Otherwise this picks up what changed on the disk.
   if (std::exchange(fresh_, false)) Schedule({});
 }
 
 void OpenFile::Ask(Question question) {
   const Lock lock(mutex_);
-  if (fresh_) return question(latest_, saved_figures_.value_or(v1::Statistics()));
+  if (fresh_) return question(latest_, SavedReply());
   questions_.push_back(std::move(question));
+}
+
+const v1::CompileResponse& OpenFile::SavedReply() const {
+  return saved_reply_ ? *saved_reply_ : v1::CompileResponse::default_instance();
 }
 
 void OpenFile::Schedule(std::chrono::milliseconds delay) {
@@ -66,12 +70,11 @@ void OpenFile::Work(const std::stop_token& closing) {
     }
     due_.reset();
     running_ = std::stop_source();
-    // Errors go out at once. Only the lenses wait for the saved text.
+    // Errors go out at once. What has changed is told once the saved text is compiled too.
     if (!AnalyzeLatest(lock) || !AnalyzeSaved(lock)) continue;
 
     fresh_ = true;
-    const v1::Statistics saved = saved_figures_.value_or(v1::Statistics());
-    for (Question& question : std::exchange(questions_, {})) question(latest_, saved);
+    for (Question& question : std::exchange(questions_, {})) question(latest_, SavedReply());
     listener_.on_fresh();
 
     const bool away = absl::IsUnavailable(latest_.status);
@@ -84,21 +87,23 @@ bool OpenFile::AnalyzeLatest(Lock& lock) {
   std::optional<Analysis> analysis = Analyze(Buffers(buffers_), lock);
   if (!analysis) return false;
   latest_ = *std::move(analysis);
-  listener_.on_analysis(latest_, version_);
+  listener_.on_analysis(latest_, SavedReply(), version_);
   return true;
 }
 
 bool OpenFile::AnalyzeSaved(Lock& lock) {
   if (latest_.reply.outcome() != v1::CompileResponse::COMPILED) return true;
   if (buffers_.size() == 1 && latest_.text->text() == saved_text_->text())
-    saved_figures_ = latest_.reply.statistics();
-  while (!saved_figures_) {
+    saved_reply_ = latest_.reply;
+  while (!saved_reply_) {
     const auto text = saved_text_;
     const std::optional<Analysis> saved = Analyze({{path_, text}}, lock);
     if (!saved) return false;
     if (!saved->status.ok()) break;
     // It may have been saved again meanwhile.
-    if (text == saved_text_) saved_figures_ = saved->reply.statistics();
+    if (text != saved_text_) continue;
+    saved_reply_ = saved->reply;
+    listener_.on_analysis(latest_, SavedReply(), version_);
   }
   return true;
 }

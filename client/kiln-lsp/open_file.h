@@ -17,15 +17,16 @@ namespace kiln::lsp {
 
 class OpenFile {
  public:
-  // All callbacks run under the file's lock, so they must not call it.
+  // All callbacks run under the file's lock, so they must not call it. `saved` is the reply for the
+  // text as it was last saved, and is empty if there is none.
   struct Listener {
     // `version` is the editor's number for the text.
-    std::function<void(const Analysis&, int64_t version)> on_analysis;
+    std::function<void(const Analysis&, const v1::CompileResponse& saved, int64_t version)>
+        on_analysis;
     // There are new answers for those who ask.
     std::function<void()> on_fresh;
   };
-  // `saved` has the figures of the text as it was last saved, or none.
-  using Question = llvm::unique_function<void(const Analysis&, const v1::Statistics& saved)>;
+  using Question = llvm::unique_function<void(const Analysis&, const v1::CompileResponse& saved)>;
 
   // It starts at the first Update. `saved` is the text on the disk.
   OpenFile(const std::string& path, bool is_ir, std::shared_ptr<const SourceText> saved,
@@ -51,6 +52,7 @@ class OpenFile {
   bool AnalyzeLatest(Lock& lock);
   bool AnalyzeSaved(Lock& lock);
   std::optional<Analysis> Analyze(const Buffers& buffers, Lock& lock);
+  const v1::CompileResponse& SavedReply() const;
   void Schedule(std::chrono::milliseconds delay);
 
   const std::string path_;
@@ -68,7 +70,7 @@ class OpenFile {
   bool fresh_ = false;
   Analysis latest_;
   // Empty until the saved text has been compiled.
-  std::optional<v1::Statistics> saved_figures_;
+  std::optional<v1::CompileResponse> saved_reply_;
   std::vector<Question> questions_;
 
   std::jthread thread_;

@@ -19,9 +19,6 @@ using llvm::json::Object;
 using llvm::lsp::DiagnosticSeverity;
 using Figures = v1::FunctionStatistics;
 
-// clang makes each OpenCL kernel's body a function too, which is rarely called.
-bool IsKernelBody(llvm::StringRef function) { return function.contains("__clang_ocl_kern_imp_"); }
-
 Object Diagnostic(const llvm::lsp::Range& range, DiagnosticSeverity severity, std::string message) {
   return Object{{"range", range},
                 {"severity", static_cast<int>(severity)},
@@ -53,18 +50,44 @@ Object Present(const Analysis& analysis, const v1::Diagnostic& diagnostic) {
                     severity, message + diagnostic.message());
 }
 
-// Those in this file, once each, although a line may be inlined in many places.
-std::vector<const v1::Remark*> RemarksToShow(const Analysis& analysis, const Settings& settings) {
+// Those in this file that `wanted` accepts, once each, although a line may be inlined in many
+// places.
+std::vector<const v1::Remark*> RemarksHere(const Analysis& analysis,
+                                           llvm::function_ref<bool(const v1::Remark&)> wanted) {
   std::vector<const v1::Remark*> remarks;
   std::set<std::pair<uint32_t, std::string_view>> seen;
   for (const v1::Remark& remark : analysis.reply.remarks()) {
-    if (remark.file() == analysis.file && remark.line() > 0 && !IsKernelBody(remark.function()) &&
-        (!settings.remarks.empty() || IsNotable(remark, analysis.reply.target())) &&
+    if (remark.file() == analysis.file && remark.line() > 0 && wanted(remark) &&
         seen.emplace(remark.line(), remark.message()).second) {
       remarks.push_back(&remark);
     }
   }
   return remarks;
+}
+
+bool IsAlwaysShown(const v1::Remark& remark, const Analysis& analysis, const Settings& settings) {
+  return !settings.remarks.empty() || IsNotable(remark, analysis.reply.target());
+}
+
+using Reason = std::pair<std::string_view, std::string_view>;
+
+// Lines move, so a loop cannot be followed through an edit. But a function that now has fewer
+// vectorised loops has more of some reason. Each is a function and a message.
+std::set<Reason> WhyLoopsWereLost(const v1::CompileResponse& now,
+                                  const v1::CompileResponse& saved) {
+  std::map<Reason, int> growth;
+  for (const auto& [reply, step] : {std::pair(&now, 1), std::pair(&saved, -1)}) {
+    for (const v1::Remark& remark : reply->remarks()) {
+      if (SaysWhyNotVectorized(remark)) growth[{remark.function(), remark.message()}] += step;
+    }
+  }
+  auto loops = CountVectorizedLoops(now);
+  auto saved_loops = CountVectorizedLoops(saved);
+  std::set<Reason> reasons;
+  for (const auto& [reason, more] : growth) {
+    if (more > 0 && loops[reason.first] < saved_loops[reason.first]) reasons.insert(reason);
+  }
+  return reasons;
 }
 
 std::string HintLabel(const v1::Remark& remark) {
@@ -76,29 +99,32 @@ std::string HintLabel(const v1::Remark& remark) {
   return Abbreviate(remark.message(), kMaxBytes);
 }
 
+// " (+8)", or nothing.
+std::string Change(uint64_t now, uint64_t saved) {
+  return now == saved ? "" : absl::StrFormat(" (%+d)", static_cast<int64_t>(now - saved));
+}
+
 std::string LensTitle(const Figures& now, const Figures& saved) {
-  const auto change = [](uint64_t to, uint64_t from) {
-    return to == from ? "" : absl::StrFormat(" (%+d)", static_cast<int64_t>(to - from));
-  };
   const auto figure = [&](const char* name, uint32_t (Figures::*get)() const, const char* unit) {
-    return StrCat(name, " ", (now.*get)(), unit, change((now.*get)(), (saved.*get)()));
+    return StrCat(name, " ", (now.*get)(), unit, Change((now.*get)(), (saved.*get)()));
   };
   const std::string code = figure("code", &Figures::code_bytes, " B");
   if (!now.kernel()) return StrCat(code, " · ", figure("stack", &Figures::stack_bytes, " B"));
   const std::string limits = FormatOccupancyLimits(now);
   return llvm::join_items(
       " · ",
-      StrCat("occupancy ", FormatOccupancy(now), change(now.occupancy(), saved.occupancy()),
+      StrCat("occupancy ", FormatOccupancy(now), Change(now.occupancy(), saved.occupancy()),
              limits.empty() ? "" : ", limited by " + limits),
       figure("VGPRs", &Figures::vgprs, ""), figure("SGPRs", &Figures::sgprs, ""),
-      StrCat("spills ", Spills(now), change(Spills(now), Spills(saved))),
+      StrCat("spills ", Spills(now), Change(Spills(now), Spills(saved))),
       figure("scratch", &Figures::scratch_bytes, now.dynamic_stack() ? "+ B" : " B"),
       figure("LDS", &Figures::lds_bytes, " B"), code);
 }
 
 }  // namespace
 
-Array DiagnosticsOf(const Analysis& analysis, const Settings& settings, bool with_hints) {
+Array DiagnosticsOf(const Analysis& analysis, const v1::CompileResponse& saved,
+                    const Settings& settings, bool with_hints) {
   Array diagnostics;
   if (!analysis.status.ok()) {
     diagnostics.push_back(Diagnostic(analysis.text->RangeAt(1, 0), DiagnosticSeverity::Warning,
@@ -106,12 +132,21 @@ Array DiagnosticsOf(const Analysis& analysis, const Settings& settings, bool wit
   }
   for (const v1::Diagnostic& diagnostic : analysis.reply.diagnostics())
     diagnostics.push_back(Present(analysis, diagnostic));
-  for (const v1::Remark* remark : RemarksToShow(analysis, settings)) {
+  const std::set<Reason> losses = WhyLoopsWereLost(analysis.reply, saved);
+  const auto is_loss = [&](const v1::Remark& r) {
+    return losses.contains({r.function(), r.message()});
+  };
+  const auto wanted = [&](const v1::Remark& r) {
+    return is_loss(r) || IsAlwaysShown(r, analysis, settings);
+  };
+  for (const v1::Remark* remark : RemarksHere(analysis, wanted)) {
     const bool is_hint = remark->kind() == v1::Remark::PASSED;
     if (is_hint && !with_hints) continue;
-    Object diagnostic = Diagnostic(
-        analysis.text->RangeAt(remark->line(), remark->column()),
-        is_hint ? DiagnosticSeverity::Hint : DiagnosticSeverity::Information, remark->message());
+    const auto severity = is_loss(*remark) ? DiagnosticSeverity::Warning
+                          : is_hint        ? DiagnosticSeverity::Hint
+                                           : DiagnosticSeverity::Information;
+    Object diagnostic = Diagnostic(analysis.text->RangeAt(remark->line(), remark->column()),
+                                   severity, remark->message());
     if (!remark->pass().empty()) diagnostic["code"] = remark->pass();
     diagnostics.push_back(std::move(diagnostic));
   }
@@ -121,7 +156,8 @@ Array DiagnosticsOf(const Analysis& analysis, const Settings& settings, bool wit
 Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
                    const llvm::lsp::Range& range) {
   Array hints;
-  for (const v1::Remark* remark : RemarksToShow(analysis, settings)) {
+  const auto wanted = [&](const v1::Remark& r) { return IsAlwaysShown(r, analysis, settings); };
+  for (const v1::Remark* remark : RemarksHere(analysis, wanted)) {
     const llvm::lsp::Position end = analysis.text->RangeAt(remark->line(), 0).end;
     if (remark->kind() != v1::Remark::PASSED || end.line < range.start.line ||
         end.line > range.end.line)
@@ -134,15 +170,18 @@ Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
   return hints;
 }
 
-Array LensesOf(const Analysis& analysis, const v1::Statistics& saved) {
+Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved) {
   constexpr size_t kMaxNameBytes = 60;
   std::map<std::string_view, const Figures*> before;
-  for (const Figures& function : saved.functions()) before[function.name()] = &function;
+  for (const Figures& function : saved.statistics().functions())
+    before[function.name()] = &function;
   std::map<uint32_t, std::vector<const Figures*>> by_line;
   for (const Figures& function : analysis.reply.statistics().functions()) {
     if (function.file() == analysis.file && function.line() > 0 && !IsKernelBody(function.name()))
       by_line[function.line()].push_back(&function);
   }
+  auto loops = CountVectorizedLoops(analysis.reply);
+  auto saved_loops = CountVectorizedLoops(saved);
 
   Array lenses;
   for (const auto& [line, functions] : by_line) {
@@ -150,6 +189,9 @@ Array LensesOf(const Analysis& analysis, const v1::Statistics& saved) {
       const auto earlier = before.find(function->name());
       std::string title =
           LensTitle(*function, earlier == before.end() ? *function : *earlier->second);
+      const uint32_t now = loops[function->name()];
+      const uint32_t then = earlier == before.end() ? now : saved_loops[function->name()];
+      if (now + then > 0) title += StrCat(" · vectorised loops ", now, Change(now, then));
       // A template has one for each instance.
       if (functions.size() > 1)
         title.insert(

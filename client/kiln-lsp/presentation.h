@@ -6,16 +6,17 @@
 
 namespace kiln::lsp {
 
-// Errors, warnings, and remarks on what was missed. `with_hints` adds those on what was done.
-llvm::json::Array DiagnosticsOf(const Analysis& analysis, const Settings& settings,
-                                bool with_hints);
+// Errors, warnings, remarks on what was missed, and why a loop that `saved` vectorised no longer
+// is. `with_hints` adds the remarks on what was done.
+llvm::json::Array DiagnosticsOf(const Analysis& analysis, const v1::CompileResponse& saved,
+                                const Settings& settings, bool with_hints);
 
 // The remarks on what was done, at the ends of the lines in `range`.
 llvm::json::Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
                                const llvm::lsp::Range& range);
 
 // Each function's figures, and how they differ from those in `saved`.
-llvm::json::Array LensesOf(const Analysis& analysis, const v1::Statistics& saved);
+llvm::json::Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved);
 
 // The assembly of the line at `position`, or null.
 llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& position);

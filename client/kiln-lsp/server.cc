@@ -171,7 +171,7 @@ class Server {
 
   void InlayHints(const protocol::InlayHintsParams& params, Reply reply) {
     Answer(params.textDocument, std::move(reply),
-           [this, range = params.range](const Analysis& analysis, const v1::Statistics&) {
+           [this, range = params.range](const Analysis& analysis, const v1::CompileResponse&) {
              return InlayHintsOf(analysis, settings_, range);
            });
   }
@@ -181,7 +181,7 @@ class Server {
     Answer(
         params.textDocument, std::move(reply),
         [position = params.position, text = found == files_.end() ? nullptr : found->second.text](
-            const Analysis& analysis, const v1::Statistics&) {
+            const Analysis& analysis, const v1::CompileResponse&) {
           // After another edit, the position is of some other line.
           return analysis.text == text ? HoverOf(analysis, position) : nullptr;
         });
@@ -193,10 +193,11 @@ class Server {
   void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, Present present) {
     const auto found = files_.find(file.uri.file().str());
     if (found == files_.end()) return reply(nullptr);
-    found->second.compiler->Ask([reply = std::move(reply), present](
-                                    const Analysis& analysis, const v1::Statistics& saved) mutable {
-      reply(Value(present(analysis, saved)));
-    });
+    found->second.compiler->Ask(
+        [reply = std::move(reply), present](const Analysis& analysis,
+                                            const v1::CompileResponse& saved) mutable {
+          reply(Value(present(analysis, saved)));
+        });
   }
 
   void Update(const std::string& path, const File& file, std::chrono::milliseconds delay) {
@@ -213,10 +214,12 @@ class Server {
     }
   }
 
-  void Publish(const protocol::URIForFile& uri, const Analysis& analysis, int64_t version) {
-    publish_(Object{{"uri", uri},
-                    {"version", version},
-                    {"diagnostics", DiagnosticsOf(analysis, settings_, !editor_.inlay_hints)}});
+  void Publish(const protocol::URIForFile& uri, const Analysis& analysis,
+               const v1::CompileResponse& saved, int64_t version) {
+    publish_(
+        Object{{"uri", uri},
+               {"version", version},
+               {"diagnostics", DiagnosticsOf(analysis, saved, settings_, !editor_.inlay_hints)}});
   }
 
   void AskForRefresh() {

@@ -56,10 +56,7 @@ std::vector<Pair<const SavedReply*>> MatchModules(const std::vector<SavedReply>&
 
 std::vector<Function> FunctionsOf(const SavedReply* module) {
   if (module == nullptr) return {};
-  std::map<std::string_view, uint32_t> loops;
-  for (const v1::Remark& remark : module->reply.remarks()) {
-    if (SaysVectorized(remark)) ++loops[remark.function()];
-  }
+  std::map<std::string_view, uint32_t> loops = CountVectorizedLoops(module->reply);
   std::vector<Function> functions;
   for (const v1::FunctionStatistics& figures : module->reply.statistics().functions())
     functions.push_back({module, &figures, loops[figures.name()]});

@@ -66,7 +66,7 @@ std::string MarkdownTable(const Table& table) {
 
 std::string TerminalTable(Table table) {
   // A longer cell pushes its own row out of line, and not every row off the screen.
-  constexpr size_t kMaxPadding = 48;
+  constexpr size_t kMaxPadding = 72;
   std::vector<std::string> header(table.columns.size());
   std::ranges::transform(table.columns, header.begin(), &Column::title);
   table.rows.insert(table.rows.begin(), header);

@@ -47,8 +47,7 @@ std::string Advice(const v1::FunctionStatistics& kernel) {
 
 Table KernelTable(const std::vector<Entry>& kernels, bool several_modules) {
   Table table = {"Kernels",
-                 {{"kernel", Column::kVerbatim},
-                  {"GPU", Column::kWords},
+                 {{"GPU", Column::kWords},
                   {"VGPRs"},
                   {"SGPRs"},
                   {"spills"},
@@ -57,13 +56,14 @@ Table KernelTable(const std::vector<Entry>& kernels, bool several_modules) {
                   {"code"},
                   {"occupancy"},
                   {"limited by", Column::kWords},
-                  {"module", Column::kVerbatim}}};
+                  {"module", Column::kVerbatim},
+                  {"kernel", Column::kVerbatim}}};
   for (const auto& [reply, k] : kernels) {
-    table.rows.push_back({Demangle(k->name()), TargetName(*reply), StrCat(k->vgprs()),
-                          StrCat(k->sgprs()), StrCat(Spills(*k)),
-                          StrCat(k->scratch_bytes(), k->dynamic_stack() ? "+" : ""),
-                          StrCat(k->lds_bytes()), StrCat(k->code_bytes()), FormatOccupancy(*k),
-                          Advice(*k), several_modules ? reply->module_name() : ""});
+    table.rows.push_back(
+        {TargetName(*reply), StrCat(k->vgprs()), StrCat(k->sgprs()), StrCat(Spills(*k)),
+         StrCat(k->scratch_bytes(), k->dynamic_stack() ? "+" : ""), StrCat(k->lds_bytes()),
+         StrCat(k->code_bytes()), FormatOccupancy(*k), Advice(*k),
+         several_modules ? reply->module_name() : "", Demangle(k->name())});
   }
   return table;
 }
@@ -80,17 +80,20 @@ Table FunctionTable(const std::vector<Entry>& functions, bool several_modules) {
 }
 
 Table GpuTable(const SideBySide& kernels) {
-  Table table = {"Side by side: occupancy, VGPRs and spills", {{"kernel", Column::kVerbatim}}};
+  Table table = {"Side by side: occupancy, VGPRs and spills", {}};
   for (const std::string& gpu : kernels.gpus) table.columns.push_back({gpu, Column::kWords});
+  table.columns.push_back({"kernel", Column::kVerbatim});
   for (const auto& on_gpus : kernels.rows) {
-    std::vector<std::string>& row = table.rows.emplace_back(1);
+    std::vector<std::string>& row = table.rows.emplace_back();
+    std::string name;
     for (const v1::FunctionStatistics* k : on_gpus) {
       std::string& cell = row.emplace_back();
       if (k == nullptr) continue;
       cell = StrCat(FormatOccupancy(*k), ", ", Count(k->vgprs(), "VGPR"),
                     Spills(*k) > 0 ? ", " + Count(Spills(*k), "spill") : "");
-      row.front() = Demangle(k->name());
+      name = k->name();
     }
+    row.push_back(Demangle(name));
   }
   return table;
 }

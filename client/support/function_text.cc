@@ -46,6 +46,10 @@ std::string WithoutParameters(const std::string& demangled) {
   return demangled;
 }
 
+bool IsKernelBody(const std::string& name) {
+  return name.find("__clang_ocl_kern_imp_") != std::string::npos;
+}
+
 uint64_t Spills(const v1::FunctionStatistics& kernel) {
   return uint64_t{kernel.vgpr_spills()} + kernel.sgpr_spills();
 }

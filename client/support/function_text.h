@@ -13,6 +13,9 @@ std::string Demangle(const std::string& name);
 // "ns::f<int>" for "ns::f<int>(char const*) const".
 std::string WithoutParameters(const std::string& demangled);
 
+// clang makes each OpenCL kernel's body a function too, which is rarely called.
+bool IsKernelBody(const std::string& name);
+
 // Of both kinds of register.
 uint64_t Spills(const v1::FunctionStatistics& kernel);
 

@@ -2,7 +2,26 @@
 
 #include <algorithm>
 
+#include "client/support/function_text.h"
+
 namespace kiln {
+namespace {
+
+bool SaysVectorized(const v1::Remark& remark) {
+  return remark.pass() == "loop-vectorize" && remark.name() == "Vectorized";
+}
+
+// A `restrict`, a pragma or a flag may mend these. In real code, over nine reasons in ten are
+// others, such as a call or an early exit, of loops that nobody meant to be vectorised.
+bool IsNearMiss(const v1::Remark& remark) {
+  constexpr std::string_view kNames[] = {"CantIdentifyArrayBounds", "CantReorderFPOps",
+                                         "CantReorderMemOps", "UnsafeDep",
+                                         "VectorizationNotBeneficial"};
+  return std::ranges::count(kNames, remark.name()) > 0 ||
+         remark.message().find("-fno-math-errno") != std::string::npos;
+}
+
+}  // namespace
 
 v1::RemarkOptions NotableRemarkOptions() {
   v1::RemarkOptions options;
@@ -13,19 +32,25 @@ v1::RemarkOptions NotableRemarkOptions() {
 }
 
 bool IsNotable(const v1::Remark& remark, const v1::Target& target) {
+  if (IsKernelBody(remark.function())) return false;
   if (remark.pass().empty() || SaysVectorized(remark)) return true;
   if (remark.pass() == "loop-unroll") return remark.name().ends_with("Unrolled");
+  const bool is_gpu = target.triple().starts_with("amd");
   if (remark.name() == "LoopSpillReloadCopies") {
-    return std::ranges::any_of(remark.arguments(), [](const v1::Remark::Argument& argument) {
-      return argument.key() == "NumSpills" || argument.key() == "NumReloads";
+    return std::ranges::any_of(remark.arguments(), [&](const v1::Remark::Argument& argument) {
+      return argument.key() == "NumSpills" || (is_gpu && argument.key() == "NumReloads");
     });
   }
   // A GPU's lanes are its vectors, so nobody expects more of its loops.
-  return SaysWhyNotVectorized(remark) && !target.triple().starts_with("amd");
+  return !is_gpu && IsNearMiss(remark);
 }
 
-bool SaysVectorized(const v1::Remark& remark) {
-  return remark.pass() == "loop-vectorize" && remark.name() == "Vectorized";
+std::map<std::string_view, uint32_t> CountVectorizedLoops(const v1::CompileResponse& reply) {
+  std::map<std::string_view, uint32_t> loops;
+  for (const v1::Remark& remark : reply.remarks()) {
+    if (SaysVectorized(remark)) ++loops[remark.function()];
+  }
+  return loops;
 }
 
 bool SaysWhyNotVectorized(const v1::Remark& remark) {

@@ -1,6 +1,9 @@
-// The few remarks that are worth showing to someone who has not asked for any: what became of each
-// loop, and where a loop spills.
+// The few remarks that are worth showing to someone who has not asked for any: the loops that were
+// vectorised or unrolled, those that nearly were, and those that spill.
 #pragma once
+
+#include <map>
+#include <string_view>
 
 #include "kiln/v1/response.pb.h"
 
@@ -11,7 +14,9 @@ v1::RemarkOptions NotableRemarkOptions();
 
 bool IsNotable(const v1::Remark& remark, const v1::Target& target);
 
-bool SaysVectorized(const v1::Remark& remark);
+// By function, with the loops that were inlined into it. The names point into `reply`.
+std::map<std::string_view, uint32_t> CountVectorizedLoops(const v1::CompileResponse& reply);
+
 // It gives a reason, and not only the fact.
 bool SaysWhyNotVectorized(const v1::Remark& remark);
 

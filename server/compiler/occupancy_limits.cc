@@ -9,6 +9,7 @@
 namespace llvm::AMDGPU::IsaInfo {
 unsigned getEUsPerCU(const MCSubtargetInfo*);
 unsigned getLocalMemorySize(const MCSubtargetInfo*);
+unsigned getMaxWorkGroupsPerCU(const MCSubtargetInfo*, unsigned);
 unsigned getMaxWavesPerEU(const MCSubtargetInfo*);
 unsigned getNumWavesPerEUWithNumVGPRs(const MCSubtargetInfo*, unsigned, unsigned);
 unsigned getTotalNumSGPRs(const MCSubtargetInfo*);
@@ -35,11 +36,23 @@ unsigned WavesForSgprs(unsigned sgprs, const llvm::MCSubtargetInfo* gpu) {
   return isa::getTotalNumSGPRs(gpu) / llvm::alignTo(sgprs, generation < 8 ? 8 : 1);
 }
 
-unsigned WavesForLds(const Kernel& kernel, const llvm::MCSubtargetInfo* gpu) {
-  if (kernel.lds_bytes() == 0) return kUnbounded;
-  const unsigned groups = isa::getLocalMemorySize(gpu) / kernel.lds_bytes();
+unsigned WavesForGroups(unsigned groups, const Kernel& kernel, const llvm::MCSubtargetInfo* gpu) {
   return llvm::divideCeil(groups * isa::getWavesPerWorkGroup(gpu, kernel.max_workgroup_size()),
                           isa::getEUsPerCU(gpu));
+}
+
+unsigned WavesForLds(const Kernel& kernel, const llvm::MCSubtargetInfo* gpu) {
+  if (kernel.lds_bytes() == 0) return kUnbounded;
+  return WavesForGroups(isa::getLocalMemorySize(gpu) / kernel.lds_bytes(), kernel, gpu);
+}
+
+// Given a range of sizes, the back end assumes the best.
+unsigned WavesForGroupSize(const Kernel& kernel, const llvm::Function& function,
+                           const llvm::MCSubtargetInfo* gpu) {
+  const auto [least, most] =
+      function.getFnAttribute("amdgpu-flat-work-group-size").getValueAsString().split(',');
+  if (least.empty() || least != most || kernel.max_workgroup_size() == 0) return kUnbounded;
+  return WavesForGroups(isa::getMaxWorkGroupsPerCU(gpu, kernel.max_workgroup_size()), kernel, gpu);
 }
 
 unsigned WavesRequested(const llvm::Function& function) {
@@ -61,10 +74,12 @@ void SetOccupancyLimits(Kernel& kernel, const llvm::Function& function,
       {Kernel::VGPRS, WavesForVgprs(kernel.vgprs(), gpu)},
       {Kernel::SGPRS, WavesForSgprs(kernel.sgprs(), gpu)},
       {Kernel::LDS, WavesForLds(kernel, gpu)},
-      {Kernel::WAVES_ATTRIBUTE, WavesRequested(function)}};
+      {Kernel::WAVES_ATTRIBUTE, WavesRequested(function)},
+      {Kernel::WORKGROUP_SIZE, WavesForGroupSize(kernel, function, gpu)}};
   for (const auto& [limit, bound] : bounds) {
     if (bound <= waves) kernel.add_occupancy_limits(limit);
   }
+  // LDS can rule out the small sizes of a range, and leave only those that fit badly.
   if (kernel.occupancy_limits().empty()) kernel.add_occupancy_limits(Kernel::WORKGROUP_SIZE);
 
   if (kernel.occupancy_limits(0) != Kernel::VGPRS) return;

@@ -259,7 +259,7 @@ def test_a_hip_object_has_a_reply_for_each_gpu(kiln, tmp_path, flags):
     source = ROOT / "deploy" / "examples" / "transpose.hip"
     launch(kiln, *hip, *gpus, "-c", source, "-o", "t.o", cwd=tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["t.o", "t.o.kiln.json"]
-    assert re.search(r"kernel +gfx1100 +gfx90a\n +transpose", kiln("report", tmp_path).stdout)
+    assert re.search(r"gfx1100 +gfx90a +kernel\n.* transpose", kiln("report", tmp_path).stdout)
 
 
 def test_a_reply_is_left_after_a_warning_and_not_after_an_error(kiln, tmp_path):

@@ -22,6 +22,9 @@ void report(int);
 void each(const int* in, int n) {
   for (int i = 0; i < n; i++) report(in[i]);
 }
+void shift(int* a, int n) {
+  for (int i = 0; i < n; i++) a[a[i]] += 1;
+}
 """
 
 
@@ -119,11 +122,11 @@ def test_remarks_are_few_and_can_be_hints(kiln, tmp_path):
     whole = {"start": {"line": 0, "character": 0}, "end": {"line": 99, "character": 0}}
     with Editor(kiln.env) as editor:
         remarks = editor.open(path).diagnostics()
-        assert {(marked(LOOPS, r)[0], r["severity"]) for r in remarks} == {
+        assert [(marked(LOOPS, r)[0], r["severity"]) for r in remarks] == [
             (2, HINT),
-            (7, INFORMATION),
-        }
-        assert len(remarks) <= 3 and "call instruction cannot be" in json.dumps(remarks)
+            (10, INFORMATION),
+        ]
+        assert "loop not vectorized: " in remarks[1]["message"]
 
     abilities = {
         "textDocument": {"inlayHint": {}},
@@ -138,6 +141,18 @@ def test_remarks_are_few_and_can_be_hints(kiln, tmp_path):
 
     with Editor(kiln.env, "--remarks=^inline$") as editor:
         assert {r["code"] for r in editor.open(path).diagnostics()} == {"inline"}
+
+
+def test_an_edit_that_stops_a_loop_vectorising_is_a_warning_until_it_is_saved(editor, tmp_path):
+    path = source(tmp_path, LOOPS)
+    assert editor.open(path).lenses(path)[1].endswith("vectorised loops 1")
+    text = "void note(void);\n" + LOOPS.replace("square(in[i]);", "square(in[i]), note();")
+    warnings = [d for d in editor.edit(path, text).diagnostics() if d["severity"] == WARNING]
+    assert {marked(text, warning)[0] for warning in warnings} <= {3, 4}
+    assert "call instruction cannot be vectorized" in json.dumps(warnings)
+    assert editor.lenses(path)[2].endswith("vectorised loops 0 (-1)")
+    editor.tell("didSave", path)
+    assert [d["severity"] for d in editor.diagnostics()] == [INFORMATION]
 
 
 def test_a_hover_shows_the_lines_assembly_and_what_was_inlined_there(editor, tmp_path):
@@ -240,6 +255,14 @@ def test_a_builds_command_is_followed_but_never_run_and_writes_nothing(editor, t
     assert editor.open(path).diagnostics() == []
     assert editor.lenses(path)[1].endswith("stack 48 B")
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_nor_is_a_tool_that_the_command_names(editor, tmp_path):
+    tool = write(tmp_path, f"#!/bin/sh\ntouch {tmp_path}/ran\necho gfx90a\n", "tool")
+    tool.chmod(0o755)
+    flags = ["-nogpuinc", "-nogpulib", "--offload-arch=native", f"--amdgpu-arch-tool={tool}"]
+    editor.open(source(tmp_path, "", "a.hip", flags)).diagnostics()
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_gpus_are_set_side_by_side(kiln, show, kernels):
         k = figures(kernels / f"{gpu}.json")["calls_out"]
         waves = f"{k['occupancy']}/{k['maxOccupancy']}"
         assert rows["calls_out"][gpu].startswith(f"{waves}{k['vgprs']} VGPRs")
-        assert re.search(rf"calls_out .*{waves}, {k['vgprs']} VGPRs", text)
+        assert re.search(rf"{waves}, {k['vgprs']} VGPRs.* calls_out", text)
     assert "Side by side" not in kiln("report", kernels / "gfx90a.json").stdout
 
 

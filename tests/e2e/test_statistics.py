@@ -163,6 +163,7 @@ GROUP(256) lds(void) { volatile local char tile[16384]; tile[0] = 1; }
 GROUP(256) both(void) { volatile local char tile[16384]; tile[0] = 1; __asm("" ::: "v100"); }
 __attribute__((amdgpu_waves_per_eu(1, 2))) GROUP(256) asked(void) {}
 GROUP(768) group(void) {}
+GROUP(768) group_too(void) { volatile local char tile[32768]; tile[0] = 1; }
 """
 
 
@@ -180,6 +181,7 @@ def test_what_limits_occupancy_is_named(kiln, tmp_path):
         "both": (4, "VGPRS", "LDS"),
         "asked": (2, "WAVES_ATTRIBUTE"),
         "group": (6, "WORKGROUP_SIZE"),
+        "group_too": (6, "LDS", "WORKGROUP_SIZE"),
     }
     assert kernels["vgprs"]["vgprsForMoreWaves"] == kernels["fewer_vgprs"]["vgprs"] == 96
     assert kernels["vgprs"]["maxOccupancy"] == 8
