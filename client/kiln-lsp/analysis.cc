@@ -62,7 +62,15 @@ absl::StatusOr<v1::CompileResponse> Analyzer::Send(v1::CompileRequest request,
       *filter = ToUtf8(settings_.remarks);
     }
   }
-  return client_.Compile(request, {.stop = stop});
+  ASSIGN_OR_RETURN(v1::CompileResponse reply, client_.Compile(request, {.stop = stop}));
+  if (reply.outcome() != v1::CompileResponse::COMPILED || !reply.statistics().functions().empty() ||
+      reply.statistics().ir_after().functions() == 0)
+    return reply;
+  // LLVM cannot read some of its own assembly back, and then only an object has the figures.
+  request.set_emit(v1::Output::OBJECT);
+  ASSIGN_OR_RETURN(v1::CompileResponse measured, client_.Compile(request, {.stop = stop}));
+  measured.mutable_outputs()->Swap(reply.mutable_outputs());
+  return measured;
 }
 
 }  // namespace kiln::lsp

@@ -146,7 +146,7 @@ Array DiagnosticsOf(const Analysis& analysis, const v1::CompileResponse& saved,
                           : is_hint        ? DiagnosticSeverity::Hint
                                            : DiagnosticSeverity::Information;
     Object diagnostic = Diagnostic(analysis.text->RangeAt(remark->line(), remark->column()),
-                                   severity, remark->message());
+                                   severity, PlainMessage(*remark));
     if (!remark->pass().empty()) diagnostic["code"] = remark->pass();
     diagnostics.push_back(std::move(diagnostic));
   }

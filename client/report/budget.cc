@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/support/files.h"
 #include "client/support/function_text.h"
@@ -90,7 +91,9 @@ bool MatchesName(const std::string& pattern, const std::string& name) {
 }  // namespace
 
 absl::StatusOr<Budget> ReadBudget(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  ASSIGN_OR_RETURN(std::string text, ReadText(path));
+  // Only "\n" ends a comment, which would otherwise swallow the rules after it.
+  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
   FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);

@@ -73,6 +73,7 @@ std::vector<Finding> RemarksOf(const std::vector<SavedReply>& replies) {
     for (const v1::Remark& remark : saved.reply.remarks()) {
       const std::string pass = remark.pass().empty() ? "pragma" : remark.pass();
       Finding finding = At(saved, remark, Finding::kNote, pass + "/" + remark.name());
+      finding.message = PlainMessage(remark);
       // A line that is inlined in many places says the same in each.
       const std::string function = remark.line() > 0 ? "" : remark.function();
       if (!seen.insert({PlaceOf(finding), function, finding.message}).second) continue;

@@ -44,6 +44,7 @@ class PageBuilder {
       Page::Remark& entry = *page_.add_remarks();
       entry.set_module(page_.modules_size() - 1);
       entry.set_notable(IsNotable(remark, reply.target()));
+      remark.set_message(PlainMessage(remark));
       remark.clear_arguments();
       remark.set_function(Readable(remark.function()));
       Locate(saved, remark, /*quoted=*/true);

@@ -27,7 +27,7 @@ std::string UriOf(const std::string& path) {
 }
 
 // Even in SARIF's plain text, {0} is a placeholder and [text](target) is a link.
-std::string PlainMessage(const std::string& text) {
+std::string EscapeMessage(const std::string& text) {
   std::string message = absl::StrReplaceAll(ToUtf8(text), {{"{", "{{"}, {"}", "}}"}});
   if (absl::StrContains(message, "]("))
     absl::StrReplaceAll({{"\\", "\\\\"}, {"[", "\\["}, {"]", "\\]"}}, &message);
@@ -64,7 +64,7 @@ std::string FormatSarif(const std::vector<Finding>& findings, SourceFiles& sourc
     result.set_rule_id(finding.rule);
     result.set_level(LevelName(finding.level));
     const std::string subject = finding.function.empty() ? "" : Demangle(finding.function) + ": ";
-    result.mutable_message()->set_text(PlainMessage(subject + finding.message));
+    result.mutable_message()->set_text(EscapeMessage(subject + finding.message));
     if (finding.module != nullptr) Locate(finding, sources, *result.add_locations());
   }
   return FormatJson(log, /*one_line=*/false);

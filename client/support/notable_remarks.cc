@@ -45,6 +45,14 @@ bool IsNotable(const v1::Remark& remark, const v1::Target& target) {
   return !is_gpu && IsNearMiss(remark);
 }
 
+std::string PlainMessage(const v1::Remark& remark) {
+  if (remark.name() != "LoopSpillReloadCopies") return remark.message();
+  std::map<std::string, std::string> counts = {{"NumSpills", "0"}, {"NumReloads", "0"}, {"NumVRCopies", "0"}};
+  for (const v1::Remark::Argument& argument : remark.arguments()) counts[argument.key()] = argument.value();
+  return "in this loop, registers spilled: " + counts["NumSpills"] + ", reloaded: " + counts["NumReloads"] +
+         ", copied: " + counts["NumVRCopies"];
+}
+
 std::map<std::string_view, uint32_t> CountVectorizedLoops(const v1::CompileResponse& reply) {
   std::map<std::string_view, uint32_t> loops;
   for (const v1::Remark& remark : reply.remarks()) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <string>
 #include <string_view>
 
 #include "kiln/v1/response.pb.h"
@@ -13,6 +14,9 @@ namespace kiln {
 v1::RemarkOptions NotableRemarkOptions();
 
 bool IsNotable(const v1::Remark& remark, const v1::Target& target);
+
+// Its message, less the register allocator's costs.
+std::string PlainMessage(const v1::Remark& remark);
 
 // By function, with the loops that were inlined into it. The names point into `reply`.
 std::map<std::string_view, uint32_t> CountVectorizedLoops(const v1::CompileResponse& reply);

@@ -52,7 +52,7 @@ def editor():
             results[module.path] = edits_and_clang(
                 daemon, module.path, arguments, "@edit = global i32 {}\n", count=10, rounds=8
             )
-        arguments = arguments_of(read_modules(ensure_corpus())["darktable-sharpen-gfx942"])
+        arguments = arguments_of(read_modules(ensure_corpus())["darktable-atrous-gfx90a"])
         source = Path(arguments[-1])
         write_database(daemon.folder, ["clang-22", *arguments])
         results[source] = edits_and_clang(

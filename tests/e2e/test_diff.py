@@ -121,6 +121,7 @@ def test_other_changes_are_listed_and_pass(diff):
         ("base", "base", 'function {max_vgprs: 9} function {name: "red*" max_vgprs: 99}', None),
         ("base", "base", 'function {name: "red*" max_vgprs: 99} function {max_vgprs: 9}', "of 9"),
         ("base", "base", '\ufeff# Ours\r\nfunction { module: "k.bc" max_vgprs: 99 }\r\n', None),
+        ("base", "base", "function {max_sgprs: 99} # Ours\rfunction {max_vgprs: 9}\r", "of 9"),
         # Rules that would check nothing.
         ("base", "base", 'function { name: "reduse" max_vgprs: 99 }', "reduse.* matches no func"),
         ("base", "base", 'function { target: "gfx942" max_vgprs: 99 }', "matches no function"),

@@ -187,6 +187,31 @@ def test_lenses_have_the_figures_of_the_real_build(kiln, editor, tmp_path):
         assert f"scratch {k['scratchBytes']}" in title and f"LDS {k['ldsBytes']} B" in title
 
 
+def test_assembly_that_llvm_cannot_read_back_still_has_lenses(kiln, editor, tmp_path):
+    # This GPU has no image instructions, but the back end writes them.
+    text = AMDGPU + (
+        'define amdgpu_kernel void @k(<8 x i32> %image) "target-cpu"="gfx942" {\n'
+        "  call void @llvm.amdgcn.image.store.1d.f32.i32(float 0.0, i32 1, i32 0, "
+        "<8 x i32> %image, i32 0, i32 0)\n  ret void\n}\n"
+    )
+    path = write(tmp_path, text)
+    assert kiln.reply(path, "--emit=asm")["statistics"]["functions"] == []
+    assert editor.open(path).diagnostics() == []
+    assert editor.lenses(path)[1].startswith("occupancy") and "image_store" in editor.hover(path, 2)
+
+
+def test_a_loop_that_spills_says_so(editor, tmp_path):
+    text = (
+        "__attribute__((amdgpu_num_vgpr(16))) kernel void k(volatile global float16* p, int n) {\n"
+        "  for (int i = 0; i < n; i++) { float16 a = p[i], b = p[i + 1]; p[i] = b, p[i + 1] = a; }\n"
+        "}\n"
+    )
+    found = editor.open(source(tmp_path, text, "k.cl", amdgpu("gfx90a"))).diagnostics()
+    (spill,) = (d for d in found if d.get("code") == "regalloc")
+    assert marked(text, spill) == (1, "for")
+    assert re.match(r"in this loop, registers spilled: [1-9]\d*, reloaded: [1-9]", spill["message"])
+
+
 def test_a_lens_counts_from_the_last_save(editor, tmp_path):
     def frame(size):
         return f"void f(int i) {{ volatile char a[{size}]; a[i] = 0; }}\n"
