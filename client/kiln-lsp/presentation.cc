@@ -96,7 +96,7 @@ std::string HintLabel(const v1::Remark& remark) {
     if (argument.key() == "VectorizationFactor") return "vectorized: " + argument.value();
     if (argument.key() == "UnrollCount") return "unrolled: " + argument.value();
   }
-  return Abbreviate(remark.message(), kMaxBytes);
+  return Abbreviate(PlainMessage(remark), kMaxBytes);
 }
 
 // " (+8)", or nothing.
@@ -164,7 +164,7 @@ Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
       continue;
     hints.push_back(Object{{"position", end},
                            {"label", HintLabel(*remark)},
-                           {"tooltip", remark->message()},
+                           {"tooltip", PlainMessage(*remark)},
                            {"paddingLeft", true}});
   }
   return hints;

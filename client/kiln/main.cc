@@ -30,7 +30,7 @@ constexpr char kCompileFooter[] =
 
 constexpr char kReportFooter[] =
     "Examples:\n"
-    "  kiln compile k.bc --json --remarks '.*' --time-passes > k.json\n"
+    "  kiln compile k.bc --json --remarks 'loop|regalloc|inline' --time-passes > k.json\n"
     "  kiln report k.json -o k.html\n"
     "  kiln report build/ --format markdown";
 

@@ -19,6 +19,9 @@ const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 const spills = kernel => (kernel.vgprSpills ?? 0) + (kernel.sgprSpills ?? 0);
 const share = kernel => (kernel.occupancy ?? 0) / (kernel.maxOccupancy ?? kernel.occupancy ?? 1);
 
+// A kernel's namespaces would fill its cell. Its tooltip has the whole name.
+const shortName = (name, isKernel) => isKernel ? name.replace(/^void |\b\w+::/g, '') : name;
+
 function bytes(value) {
   if (value < 1024) return `${value} B`;
   return value < 2 ** 20 ? `${(value / 1024).toFixed(1)} KiB` : `${(value / 2 ** 20).toFixed(1)} MiB`;
@@ -114,8 +117,8 @@ const moduleColumn = several && {
 const targetColumn = severalTargets && {title: 'Target', kind: 'words', value: row => row.module.target};
 const nameColumn = title => ({
   title, kind: 'name', value: f => f.name,
-  show: f => remarkPlaces.has(f.file) || page.sources[f.file]?.lines?.[f.line]
-      ? element('a', {href: '#remarks', onclick: () => showSource(f.file, f.line)}, f.name) : f.name,
+  show: f => page.sources[f.file]?.lines?.[f.line] === undefined ? shortName(f.name, f.kernel) :
+      element('a', {href: '#remarks', onclick: () => showSource(f.file, f.line)}, shortName(f.name, f.kernel)),
 });
 
 // ---- Kernels
@@ -138,7 +141,7 @@ function limitChips(kernel) {
   const onlyVgprs = kernel.vgprsForMoreWaves && kernel.occupancyLimits.length === 1;
   return [
     ...limitNames(kernel).map(name => element('span.chip', {}, name)),
-    onlyVgprs && element('span.faint', {}, `${kernel.vgprs - kernel.vgprsForMoreWaves} fewer adds waves`),
+    onlyVgprs && element('span.faint', {}, `${kernel.vgprs - kernel.vgprsForMoreWaves} fewer for more waves`),
   ];
 }
 
@@ -175,8 +178,8 @@ function addSideBySide() {
     id: 'gpus', title: 'Side by side', caption: 'the widest gaps in occupancy come first',
     rows: page.sideBySide, firstRows: 8,
     columns: [
-      {title: 'Kernel', kind: 'name', value: row => row.name},
-      ...page.gpus.map(gpu => ({
+      {title: 'Kernel', kind: 'name', value: row => row.name, show: row => shortName(row.name, true)},
+      ...page.gpus.filter(gpu => page.sideBySide.some(row => row.gpus[gpu])).map(gpu => ({
         title: gpu, kind: 'words', value: row => row.gpus[gpu] ? share(row.gpus[gpu]) : 2,
         show: row => onGpu(row.gpus[gpu]),
       })),
@@ -248,7 +251,6 @@ const remarks = page.remarks.map(({remark, module, notable}) => ({
   ...remark, notable, module: page.modules[module],
   place: remark.file || page.modules[module].reply.moduleName,
 }));
-const remarkPlaces = new Set(remarks.map(remark => remark.place));
 const view = {place: null, line: 0, shown: 0};
 const passFilter = element('select', {ariaLabel: 'Pass'});
 const kindFilter = element('select', {ariaLabel: 'Kind'});
@@ -271,7 +273,8 @@ function remarkNotes(onLine) {
   return [...groupBy(onLine, remark => `${remark.pass} ${remark.message}`).values()].map(same => {
     const names = [...new Set(same.map(remark => remark.function))];
     const targets = severalTargets ? [...new Set(same.map(remark => remark.module.target))] : [];
-    const where = [names.length > 1 ? count(names.length, 'function') : names[0].slice(0, 60), ...targets];
+    const name = names.length > 1 ? count(names.length, 'function') : names[0].slice(0, 60);
+    const where = same[0].line ? [name, ...targets] : targets;
     return element(`div.remark.${same[0].kind}`, {}, element('b', {}, same[0].pass || 'pragma'),
                    same[0].message, element('span.faint', {title: names.join('\n')}, where.join(' · ')));
   });
@@ -315,9 +318,10 @@ function drawListing(inPlace) {
 
 function drawRemarks() {
   const byPlace = groupBy(chosenRemarks(), remark => remark.place);
-  // The project's own files have relative paths, and come before the system's headers.
-  const places = [...byPlace.keys()].sort((a, b) =>
-      a.startsWith('/') - b.startsWith('/') || byPlace.get(b).length - byPlace.get(a).length);
+  // Sources come before headers, and the remarks with no position last.
+  const rank = place => !byPlace.get(place)[0].file ? 2 : /\.(c|cc|cpp|cxx|cl|hip|ll)$/.test(place) ? 0 : 1;
+  const places = [...byPlace.keys()].sort(
+      (a, b) => rank(a) - rank(b) || byPlace.get(b).length - byPlace.get(a).length);
   if (!byPlace.has(view.place) && !view.line) view.place = places[0];
   fileList.replaceChildren(element('div', {}, places.map(place => element(
       'button', {title: place, ariaCurrent: place === view.place, onclick: () => showSource(place, 0)},
@@ -333,7 +337,7 @@ function showSource(place, line) {
 
 function addRemarks() {
   if (remarks.length === 0 && Object.keys(page.sources).length === 0) {
-    addSection('remarks', 'Remarks', "none; compile with --remarks '.*' to see what the optimiser did");
+    addSection('remarks', 'Remarks', "none; compile with --remarks 'loop|regalloc' to see what the optimiser did");
     return;
   }
   const option = (value, label, many) => element('option', {value}, `${label} (${number(many.length)})`);
@@ -344,6 +348,7 @@ function addRemarks() {
     passFilter.append(option(pass, pass || 'pragma', many));
   for (const [value, label] of [['*', 'All kinds'], ['MISSED', 'Missed'], ['PASSED', 'Done'], ['ANALYSIS', 'Analysis']])
     kindFilter.append(element('option', {value}, label));
+  if (notable.length === 0 && remarks.some(remark => remark.kind === 'MISSED')) kindFilter.value = 'MISSED';
   passFilter.onchange = kindFilter.onchange = textFilter.oninput = drawRemarks;
 
   const dropped = sum(page.modules, module => module.reply.remarksDropped);
@@ -390,6 +395,5 @@ addOverview();
 addDiagnostics();
 addKernels();
 addSideBySide();
-addRemarks();
-addFunctions();
+for (const add of kernels.length > 0 ? [addRemarks, addFunctions] : [addFunctions, addRemarks]) add();
 addTimes();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
 #include "client/support/function_text.h"
+#include "proto/common/text.h"
 
 namespace kiln {
 namespace {
@@ -46,11 +48,21 @@ bool IsNotable(const v1::Remark& remark, const v1::Target& target) {
 }
 
 std::string PlainMessage(const v1::Remark& remark) {
-  if (remark.name() != "LoopSpillReloadCopies") return remark.message();
-  std::map<std::string, std::string> counts = {{"NumSpills", "0"}, {"NumReloads", "0"}, {"NumVRCopies", "0"}};
-  for (const v1::Remark::Argument& argument : remark.arguments()) counts[argument.key()] = argument.value();
-  return "in this loop, registers spilled: " + counts["NumSpills"] + ", reloaded: " + counts["NumReloads"] +
-         ", copied: " + counts["NumVRCopies"];
+  if (!remark.name().ends_with("SpillReloadCopies")) {
+    std::map<std::string, std::string> names;
+    for (const v1::Remark::Argument& argument : remark.arguments()) {
+      if (argument.value().starts_with("_Z"))
+        names[argument.value()] = ToUtf8(WithoutParameters(Demangle(argument.value())));
+    }
+    return absl::StrReplaceAll(remark.message(), names);
+  }
+  std::map<std::string, std::string> counts = {
+      {"NumSpills", "0"}, {"NumReloads", "0"}, {"NumVRCopies", "0"}};
+  for (const v1::Remark::Argument& argument : remark.arguments())
+    counts[argument.key()] = argument.value();
+  const std::string where = remark.name().starts_with("Loop") ? "loop" : "function";
+  return "in this " + where + ", registers spilled: " + counts["NumSpills"] +
+         ", reloaded: " + counts["NumReloads"] + ", copied: " + counts["NumVRCopies"];
 }
 
 std::map<std::string_view, uint32_t> CountVectorizedLoops(const v1::CompileResponse& reply) {

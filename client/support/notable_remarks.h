@@ -15,7 +15,7 @@ v1::RemarkOptions NotableRemarkOptions();
 
 bool IsNotable(const v1::Remark& remark, const v1::Target& target);
 
-// Its message, less the register allocator's costs.
+// Its message, with names demangled, and without the register allocator's costs.
 std::string PlainMessage(const v1::Remark& remark);
 
 // By function, with the loops that were inlined into it. The names point into `reply`.

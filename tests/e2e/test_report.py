@@ -151,7 +151,7 @@ def test_remarks_stand_under_their_lines(kiln, show, tmp_path):
     line = remark.find_element(By.XPATH, "preceding-sibling::*[1]")
     assert (line.get_attribute("data-line"), line.get_attribute("textContent")) == ("3", loop)
     Select(page.find_element(By.CSS_SELECTOR, "select")).select_by_value("inline")
-    assert "inlined into" in page.find_element(By.CSS_SELECTOR, ".remark").text
+    assert "'two' inlined into 'add'" in page.find_element(By.CSS_SELECTOR, ".remark").text
 
     assert "größe" not in show(reply, "--no-source").page_source
     moved = source.parent.rename(tmp_path / "build" / "elsewhere")
