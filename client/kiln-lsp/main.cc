@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "client/kiln-lsp/server.h"
+#include "client/support/set_up_grpc.h"
 #include "llvm/Config/llvm-config.h"
 #include "proto/common/duration.h"
 
@@ -51,6 +52,7 @@ ExitStatus Main(int argc, char** argv) {
   // clang runs in each command's own folder.
   if (settings.clang.find('/') != std::string::npos)
     settings.clang = std::filesystem::absolute(settings.clang);
+  SetUpGrpc();
   return Serve(settings, Client({.server = server}));
 }
 
