@@ -246,6 +246,8 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
   request.Choice("--priority", &CompileRequest::set_priority,
                  {{"batch", CompileRequest::BATCH}, {"interactive", CompileRequest::INTERACTIVE}},
                  "An interactive job goes before batch jobs in the queue");
+  request.Switch("--incremental", &CompileRequest::set_incremental, true,
+                 "Compile only the functions that no earlier request has");
   request.Switch("--no-cache", &CompileRequest::set_no_cache, true,
                  "Compile afresh, and store nothing");
   command

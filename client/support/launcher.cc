@@ -40,6 +40,7 @@ absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& reque
   // Never destroyed: shutting gRPC down takes longer than a cache hit.
   static const Client& client = *new Client(Options());
   request.mutable_pipeline()->set_stock(!WantsTransforms());
+  request.set_incremental(IsSwitchedOn("KILN_INCREMENTAL"));
   if (IsStrict()) return client.Compile(request);
   if (IsOutageRecent()) return absl::UnavailableError("the service was away a moment ago");
   const auto start = std::chrono::steady_clock::now();

@@ -1,8 +1,8 @@
 add_library(kiln_compiler STATIC
   assemble.cc capabilities.cc check_module.cc compilation.cc diagnostics.cc emit.cc hsaco.cc
   kernel_metadata.cc link_libraries.cc llvm_options.cc measure.cc occupancy_limits.cc parse.cc
-  pass_times.cc pipeline.cc remarks.cc subtargets.cc target.cc target_amdgpu.cc target_machine.cc
-  target_riscv.cc text_positions.cc thin_lto.cc triple.cc)
+  pass_setup.cc pass_times.cc pipeline.cc remarks.cc reporter.cc subtargets.cc target.cc
+  target_amdgpu.cc target_machine.cc target_riscv.cc text_positions.cc thin_lto.cc triple.cc)
 target_precompile_headers(kiln_compiler PRIVATE
   <absl/status/statusor.h> <kiln/v1/service.pb.h> <llvm/IR/DiagnosticInfo.h>
   <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/Support/FormatVariadic.h>

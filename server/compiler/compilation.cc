@@ -2,78 +2,35 @@
 
 #include <chrono>
 
-#include "llvm/IR/DiagnosticHandler.h"
-#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Support/TargetSelect.h"
 #include "server/compiler/assemble.h"
 #include "server/compiler/check_module.h"
-#include "server/compiler/diagnostics.h"
 #include "server/compiler/emit.h"
 #include "server/compiler/errors.h"
 #include "server/compiler/hsaco.h"
 #include "server/compiler/link_libraries.h"
 #include "server/compiler/llvm_options.h"
-#include "server/compiler/measure.h"
 #include "server/compiler/parse.h"
 #include "server/compiler/pass_times.h"
 #include "server/compiler/pipeline.h"
-#include "server/compiler/remarks.h"
+#include "server/compiler/reporter.h"
 #include "server/compiler/target_machine.h"
 #include "server/compiler/text_positions.h"
 #include "server/compiler/thin_lto.h"
 #include "server/job/job.h"
 
 namespace kiln {
-namespace {
-
-// Sends what LLVM reports to those who want it, and tells LLVM which remarks to build.
-struct Dispatcher final : llvm::DiagnosticHandler {
-  Dispatcher(Diagnostics& all_diagnostics, Remarks& all_remarks)
-      : diagnostics(all_diagnostics), remarks(all_remarks) {}
-
-  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
-    const auto* remark = dyn_cast<llvm::DiagnosticInfoOptimizationBase>(&info);
-    if (remark != nullptr && info.getSeverity() == llvm::DS_Remark) {
-      if (meter != nullptr) meter->Observe(*remark);
-      remarks.Add(*remark);
-    } else {
-      diagnostics.Add(info);
-    }
-    return true;
-  }
-  bool isPassedOptRemarkEnabled(llvm::StringRef pass) const override {
-    return remarks.Wants(v1::Remark::PASSED, pass);
-  }
-  bool isMissedOptRemarkEnabled(llvm::StringRef pass) const override {
-    return remarks.Wants(v1::Remark::MISSED, pass);
-  }
-  bool isAnalysisRemarkEnabled(llvm::StringRef pass) const override {
-    return FunctionMeter::NeedsAnalysis(pass) || remarks.Wants(v1::Remark::ANALYSIS, pass);
-  }
-  bool isAnyRemarkEnabled() const override { return meter != nullptr || remarks.WantsAny(); }
-
-  Diagnostics& diagnostics;
-  Remarks& remarks;
-  // Set only while the back end runs: the optimiser builds many remarks once any is enabled.
-  FunctionMeter* meter = nullptr;
-};
-
-}  // namespace
 
 class Compilation::Stages {
  public:
   Stages(uint64_t max_output_bytes, Hooks hooks)
       : on_phase_(std::move(hooks.on_phase)),
-        budget_(max_output_bytes, std::move(hooks.on_output_limit)) {
-    auto dispatcher = std::make_unique<Dispatcher>(diagnostics_, remarks_);
-    dispatcher_ = dispatcher.get();
-    context_.setDiagnosticHandler(std::move(dispatcher));
-  }
+        budget_(max_output_bytes, std::move(hooks.on_output_limit)) {}
 
-  absl::Status Run(const v1::CompileRequest& job) {
-    absl::Status status = RunStages(job);
+  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object) {
+    absl::Status status = RunStages(job, make_object);
     EndPhase();
-    if (absl::IsInvalidArgument(status)) return status;
+    if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status)) return status;
     if (status.ok()) {
       remarks_.Finish();
       response_.set_outcome(v1::CompileResponse::COMPILED);
@@ -92,15 +49,24 @@ class Compilation::Stages {
  private:
   using Clock = std::chrono::steady_clock;
 
-  absl::Status RunStages(const v1::CompileRequest& job) {
+  absl::Status RunStages(const v1::CompileRequest& job, const ObjectMaker& make_object) {
     RETURN_IF_ERROR(remarks_.Configure(job.remarks()));
     RETURN_IF_ERROR(ApplyLlvmOptions(job.codegen()));
     if (job.time_passes()) EnablePassTimes();
 
     RETURN_IF_ERROR(Load(job));
     // From here on the module is valid IR, for a target that can compile it.
-    RETURN_IF_ERROR(Optimize(job));
-    return Emit(job);
+    StartPhase(v1::OPTIMIZE);
+    DropInputName(job);
+    *statistics().mutable_ir_before() = MeasureIr(module());
+    if (make_object) {
+      RETURN_IF_ERROR(make_object({module(), target_, *machine_, reporter_, statistics(), output_,
+                                   [this](v1::Phase phase) { StartPhase(phase); }}));
+    } else {
+      RETURN_IF_ERROR(Optimize(job));
+      RETURN_IF_ERROR(Emit(job));
+    }
+    return Deliver(job);
   }
 
   absl::Status Load(const v1::CompileRequest& job) {
@@ -117,12 +83,9 @@ class Compilation::Stages {
     ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
     RETURN_IF_ERROR(VerifyInput(module(), diagnostics_, positions.get()));
     if (positions) AttachTextPositions(module(), *positions);
-    ASSIGN_OR_RETURN(const Target target, ResolveTarget(job.target(), triple, module()));
-    *response_.mutable_target() = Describe(target, job.target());
-    if (target.triple.isAMDGCN()) {
-      SetLlvmOption("amdhsa-code-object-version", std::to_string(target.code_object_version));
-    }
-    ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target, job, module()));
+    ASSIGN_OR_RETURN(target_, ResolveTarget(job.target(), triple, module()));
+    *response_.mutable_target() = Describe(target_, job.target());
+    ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target_, job, module()));
     module().setDataLayout(machine_->createDataLayout());
     RETURN_IF_ERROR(CheckLayout(parsed_, module().getDataLayout()));
 
@@ -131,22 +94,19 @@ class Compilation::Stages {
       if (is_thin_lto) {
         ASSIGN_OR_RETURN(thin_lto_index_, ImportForThinLto(job, *machine_, module()));
       } else {
-        RETURN_IF_ERROR(LinkLibraries(job, target, module(), diagnostics_));
+        RETURN_IF_ERROR(LinkLibraries(job, target_, module(), diagnostics_));
       }
       // What came in is input too.
       RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
       RETURN_IF_ERROR(ResolveTarget(job.target(), triple, module()).status());
     }
-    return CheckModuleFitsTarget(module(), target, diagnostics_);
+    return CheckModuleFitsTarget(module(), target_, diagnostics_);
   }
 
   absl::Status Optimize(const v1::CompileRequest& job) {
-    StartPhase(v1::OPTIMIZE);
-    DropInputName(job);
     context_.setDiscardValueNames(job.pipeline().discard_value_names());
     ASSIGN_OR_RETURN(optimizer_,
                      Optimizer::Create(job.pipeline(), *machine_, context_, thin_lto_index_.get()));
-    *statistics().mutable_ir_before() = MeasureIr(module());
     optimizer_->Run(module(), statistics());
     *statistics().mutable_ir_after() = MeasureIr(module());
     CollectPassTimes(v1::OPTIMIZE, statistics());
@@ -164,15 +124,17 @@ class Compilation::Stages {
 
   absl::Status Emit(const v1::CompileRequest& job) {
     StartPhase(v1::CODEGEN);
-    const bool split_dwarf = !job.codegen().split_dwarf_file().empty();
     if (job.emit() == v1::Output::LLVM_IR) {
       module().print(output_, nullptr);
     } else if (job.emit() == v1::Output::LLVM_BITCODE) {
       EmitBitcode(module(), output_);
     } else {
-      RETURN_IF_ERROR(GenerateCode(job.emit() == v1::Output::ASSEMBLY, split_dwarf));
+      RETURN_IF_ERROR(GenerateCode(job.emit() == v1::Output::ASSEMBLY, SplitsDwarf(job)));
     }
+    return absl::OkStatus();
+  }
 
+  absl::Status Deliver(const v1::CompileRequest& job) {
     if (job.emit() == v1::Output::HSACO) {
       StartPhase(v1::LINK_HSACO);
       // The object is not part of the reply.
@@ -183,7 +145,7 @@ class Compilation::Stages {
     } else {
       output_.MoveTo(response_, job.emit());
     }
-    if (split_dwarf) dwo_.MoveTo(response_, v1::Output::SPLIT_DWARF);
+    if (SplitsDwarf(job)) dwo_.MoveTo(response_, v1::Output::SPLIT_DWARF);
     return absl::OkStatus();
   }
 
@@ -194,10 +156,7 @@ class Compilation::Stages {
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,
         split_dwarf ? &dwo_ : nullptr);
-    FunctionMeter meter;
-    dispatcher_->meter = &meter;
-    back_end_->run(module());
-    dispatcher_->meter = nullptr;
+    const FunctionMeter meter = reporter_.RunMetered(*back_end_, module());
     CollectPassTimes(v1::CODEGEN, statistics());
     RETURN_IF_ERROR(diagnostics_.Check());
 
@@ -231,6 +190,10 @@ class Compilation::Stages {
         std::chrono::duration<double>(phase_start_ - started).count());
   }
 
+  static bool SplitsDwarf(const v1::CompileRequest& job) {
+    return !job.codegen().split_dwarf_file().empty();
+  }
+
   llvm::Module& module() const { return *parsed_.module; }
   v1::Statistics& statistics() { return *response_.mutable_statistics(); }
 
@@ -241,13 +204,14 @@ class Compilation::Stages {
   OutputBudget budget_;
   OutputBuffer output_{budget_};
   OutputBuffer dwo_{budget_};
-  Diagnostics diagnostics_{response_};
-  Remarks remarks_{response_, budget_};
 
   // Members, so that a job which exits straight after its reply never pays to free them.
   llvm::LLVMContext context_;
-  Dispatcher* dispatcher_;
+  Reporter reporter_{response_, budget_, context_};
+  Diagnostics& diagnostics_ = reporter_.diagnostics();
+  Remarks& remarks_ = reporter_.remarks();
   ParsedModule parsed_;
+  Target target_;
   std::unique_ptr<llvm::ModuleSummaryIndex> thin_lto_index_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::unique_ptr<Optimizer> optimizer_;
@@ -270,7 +234,9 @@ Compilation::Compilation(uint64_t max_output_bytes, Hooks hooks)
 
 Compilation::~Compilation() = default;
 
-absl::Status Compilation::Run(const v1::CompileRequest& job) { return stages_->Run(job); }
+absl::Status Compilation::Run(const v1::CompileRequest& job, const ObjectMaker& make_object) {
+  return stages_->Run(job, make_object);
+}
 
 bool Compilation::IsIndependentOfNames() const { return stages_->IsIndependentOfNames(); }
 

@@ -11,7 +11,30 @@
 #include "absl/status/status.h"
 #include "kiln/v1/response.pb.h"
 
+namespace llvm {
+class Module;
+class TargetMachine;
+class raw_ostream;
+}  // namespace llvm
+
 namespace kiln {
+
+class Reporter;
+struct Target;
+
+// A job's module once it is known to be valid IR for its target, and where its results go.
+struct LoadedModule {
+  llvm::Module& module;
+  const Target& target;
+  llvm::TargetMachine& machine;
+  Reporter& reporter;
+  v1::Statistics& statistics;
+  llvm::raw_ostream& object;
+  std::function<void(v1::Phase)> start_phase;
+};
+
+// Takes the place of the optimiser and the back end.
+using ObjectMaker = std::function<absl::Status(const LoadedModule&)>;
 
 // Registers the targets. Call it once, before anything else here.
 void InitializeCompiler();
@@ -29,8 +52,9 @@ class Compilation {
   // Takes long for a large module. A process that is about to exit should skip it.
   ~Compilation();
 
-  // Runs a job in normal form, once. An error is always INVALID_ARGUMENT: the request is wrong.
-  absl::Status Run(const v1::CompileRequest& job);
+  // Runs a job in normal form, once. An error is INVALID_ARGUMENT if the request is wrong, or an
+  // UNIMPLEMENTED from `make_object`.
+  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object = nullptr);
 
   // The reply so far, which a crash handler can still send.
   v1::CompileResponse& response();

@@ -106,6 +106,10 @@ void Diagnostics::Add(const llvm::DiagnosticInfo& info) {
   }
 }
 
+void Diagnostics::Add(const v1::Diagnostic& diagnostic) {
+  Add(diagnostic.severity(), "") = diagnostic;
+}
+
 void Diagnostics::AddSyntaxError(const llvm::SMDiagnostic& error, llvm::StringRef remedy) {
   v1::Diagnostic& diagnostic = Add(
       v1::Diagnostic::ERROR, (error.getMessage() + remedy + Quote(error.getLineContents())).str());

@@ -21,6 +21,7 @@ class Diagnostics {
   // Returns the new entry, for the caller to add a position.
   v1::Diagnostic& Add(v1::Diagnostic::Severity severity, llvm::StringRef message);
   void Add(const llvm::DiagnosticInfo& info);
+  void Add(const v1::Diagnostic& diagnostic);
   // An error in an input's text. `remedy` may be empty.
   void AddSyntaxError(const llvm::SMDiagnostic& error, llvm::StringRef remedy);
   // An error that quotes the instruction.

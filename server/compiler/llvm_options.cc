@@ -57,6 +57,10 @@ absl::Status ApplyLlvmOptions(const v1::CodegenOptions& options) {
   return absl::OkStatus();
 }
 
+bool IsLlvmOptionOn(llvm::StringRef name) {
+  return *static_cast<llvm::cl::opt<bool>*>(llvm::cl::getRegisteredOptions().lookup(name));
+}
+
 void SetLlvmOption(llvm::StringRef name, llvm::StringRef value) {
   if (!Set(name, value)) llvm::reportFatalInternalError("cannot set the LLVM option " + name);
 }

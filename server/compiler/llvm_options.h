@@ -17,6 +17,9 @@ std::span<const std::string_view> AllowedLlvmOptions();
 
 absl::Status ApplyLlvmOptions(const v1::CodegenOptions& options);
 
+// The value of an allowed option that is on or off.
+bool IsLlvmOptionOn(llvm::StringRef name);
+
 // Sets an option for Kiln's own purposes. It must exist.
 void SetLlvmOption(llvm::StringRef name, llvm::StringRef value);
 

@@ -1,57 +1,14 @@
 #include "server/compiler/pipeline.h"
 
-#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Verifier.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
 #include "server/compiler/errors.h"
-#include "server/passes/registry.h"
+#include "server/compiler/pass_setup.h"
 
 namespace kiln {
 namespace {
-
-llvm::OptimizationLevel Level(v1::Pipeline::Level level) {
-  switch (level) {
-    case v1::Pipeline::O0:
-      return llvm::OptimizationLevel::O0;
-    case v1::Pipeline::O1:
-      return llvm::OptimizationLevel::O1;
-    case v1::Pipeline::O3:
-      return llvm::OptimizationLevel::O3;
-    case v1::Pipeline::OS:
-      return llvm::OptimizationLevel::Os;
-    case v1::Pipeline::OZ:
-      return llvm::OptimizationLevel::Oz;
-    default:
-      return llvm::OptimizationLevel::O2;
-  }
-}
-
-llvm::PipelineTuningOptions Tuning(const v1::Pipeline& pipeline) {
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopUnrolling = pipeline.unroll_loops();
-  // clang's -fno-unroll-loops also turns interleaving off.
-  tuning.LoopInterleaving = pipeline.unroll_loops();
-  tuning.LoopVectorization = pipeline.vectorize_loops();
-  tuning.SLPVectorization = pipeline.vectorize_slp();
-  return tuning;
-}
-
-absl::Status CheckDisabledPasses(const v1::Pipeline& pipeline) {
-  const std::vector<passes::PassInfo> known = passes::ListPasses();
-  for (const std::string& name : pipeline.disabled_passes()) {
-    const auto pass = std::ranges::find(known, name, &passes::PassInfo::name);
-    if (pass == known.end()) {
-      return WrongRequest("'{0}' is not one of Kiln's transforms; `kiln targets` lists them", name);
-    }
-    if (!pass->optimising) {
-      return WrongRequest("'{0}' cannot be disabled: the code that it handles needs it", name);
-    }
-  }
-  return absl::OkStatus();
-}
 
 // Behind an interface because PassBuilder.h is too slow to compile for a header.
 class PassBuilderOptimizer final : public Optimizer {
@@ -59,76 +16,49 @@ class PassBuilderOptimizer final : public Optimizer {
   PassBuilderOptimizer(const v1::Pipeline& pipeline, llvm::TargetMachine& machine,
                        llvm::LLVMContext& context)
       : debugger_(machine.Options.DebuggerTuning),
-        library_info_(machine.getTargetTriple(), machine.Options.VecLib),
         instrumentation_(context, /*DebugLogging=*/false),
-        builder_(&machine, Tuning(pipeline), std::nullopt, &callbacks_) {
+        setup_(pipeline, machine) {
     // Without this, optnone is not honoured.
-    instrumentation_.registerCallbacks(callbacks_, &module_analyses_);
-    function_analyses_.registerPass([this] { return llvm::TargetLibraryAnalysis(library_info_); });
-    builder_.registerModuleAnalyses(module_analyses_);
-    builder_.registerCGSCCAnalyses(cgscc_analyses_);
-    builder_.registerFunctionAnalyses(function_analyses_);
-    builder_.registerLoopAnalyses(loop_analyses_);
-    builder_.crossRegisterProxies(loop_analyses_, function_analyses_, cgscc_analyses_,
-                                  module_analyses_);
+    instrumentation_.registerCallbacks(setup_.callbacks, &setup_.module_analyses);
   }
 
   absl::Status Build(const v1::Pipeline& pipeline, const llvm::ModuleSummaryIndex* thin_lto_index) {
-    const passes::Options options{
-        .stock = pipeline.stock(),
-        .disabled = {pipeline.disabled_passes().begin(), pipeline.disabled_passes().end()},
-        .counters = &counters_,
-        .on_bad_pipeline = [this](const std::string& reason) { objection_ = reason; }};
-    passes::RegisterPasses(builder_, options);
     if (pipeline.passes().empty() && thin_lto_index != nullptr) {
-      passes_ = builder_.buildThinLTODefaultPipeline(Level(pipeline.level()), thin_lto_index);
-      passes::AddRequiredPasses(passes_, options);
+      passes_ = setup_.builder.buildThinLTODefaultPipeline(setup_.level, thin_lto_index);
+      passes::AddRequiredPasses(passes_, setup_.options);
       return absl::OkStatus();
     }
     if (pipeline.passes().empty()) {
       // clang tracks assignments, for better variable locations, unless the debugger is LLDB.
       if (pipeline.level() != v1::Pipeline::O0 && debugger_ != llvm::DebuggerKind::LLDB) {
-        builder_.registerPipelineStartEPCallback(
+        setup_.builder.registerPipelineStartEPCallback(
             [](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
               passes.addPass(llvm::AssignmentTrackingPass());
             });
       }
-      passes_ = builder_.buildPerModuleDefaultPipeline(Level(pipeline.level()));
+      passes_ = setup_.builder.buildPerModuleDefaultPipeline(setup_.level);
       return absl::OkStatus();
     }
-    if (llvm::Error error = builder_.parsePassPipeline(passes_, pipeline.passes())) {
+    if (llvm::Error error = setup_.builder.parsePassPipeline(passes_, pipeline.passes())) {
       const std::string reason = llvm::toString(std::move(error));
-      if (!objection_.empty()) return WrongRequest("bad pipeline: {0}", objection_);
+      if (!setup_.objection.empty()) return WrongRequest("bad pipeline: {0}", setup_.objection);
       return WrongRequest("bad pipeline: {0}; `kiln targets --passes` lists the passes", reason);
     }
-    passes::AddRequiredPasses(passes_, options);
+    passes::AddRequiredPasses(passes_, setup_.options);
     // LLVM tests its default pipelines, but not every order of passes.
     passes_.addPass(llvm::VerifierPass());
     return absl::OkStatus();
   }
 
   void Run(llvm::Module& module, v1::Statistics& statistics) override {
-    passes_.run(module, module_analyses_);
-    statistics.mutable_counters()->insert(counters_.begin(), counters_.end());
-    // The back end changes the IR under these, and can use their memory.
-    loop_analyses_.clear();
-    function_analyses_.clear();
-    cgscc_analyses_.clear();
-    module_analyses_.clear();
+    passes_.run(module, setup_.module_analyses);
+    setup_.Finish(statistics);
   }
 
  private:
   llvm::DebuggerKind debugger_;
-  llvm::TargetLibraryInfoImpl library_info_;
-  llvm::LoopAnalysisManager loop_analyses_;
-  llvm::FunctionAnalysisManager function_analyses_;
-  llvm::CGSCCAnalysisManager cgscc_analyses_;
-  llvm::ModuleAnalysisManager module_analyses_;
-  llvm::PassInstrumentationCallbacks callbacks_;
   llvm::StandardInstrumentations instrumentation_;
-  llvm::PassBuilder builder_;
-  passes::Counters counters_;
-  std::string objection_;  // Why one of Kiln's passes rejected the pipeline's text.
+  PassSetup setup_;
   llvm::ModulePassManager passes_;
 };
 

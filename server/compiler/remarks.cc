@@ -78,13 +78,17 @@ void Remarks::Add(const llvm::DiagnosticInfoOptimizationBase& remark) {
   if (yaml_streamer_) llvm::LLVMRemarkStreamer(*yaml_streamer_).emit(remark);
   // clang saves a verbose remark, but prints it only beside a profile.
   if (remark.isVerbose()) return;
-  if (static_cast<uint32_t>(response_.remarks_size()) >= limit_) {
-    response_.set_remarks_dropped(response_.remarks_dropped() + 1);
-    return;
-  }
-  v1::Remark message = ToMessage(remark);
-  budget_.Spend(message.ByteSizeLong());
-  *response_.add_remarks() = std::move(message);
+  IsFull() ? AddDropped(1) : Add(ToMessage(remark));
+}
+
+void Remarks::Add(v1::Remark remark) {
+  if (IsFull()) return AddDropped(1);
+  budget_.Spend(remark.ByteSizeLong());
+  *response_.add_remarks() = std::move(remark);
+}
+
+void Remarks::AddDropped(uint32_t count) {
+  response_.set_remarks_dropped(response_.remarks_dropped() + count);
 }
 
 void Remarks::Finish() {

@@ -27,11 +27,17 @@ class Remarks {
   bool Wants(v1::Remark::Kind kind, llvm::StringRef pass) const;
   // Ignores a remark that is not wanted.
   void Add(const llvm::DiagnosticInfoOptimizationBase& remark);
+  // These take what another Remarks with the same options kept, dropped and wrote.
+  void Add(v1::Remark remark);
+  void AddDropped(uint32_t count);
+  void AddYaml(llvm::StringRef documents) { yaml_ << documents; }
 
   // Adds the YAML output, if the request asked for it.
   void Finish();
 
  private:
+  bool IsFull() const { return static_cast<uint32_t>(response_.remarks_size()) >= limit_; }
+
   v1::CompileResponse& response_;
   OutputBudget& budget_;
   std::optional<llvm::Regex> passed_, missed_, analysis_;

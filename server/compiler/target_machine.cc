@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "server/compiler/errors.h"
+#include "server/compiler/llvm_options.h"
 #include "server/job/job.h"
 
 namespace kiln {
@@ -169,6 +170,8 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateTargetMachine(
     const Target& target, const v1::CompileRequest& job, const llvm::Module& module) {
   RETURN_IF_ERROR(CheckApplicable(target.triple, job, module));
+  if (target.triple.isAMDGCN())
+    SetLlvmOption("amdhsa-code-object-version", std::to_string(target.code_object_version));
   return std::unique_ptr<llvm::TargetMachine>(
       Architecture(target.triple)
           .target()

@@ -1,2 +1,2 @@
-add_library(kiln_pool STATIC pool.cc process.cc queue.cc shares.cc spares.cc warm_parent.cc)
+add_library(kiln_pool STATIC fork.cc pool.cc process.cc queue.cc shares.cc spares.cc warm_parent.cc)
 target_link_libraries(kiln_pool PUBLIC kiln_job)

@@ -9,22 +9,19 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/service.pb.h"
-#include "server/job/frames.h"
+#include "server/pool/fork.h"
 #include "server/pool/spares.h"
 
 namespace kiln {
-
-// Whoever waits for a job.
-struct Caller {
-  Patience patience;
-  std::function<void(v1::Phase)> on_phase;
-};
 
 struct JobResult {
   v1::CompileResponse response;
   // It may hold an input's name, or what follows from one.
   bool depends_on_names = true;
 };
+
+// For a fork's last event. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
+absl::StatusOr<JobResult> ResultOf(worker::JobEvent end);
 
 class Pool {
  public:
@@ -46,9 +43,15 @@ class Pool {
   // job's process is then gone. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
   absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const Caller& caller);
 
+  // What Run is made of, for a job that needs several forks.
+  Fork::Deadline NextDeadline() const;
+  absl::StatusOr<std::unique_ptr<Fork>> TakeFork(Fork::Deadline deadline, const Caller& caller);
+  // A kill from outside says nothing about the module.
+  absl::StatusOr<worker::JobEvent> OnceMoreIfKilled(
+      const std::function<absl::StatusOr<worker::JobEvent>()>& attempt);
+
  private:
   Pool(UniqueFd worker, const v1::Limits& limits);
-  absl::StatusOr<JobResult> RunOnce(const v1::CompileRequest& job, const Caller& caller);
 
   Spares spares_;
   v1::Capabilities capabilities_;

@@ -6,6 +6,7 @@
 #include "proto/common/status.h"
 #include "server/job/job.h"
 #include "server/pool/refusal.h"
+#include "server/service/incremental_job.h"
 
 namespace kiln {
 namespace {
@@ -34,6 +35,8 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest& requ
   response.set_module_name(ModuleName(request));
   response.set_compiler_identity(capabilities().compiler_identity());
   response.set_llvm_version(capabilities().llvm_version());
+  if (response.cache_hit() && response.has_incremental())
+    response.mutable_incremental()->set_reused_units(response.incremental().units());
   response.set_request_id(origin.request_id);
   return response;
 }
@@ -135,7 +138,10 @@ absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket, const Cal
   const Clock::time_point queued = Clock::now();
   ASSIGN_OR_RETURN(const Queue::Turn turn, ticket.TakeTurn(caller.patience));
   const Clock::duration waited = Clock::now() - queued;
-  ASSIGN_OR_RETURN(JobResult result, pool_.Run(call.request, caller));
+  const IncrementalJob job = {call.request, ticket, call.request.no_cache() ? nullptr : cache_,
+                              call.origin.may_write(), caller};
+  ASSIGN_OR_RETURN(JobResult result, call.request.incremental() ? RunIncrementally(pool_, job)
+                                                                : pool_.Run(call.request, caller));
   PrependQueueTime(result.response, waited);
   return result;
 }

@@ -10,6 +10,8 @@
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/compiler/compilation.h"
+#include "server/incremental/planner.h"
+#include "server/incremental/unit_compiler.h"
 #include "server/job/frames.h"
 #include "server/job/outcome.h"
 #include "server/job/worker.pb.h"
@@ -49,13 +51,11 @@ class JobProcess {
     if (!JobHasArrived()) UnshareHeap();
     Confine();
 
-    v1::CompileRequest job;
-    if (!ReadFrame(socket_, job, INT_MAX).ok()) _exit(EXIT_SUCCESS);
-    if (const absl::Status status = compilation_.Run(job); !status.ok()) {
-      worker::JobEvent event;
-      event.set_invalid_argument(ToUtf8(std::string(status.message())));
-      Finish(event);
-    }
+    const auto role = Receive<worker::Assignment>().role();
+    const auto job = Receive<v1::CompileRequest>();
+    if (role == worker::Assignment::UNITS) CompileUnits(job);
+    FinishIfFailed(
+        compilation_.Run(job, role == worker::Assignment::PLANNER ? Planner(job) : nullptr));
     if (response().outcome() == v1::CompileResponse::COMPILED &&
         response().ByteSizeLong() > limits_.max_output_bytes()) {
       StopAt(v1::CompileResponse::OUTPUT);
@@ -64,6 +64,48 @@ class JobProcess {
   }
 
  private:
+  ObjectMaker Planner(const v1::CompileRequest& job) const {
+    return incremental::Planner(job, [this](worker::UnitOrder order) {
+      worker::JobEvent event;
+      *event.mutable_order() = std::move(order);
+      Send(event);
+      return Receive<worker::UnitResults>();
+    });
+  }
+
+  [[noreturn]] void CompileUnits(const v1::CompileRequest& settings) {
+    incremental::UnitCompiler compiler(settings, limits_.max_output_bytes(),
+                                       [this] { StopAt(v1::CompileResponse::OUTPUT); });
+    while (true) {
+      worker::JobEvent event;
+      FinishIfFailed(compiler.Compile(Receive<worker::UnitBatch>(), *event.mutable_batch()));
+      // It could not be told which unit it belongs to.
+      if (HasPrinted()) FinishIfFailed(absl::UnimplementedError("LLVM printed a message"));
+      Send(event);
+    }
+  }
+
+  void FinishIfFailed(const absl::Status& status) const {
+    if (status.ok()) return;
+    worker::JobEvent event;
+    *(absl::IsInvalidArgument(status) ? event.mutable_invalid_argument()
+                                      : event.mutable_whole_reason()) =
+        ToUtf8(std::string(status.message()));
+    Finish(event);
+  }
+
+  // These two end the process if the daemon has gone.
+  template <typename Message>
+  Message Receive() const {
+    Message message;
+    if (!ReadFrame(socket_, message, INT_MAX).ok()) _exit(EXIT_SUCCESS);
+    return message;
+  }
+
+  void Send(const worker::JobEvent& event) const {
+    if (!WriteFrame(socket_, event).ok()) _exit(EXIT_SUCCESS);
+  }
+
   // What LLVM prints belongs to the caller, not in the daemon's log.
   void Confine() const {
     const UniqueFd printed(memfd_create("printed", 0));
@@ -87,7 +129,7 @@ class JobProcess {
     phase_ = phase;
     worker::JobEvent event;
     event.set_phase(phase);
-    if (!WriteFrame(socket_, event).ok()) _exit(EXIT_SUCCESS);
+    Send(event);
   }
 
   [[noreturn]] void StopAt(v1::CompileResponse::Limit limit) {
@@ -99,8 +141,10 @@ class JobProcess {
     Reply();
   }
 
+  static bool HasPrinted() { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; }
+
   void AddPrintedText() {
-    if (lseek(STDERR_FILENO, 0, SEEK_CUR) <= 0) return;
+    if (!HasPrinted()) return;
     std::string text(kMaxPrintedBytes + 1, '\0');
     text.resize(std::max<ssize_t>(pread(STDERR_FILENO, text.data(), text.size(), 0), 0));
     if (text.ends_with('\n')) text.pop_back();

@@ -1,0 +1,139 @@
+#include "server/incremental/module_facts.h"
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Support/AMDGPUAddrSpace.h"
+#include "llvm/Transforms/Utils/BuildLibCalls.h"
+#include "llvm/Transforms/Utils/GlobalStatus.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+namespace kiln::incremental {
+namespace {
+
+using llvm::GlobalValue;
+
+// These keep the work linear in the module.
+constexpr unsigned kMaxUsesOfSlot = 64;
+constexpr int kMaxPropagationDepth = 6;
+
+bool IsFinal(const GlobalValue& global) { return global.isDSOLocal() && !global.isInterposable(); }
+
+// Where neither can be replaced at link time, an alias is its target.
+void ResolveAliases(llvm::Module& module) {
+  const auto list_used = [&](bool by_compiler) {
+    llvm::SmallVector<GlobalValue*> used;
+    llvm::collectUsedGlobalVariables(module, used, by_compiler);
+    return used;
+  };
+  const auto used = list_used(false), compiler_used = list_used(true);
+  for (llvm::GlobalAlias& alias : llvm::make_early_inc_range(module.aliases())) {
+    if (alias.hasLocalLinkage() &&
+        (llvm::is_contained(used, &alias) || llvm::is_contained(compiler_used, &alias))) {
+      continue;
+    }
+    auto* target = dyn_cast<llvm::GlobalObject>(alias.getAliasee());
+    if (target != nullptr && IsFinal(alias) && IsFinal(*target)) alias.replaceAllUsesWith(target);
+    if (alias.hasLocalLinkage() && alias.use_empty()) alias.eraseFromParent();
+  }
+}
+
+void MarkAddressUnused(GlobalValue& global) {
+  if (global.hasGlobalUnnamedAddr()) return;
+  global.setUnnamedAddr(global.hasLocalLinkage() ? GlobalValue::UnnamedAddr::Global
+                                                 : GlobalValue::UnnamedAddr::Local);
+}
+
+void RecordVariableFacts(llvm::GlobalVariable& variable) {
+  llvm::GlobalStatus status;
+  if (!variable.hasLocalLinkage() || llvm::GlobalStatus::analyzeGlobal(&variable, status)) return;
+  if (!status.IsCompared) MarkAddressUnused(variable);
+  if (status.StoredType == llvm::GlobalStatus::NotStored && !variable.hasSection() &&
+      status.Ordering == llvm::AtomicOrdering::NotAtomic && variable.hasDefinitiveInitializer() &&
+      variable.getAddressSpace() != llvm::AMDGPUAS::LOCAL_ADDRESS) {
+    variable.setConstant(true);
+  }
+}
+
+// The constant that a value is, or that it is loaded from a variable which holds nothing else. A
+// front end keeps every parameter in such a variable.
+llvm::Constant* KnownValue(llvm::Value* value) {
+  const auto* load = dyn_cast<llvm::LoadInst>(value);
+  if (load == nullptr) return dyn_cast<llvm::Constant>(value);
+  const llvm::Value* slot = load->getPointerOperand();
+  if (!isa<llvm::AllocaInst>(slot) || !load->isSimple() || slot->hasNUsesOrMore(kMaxUsesOfSlot))
+    return nullptr;
+  llvm::Constant* held = nullptr;
+  for (const llvm::User* user : slot->users()) {
+    if (isa<llvm::LoadInst, llvm::LifetimeIntrinsic>(user)) continue;
+    if (!isa<llvm::StoreInst>(user) || held != nullptr) return nullptr;
+    held = dyn_cast<llvm::Constant>(user->getOperand(0));
+    if (held == nullptr || held->getType() != load->getType()) return nullptr;
+  }
+  return held;
+}
+
+// A parameter to which every call gives one constant is that constant. Says whether any was.
+bool PropagateArguments(llvm::Function& function) {
+  bool changed = false;
+  for (llvm::Argument& parameter : function.args()) {
+    if (parameter.use_empty() || parameter.hasPointeeInMemoryValueAttr()) continue;
+    const auto argument = [&](llvm::User* call) {
+      return KnownValue(cast<llvm::CallBase>(call)->getArgOperand(parameter.getArgNo()));
+    };
+    llvm::Constant* first = argument(function.user_back());
+    if (first != nullptr && !first->isThreadDependent() &&
+        llvm::all_of(function.users(), [&](llvm::User* call) { return argument(call) == first; })) {
+      parameter.replaceAllUsesWith(first);
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+// It passes more arguments in registers.
+void UseFastCalls(llvm::Function& function) {
+  if (function.getCallingConv() != llvm::CallingConv::C || function.isVarArg() ||
+      llvm::any_of(function.users(),
+                   [](auto* call) { return cast<llvm::CallBase>(call)->isMustTailCall(); }) ||
+      llvm::any_of(function, [](auto& block) { return block.getTerminatingMustTailCall(); })) {
+    return;
+  }
+  function.setCallingConv(llvm::CallingConv::Fast);
+  for (llvm::User* call : function.users())
+    cast<llvm::CallBase>(call)->setCallingConv(llvm::CallingConv::Fast);
+}
+
+bool IsOnlyCalled(const llvm::Function& function) {
+  return llvm::all_of(function.uses(), [&](const llvm::Use& use) {
+    const auto* call = dyn_cast<llvm::CallBase>(use.getUser());
+    return call != nullptr && call->isCallee(&use) &&
+           call->getFunctionType() == function.getFunctionType();
+  });
+}
+
+}  // namespace
+
+void RecordModuleFacts(llvm::Module& module, const llvm::TargetLibraryInfoImpl& library) {
+  ResolveAliases(module);
+  // Those whose every call is in view.
+  std::vector<llvm::Function*> enclosed;
+  for (llvm::Function& function : module) {
+    if (function.isIntrinsic() || function.hasOptNone()) continue;
+    if (function.isDeclaration() && !function.hasFnAttribute(llvm::Attribute::NoBuiltin))
+      llvm::inferNonMandatoryLibFuncAttrs(function, llvm::TargetLibraryInfo(library, &function));
+    if (function.hasKernelCallingConv() || !IsOnlyCalled(function)) continue;
+    MarkAddressUnused(function);
+    if (function.hasLocalLinkage() && !function.use_empty() &&
+        !function.hasFnAttribute(llvm::Attribute::Naked)) {
+      enclosed.push_back(&function);
+    }
+  }
+  for (llvm::Function* function : enclosed) UseFastCalls(*function);
+  for (int depth = 0; depth < kMaxPropagationDepth; ++depth) {
+    if (llvm::count_if(enclosed, [](auto* function) { return PropagateArguments(*function); }) == 0)
+      break;
+  }
+  for (llvm::GlobalVariable& variable : module.globals()) RecordVariableFacts(variable);
+}
+
+}  // namespace kiln::incremental

@@ -1,0 +1,88 @@
+#include "server/incremental/planner.h"
+
+#include "llvm/Support/BuryPointer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Target/TargetMachine.h"
+#include "proto/common/status.h"
+#include "server/compiler/check_module.h"
+#include "server/compiler/reporter.h"
+#include "server/compiler/target.h"
+#include "server/incremental/emitter.h"
+#include "server/incremental/report.h"
+#include "server/join/join.h"
+
+namespace kiln::incremental {
+namespace {
+
+// The process exits after its reply, so it need never pay to free this.
+template <typename T, typename... Arguments>
+T& MakeForGood(Arguments&&... arguments) {
+  auto object = std::make_unique<T>(std::forward<Arguments>(arguments)...);
+  T& kept = *object;
+  llvm::BuryPointer(std::move(object));
+  return kept;
+}
+
+Prelude PreludeFor(const Target& target, const SymbolTable& table) {
+  Prelude prelude;
+  v1::Target& resolved = *prelude.mutable_target();
+  resolved.set_triple(target.triple.str());
+  resolved.set_cpu(target.cpu);
+  resolved.mutable_features()->Add(target.features.begin(), target.features.end());
+  resolved.set_abi(target.abi);
+  resolved.set_code_object_version(target.code_object_version);
+  prelude.set_ir(table.prelude());
+  return prelude;
+}
+
+join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
+                          const llvm::TargetMachine& machine) {
+  const llvm::Module& module = table.module();
+  const bool is_shared_library =
+      machine.isPositionIndependent() && module.getPIELevel() == llvm::PIELevel::Default;
+  join::Options options;
+  options.source_name = llvm::sys::path::filename(module.getSourceFileName());
+  options.separate_code = codegen.function_sections();
+  options.separate_data = codegen.data_sections();
+  for (const Symbol& symbol : table.symbols()) {
+    if (!symbol.original || (symbol.is_copied && symbol.name() == symbol.object_name)) continue;
+    const llvm::GlobalValue& value = *symbol.value;
+    const llvm::StringRef name = llvm::GlobalValue::dropLLVMManglingEscape(value.getName());
+    if (symbol.is_local) {
+      options.locals[name] = symbol.object_name;
+    } else if (is_shared_library && !symbol.is_copied && value.isDSOLocal() &&
+               value.canBenefitFromLocalAlias()) {
+      options.bound_locally.insert(name);
+    }
+  }
+  return options;
+}
+
+absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
+                  const LoadedModule& loaded) {
+  auto& table = MakeForGood<SymbolTable>(loaded.module, loaded.machine);
+  RETURN_IF_ERROR(table.Build());
+  CheckInstrumentation(loaded.module, loaded.reporter.diagnostics());
+
+  auto& queue = MakeForGood<UnitQueue>(PreludeFor(loaded.target, table), exchange);
+  Simplifier* simplifier =
+      loaded.target.triple.isAMDGCN() ? nullptr : &MakeForGood<Simplifier>(table, queue);
+  ASSIGN_OR_RETURN(const auto emitted, MakeForGood<Emitter>(table, queue, simplifier).Run());
+
+  loaded.start_phase(v1::CODEGEN);
+  if (simplifier != nullptr) AddReports(simplifier->Results(), table, loaded);
+  AddReports(emitted, table, loaded);
+  std::vector<llvm::StringRef> objects;
+  for (const UnitResult* result : emitted) objects.emplace_back(result->report().outputs(0).data());
+  return join::Join(objects, JoinOptions(job.codegen(), table, loaded.machine), loaded.object);
+}
+
+}  // namespace
+
+ObjectMaker Planner(const v1::CompileRequest& job, Exchange exchange) {
+  return [&job, exchange = std::move(exchange)](const LoadedModule& loaded) {
+    return Plan(job, exchange, loaded);
+  };
+}
+
+}  // namespace kiln::incremental

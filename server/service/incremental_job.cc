@@ -1,0 +1,239 @@
+#include "server/service/incremental_job.h"
+
+#include <deque>
+#include <unordered_map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "proto/common/digest.h"
+#include "proto/common/status.h"
+#include "proto/common/text.h"
+#include "server/job/job.h"
+#include "server/job/outcome.h"
+#include "server/service/unit_lanes.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kMaxReasonBytes = 1000;
+
+// Why these settings need the whole module, or null.
+const char* WholeReason(const v1::CompileRequest& job) {
+  const v1::CodegenOptions& codegen = job.codegen();
+  const auto sets_threshold = [](const std::string& option) {
+    return absl::StrContains(option, "inline") && absl::StrContains(option, "-threshold");
+  };
+  const std::pair<bool, const char*> reasons[] = {
+      {job.emit() != v1::Output::OBJECT && job.emit() != v1::Output::HSACO,
+       "only objects can be joined"},
+      {!job.pipeline().passes().empty(), "it has a pipeline of its own"},
+      {job.pipeline().level() == v1::Pipeline::O0, "-O0 leaves too little work to save"},
+      {job.pipeline().level() == v1::Pipeline::OZ, "-Oz shares code between functions"},
+      {CountInputs(job, v1::Input::THINLTO_INDEX) > 0, "it is a ThinLTO job"},
+      {job.time_passes(), "it asks for the times of passes"},
+      {!codegen.split_dwarf_file().empty(), "it splits its debug information"},
+      {codegen.debug_compression() > v1::CodegenOptions::UNCOMPRESSED,
+       "it compresses its debug information"},
+      {codegen.crel(), "it asks for compact relocations"},
+      {std::ranges::any_of(codegen.llvm_options(), sets_threshold), "it sets an inlining threshold"}};
+  const auto* found = std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; });
+  return found == std::end(reasons) ? nullptr : found->second;
+}
+
+// All of a request that the fork of a unit is told, and so all that its key need cover.
+v1::CompileRequest SettingsOf(const v1::CompileRequest& job) {
+  v1::CompileRequest settings;
+  *settings.mutable_pipeline() = job.pipeline();
+  *settings.mutable_codegen() = job.codegen();
+  *settings.mutable_remarks() = job.remarks();
+  return settings;
+}
+
+worker::JobEvent Whole(std::string reason) {
+  worker::JobEvent event;
+  event.set_whole_reason(std::move(reason));
+  return event;
+}
+
+// One planner, from its start to its last event.
+class Attempt {
+ public:
+  Attempt(Pool& pool, const IncrementalJob& job)
+      : pool_(pool),
+        job_(job),
+        limits_(pool.capabilities().limits()),
+        deadline_(pool.NextDeadline()),
+        settings_(SettingsOf(job.request)),
+        settings_key_(job.cache != nullptr ? job.cache->KeysFor(settings_).unnamed : ""),
+        lanes_(pool, job.ticket, settings_, deadline_) {}
+
+  absl::StatusOr<worker::JobEvent> Run() {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner, pool_.TakeFork(deadline_, job_.caller));
+    planner->Assign(worker::Assignment::PLANNER, job_.request);
+    while (true) {
+      ASSIGN_OR_RETURN(worker::JobEvent event, planner->Receive());
+      if (!event.has_order()) return Conclude(std::move(event));
+      worker::UnitResults results;
+      if (!Accept(*event.mutable_order(), results)) return Whole("its plan is malformed");
+      if (auto failure = AwaitResults(results)) return *std::move(failure);
+      planner->Send(results);
+    }
+  }
+
+ private:
+  struct Part {
+    std::string bytes;
+    std::string hash;
+  };
+  struct Missing {
+    CacheKey key;
+    // A hit that is being verified.
+    ResultCache::Unit cached;
+  };
+
+  // Answers what the cache has, and starts the rest. False if the order makes no sense.
+  bool Accept(worker::UnitOrder& order, worker::UnitResults& results) {
+    held_bytes_ += order.ByteSizeLong() + order.parts_size() * sizeof(Part);
+    for (std::string& bytes : *order.mutable_parts()) {
+      std::string hash = job_.cache != nullptr ? DigestOf(bytes).hash() : "";
+      parts_.push_back({std::move(bytes), std::move(hash)});
+    }
+    std::vector<CacheKey> keys;
+    for (const worker::Unit& unit : order.units()) {
+      const auto is_known = [this](uint32_t part) { return part < parts_.size(); };
+      if (!is_known(0) || !std::ranges::all_of(unit.parts(), is_known)) return false;
+      keys.push_back(KeyOf(unit));
+    }
+    std::vector<ResultCache::Unit> hits(keys.size());
+    if (job_.cache != nullptr) hits = job_.cache->FindUnits(keys);
+
+    std::vector<UnitLanes::Task> tasks;
+    for (int i = 0; i < order.units_size(); ++i) {
+      const uint32_t number = units_++;
+      if (hits[i] != nullptr && !(job_.may_write && job_.cache->ShouldVerify())) {
+        ++reused_;
+        results.add_units(number);
+        results.add_results(*hits[i]);
+        continue;
+      }
+      missing_[number] = {std::move(keys[i]), std::move(hits[i])};
+      UnitLanes::Task& task = tasks.emplace_back(number, std::move(*order.mutable_units(i)));
+      task.parts.emplace_back(0, &parts_[0].bytes);
+      for (const uint32_t part : task.unit.parts()) task.parts.emplace_back(part, &parts_[part].bytes);
+    }
+    lanes_.Add(std::move(tasks));
+    return !results.units().empty() || !missing_.empty();
+  }
+
+  // Every hash has one length, so the recipe's length makes the text unambiguous.
+  CacheKey KeyOf(const worker::Unit& unit) const {
+    std::string text = absl::StrCat(settings_key_, parts_[0].hash, unit.recipe().size(), ":", unit.recipe());
+    for (const uint32_t part : unit.parts()) text += parts_[part].hash;
+    return DigestOf(text).hash();
+  }
+
+  // Adds what has been compiled, and waits if there is nothing to send. Returns how the attempt
+  // ends, if it does.
+  std::optional<absl::StatusOr<worker::JobEvent>> AwaitResults(worker::UnitResults& results) {
+    do {
+      if (absl::Status status = job_.caller.patience(); !status.ok()) return status;
+      if (std::chrono::steady_clock::now() > deadline_) return OverLimit(v1::CompileResponse::TIME);
+      if (held_bytes_ + results.ByteSizeLong() > limits_.job_memory_bytes())
+        return OverLimit(v1::CompileResponse::MEMORY);
+      if (missing_.empty()) break;
+      UnitLanes::Progress progress =
+          lanes_.Take(results.units().empty() ? kPatienceInterval : std::chrono::milliseconds(0));
+      Keep(std::move(progress.results), results);
+      if (progress.failure) return EndOfUnit(*std::move(progress.failure));
+    } while (results.units().empty());
+    return std::nullopt;
+  }
+
+  void Keep(std::vector<std::pair<uint32_t, std::string>> compiled, worker::UnitResults& results) {
+    std::vector<std::pair<CacheKey, std::string>> entries;
+    for (auto& [number, bytes] : compiled) {
+      results.add_units(number);
+      results.add_results(bytes);
+      Missing unit = std::move(missing_.extract(number).mapped());
+      if (unit.cached != nullptr && job_.cache->VerifyUnit(unit.key, *unit.cached, bytes)) {
+        ++reused_;
+      } else {
+        entries.emplace_back(std::move(unit.key), std::move(bytes));
+      }
+    }
+    if (job_.cache != nullptr) job_.cache->InsertUnits(std::move(entries), job_.may_write);
+  }
+
+  // A fork that compiles units does not speak for the job, except to say that it met a limit.
+  absl::StatusOr<worker::JobEvent> EndOfUnit(absl::StatusOr<worker::JobEvent> end) {
+    if (!end.ok() || end->has_unusable() || end->has_whole_reason() || end->response().crash().killed())
+      return end;
+    const v1::CompileResponse::Limit limit = end->response().exceeded_limit();
+    if (limit == v1::CompileResponse::NO_LIMIT || limit == v1::CompileResponse::STACK)
+      return Whole("a unit did not compile");
+    return OverLimit(limit);
+  }
+
+  worker::JobEvent OverLimit(v1::CompileResponse::Limit limit) const {
+    worker::JobEvent event;
+    FailOverLimit(*event.mutable_response(), limit, limits_, v1::OPTIMIZE);
+    return event;
+  }
+
+  worker::JobEvent Conclude(worker::JobEvent event) const {
+    if (!event.has_response()) return event;
+    v1::CompileResponse& response = *event.mutable_response();
+    // The fault may be in the cutting, which must not cost the caller an object.
+    if ((response.has_crash() && !response.crash().killed()) ||
+        response.exceeded_limit() == v1::CompileResponse::STACK) {
+      return Whole("cutting it failed: " + response.crash().message());
+    }
+    response.mutable_incremental()->set_units(units_);
+    response.mutable_incremental()->set_reused_units(reused_);
+    if (job_.cache != nullptr) job_.cache->CountUnits(reused_, units_ - reused_);
+    return event;
+  }
+
+  Pool& pool_;
+  const IncrementalJob& job_;
+  const v1::Limits& limits_;
+  const Fork::Deadline deadline_;
+  const v1::CompileRequest settings_;
+  const CacheKey settings_key_;
+  std::deque<Part> parts_;
+  uint64_t held_bytes_ = 0;
+  uint32_t units_ = 0;
+  uint32_t reused_ = 0;
+  std::unordered_map<uint32_t, Missing> missing_;
+  // Last, since its threads use the rest.
+  UnitLanes lanes_;
+};
+
+}  // namespace
+
+absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job) {
+  // A caller hears of each phase once, even if the job starts again.
+  v1::Phase reached = v1::QUEUE;
+  const Caller caller = {job.caller.patience, [&](v1::Phase phase) {
+                           if (phase > reached) job.caller.on_phase(reached = phase);
+                         }};
+  std::string reason;
+  if (const char* in_request = WholeReason(job.request)) {
+    reason = in_request;
+  } else {
+    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.may_write, caller};
+    ASSIGN_OR_RETURN(worker::JobEvent end,
+                     pool.OnceMoreIfKilled([&] { return Attempt(pool, watched).Run(); }));
+    if (!end.has_whole_reason()) {
+      ASSIGN_OR_RETURN(JobResult result, ResultOf(std::move(end)));
+      result.response.mutable_incremental();
+      return result;
+    }
+    reason = Abbreviate(end.whole_reason(), kMaxReasonBytes);
+  }
+  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, caller));
+  result.response.mutable_incremental()->set_whole_reason(reason);
+  return result;
+}
+
+}  // namespace kiln

@@ -1,0 +1,69 @@
+// Compiles one job's missing units, on as many workers as it can get.
+//
+// A lane is a thread and a fork that takes batch after batch, since a fork costs more than a small
+// function. The first lane runs in the job's own turn, which its planner hardly needs meanwhile.
+// Each other lane takes a turn for each batch, so other callers wait for one batch at most.
+//
+// One thread calls these methods.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "server/pool/pool.h"
+#include "server/pool/queue.h"
+
+namespace kiln {
+
+class UnitLanes {
+ public:
+  struct Task {
+    uint32_t number;
+    worker::Unit unit;
+    // Part 0 and the unit's own, by number. They outlive the lanes.
+    std::vector<std::pair<uint32_t, const std::string*>> parts;
+  };
+  struct Progress {
+    std::vector<std::pair<uint32_t, std::string>> results;
+    // What a fork said in place of results, or why there was none. The job cannot go on.
+    std::optional<absl::StatusOr<worker::JobEvent>> failure;
+  };
+
+  UnitLanes(Pool& pool, Queue::Ticket& ticket, const v1::CompileRequest& settings,
+            Fork::Deadline deadline);
+  ~UnitLanes();
+
+  void Add(std::vector<Task> tasks);
+  // What has happened since the last call. Waits for something to, for `timeout` at most.
+  Progress Take(std::chrono::milliseconds timeout);
+
+ private:
+  struct Lane;
+
+  void Run(bool has_turn);
+  absl::StatusOr<worker::JobEvent> CompileNextBatch(Lane& lane, bool has_turn);
+  bool AwaitWork(Lane& lane, bool has_turn);
+  std::vector<Task> TakeBatch();
+
+  Pool& pool_;
+  Queue::Ticket& ticket_;
+  const v1::CompileRequest& settings_;
+  const Fork::Deadline deadline_;
+  const uint32_t max_lanes_;
+  std::atomic<bool> is_over_ = false;
+  const Caller until_over_;
+
+  std::mutex mutex_;
+  std::condition_variable has_work_, has_progress_;
+  std::multimap<uint64_t, Task, std::greater<>> waiting_;
+  uint32_t busy_lanes_ = 0;
+  Progress progress_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace kiln
