@@ -14,7 +14,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.corpus import ensure_corpus, read_modules  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
-from support.tools import qemu, run  # noqa: E402
 from transforms import figures, workloads  # noqa: E402
 from transforms.comparison import compare  # noqa: E402
 from transforms.targets import TRANSFORM_CASES, counters, kiln_flags  # noqa: E402
@@ -104,27 +103,14 @@ def corpus(kiln, _folder):
 
 
 def programs(kiln, folder):
-    counter = folder / "count_instructions.so"
-    run(
-        "clang-22",
-        "-O2",
-        "-shared",
-        "-fPIC",
-        workloads.PROGRAMS / "count_instructions.c",
-        "-o",
-        counter,
-    )
-    environment = {"PATH": "/usr/bin", "QEMU_PLUGIN": str(counter)}
+    counter = workloads.build_counter(folder)
     rows = []
     for name in workloads.WORKLOADS:
-        # Names of one length, since the C library's start-up reads them.
         stock, _ = workloads.build(kiln, ensure_corpus(), name, folder / "a", "--stock")
         ours, replies = workloads.build(kiln, ensure_corpus(), name, folder / "b")
         rows.append([name, sum(counters(reply).get(POINTERS, 0) for reply in replies)])
         for bits in (128, 512):
-            counts = [
-                int(qemu(program, vlen=bits, env=environment).stderr) for program in (stock, ours)
-            ]
+            counts = [workloads.run_counted(each, counter, bits)[1] for each in (stock, ours)]
             rows[-1].append(f"{pair(*counts)} ({change(*counts)})")
     table("Executed instructions", ["Program", "Loops changed", "VLEN 128", "VLEN 512"], rows)
 

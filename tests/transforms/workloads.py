@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.tools import RV64GCV, link_riscv, run
+from support.tools import RV64GCV, link_riscv, qemu, run
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -14,6 +14,8 @@ WORKLOADS = {
     "dxt": ("images.c", "DXT", ["stb-dxt"]),
     "gemm": ("matrices.cc", "GEMM", ["eigen-gemm"]),
     "lu": ("matrices.cc", "LU", ["eigen-lu"]),
+    "hash": ("texts.cc", "HASH", ["xxhash"]),
+    "json": ("texts.cc", "JSON", ["json-roundtrip"]),
 }
 
 
@@ -41,3 +43,17 @@ def build(kiln, corpus, name, program, *flags):
     ]
     # The modules come first, so that theirs are the copies of inline functions that are kept.
     return link_riscv(program, *objects, f"{program}.o"), replies
+
+
+def build_counter(folder):
+    """A QEMU plugin that counts executed instructions."""
+    counter = folder / "count_instructions.so"
+    run("clang-22", "-O2", "-shared", "-fPIC", PROGRAMS / "count_instructions.c", "-o", counter)
+    return counter
+
+
+def run_counted(program, counter, vlen=128):
+    """Its output and its instructions. The C library's start-up reads the program's name, so
+    compare programs whose names have one length."""
+    result = qemu(program, vlen=vlen, env={"PATH": "/usr/bin", "QEMU_PLUGIN": str(counter)})
+    return result.stdout, int(result.stderr)
