@@ -84,6 +84,11 @@ class Runner {
   std::string Describe(const v1::CompileResponse& response, const Destinations& files) const {
     std::string text = flags_.print_remarks && !flags_.json ? FormatRemarks(response) : "";
     text += FormatDiagnostics(response);
+    if (const std::string& reason = response.incremental().whole_reason();
+        !reason.empty() && response.outcome() == v1::CompileResponse::COMPILED) {
+      text += "kiln: note: " +
+              ForTerminal(response.module_name() + " was compiled whole, since " + reason) + "\n";
+    }
     if (response.outcome() == v1::CompileResponse::CRASHED && !replaying_) {
       text += files.reproducer.empty() ? "kiln: note: to report this, add --save-reproducer FILE; "
                                          "`kiln replay FILE` runs it again\n"

@@ -126,6 +126,8 @@ std::string FormatStatistics(const v1::CompileResponse& response) {
   std::string text = absl::StrCat(response.module_name(), ": ", target.triple(), " ", target.cpu(),
                                   target.abi().empty() ? "" : " ", target.abi(),
                                   response.cache_hit() ? " (from the cache)" : "", "\n");
+  if (const v1::Incremental& cut = response.incremental(); cut.units() > 0)
+    absl::StrAppend(&text, "  units    ", cut.reused_units(), " of ", cut.units(), " reused\n");
   AppendSummary(text, response.statistics());
   AppendFunctions(text, response.statistics());
   AppendPasses(text, response.statistics());

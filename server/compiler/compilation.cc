@@ -54,14 +54,15 @@ class Compilation::Stages {
     RETURN_IF_ERROR(ApplyLlvmOptions(job.codegen()));
     if (job.time_passes()) EnablePassTimes();
 
-    RETURN_IF_ERROR(Load(job));
-    // From here on the module is valid IR, for a target that can compile it.
+    RETURN_IF_ERROR(Load(job, /*may_skip_verifier=*/make_object != nullptr));
+    // From here on the module is for a target that can compile it, and valid if it was verified.
     StartPhase(v1::OPTIMIZE);
     DropInputName(job);
     *statistics().mutable_ir_before() = MeasureIr(module());
     if (make_object) {
-      RETURN_IF_ERROR(make_object({module(), target_, *machine_, reporter_, statistics(), output_,
-                                   [this](v1::Phase phase) { StartPhase(phase); }}));
+      RETURN_IF_ERROR(
+          make_object({module(), is_verified_, target_, *machine_, reporter_, statistics(), output_,
+                       [this](v1::Phase phase) { StartPhase(phase); }}));
     } else {
       RETURN_IF_ERROR(Optimize(job));
       RETURN_IF_ERROR(Emit(job));
@@ -69,7 +70,7 @@ class Compilation::Stages {
     return Deliver(job);
   }
 
-  absl::Status Load(const v1::CompileRequest& job) {
+  absl::Status Load(const v1::CompileRequest& job, bool may_skip_verifier) {
     StartPhase(v1::PARSE);
     const bool is_thin_lto = CountInputs(job, v1::Input::THINLTO_INDEX) > 0;
     // So that imported functions share the module's debug types.
@@ -81,7 +82,10 @@ class Compilation::Stages {
 
     StartPhase(v1::VERIFY);
     ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
-    RETURN_IF_ERROR(VerifyInput(module(), diagnostics_, positions.get()));
+    // The verifier may drop debug information, and the linker needs valid IR.
+    is_verified_ = !may_skip_verifier || job.inputs_size() > 1 || positions ||
+                   module().getNamedMetadata("llvm.dbg.cu") != nullptr;
+    if (is_verified_) RETURN_IF_ERROR(VerifyInput(module(), diagnostics_, positions.get()));
     if (positions) AttachTextPositions(module(), *positions);
     ASSIGN_OR_RETURN(target_, ResolveTarget(job.target(), triple, module()));
     *response_.mutable_target() = Describe(target_, job.target());
@@ -199,6 +203,7 @@ class Compilation::Stages {
 
   std::function<void(v1::Phase)> on_phase_;
   Clock::time_point phase_start_;
+  bool is_verified_ = false;
   bool names_dropped_ = false;
   v1::CompileResponse response_;
   OutputBudget budget_;

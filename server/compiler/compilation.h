@@ -22,9 +22,11 @@ namespace kiln {
 class Reporter;
 struct Target;
 
-// A job's module once it is known to be valid IR for its target, and where its results go.
+// A job's module once it is known to fit its target, and where its results go.
 struct LoadedModule {
   llvm::Module& module;
+  // If not, the ObjectMaker must see that it is valid IR.
+  bool is_verified;
   const Target& target;
   llvm::TargetMachine& machine;
   Reporter& reporter;

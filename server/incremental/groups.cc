@@ -30,6 +30,12 @@ const llvm::Function* OnlyCaller(const Symbol& symbol) {
   return caller;
 }
 
+// A kernel is aligned to 256 bytes, so it goes first.
+auto OrderInUnit(const Symbol* symbol) {
+  const auto* function = dyn_cast<llvm::Function>(symbol->value);
+  return std::pair(function == nullptr || !function->hasKernelCallingConv(), symbol->name());
+}
+
 }  // namespace
 
 std::vector<std::shared_ptr<Group>> FindGroups(SymbolTable& table) {
@@ -63,7 +69,7 @@ std::vector<std::shared_ptr<Group>> FindGroups(SymbolTable& table) {
   }
   for (uint32_t i = 0; i < groups.size(); ++i) {
     if (groups[i] != nullptr && classes.findLeader(i) == i)
-      std::ranges::sort(groups[i]->members, {}, &Symbol::name);
+      std::ranges::sort(groups[i]->members, {}, OrderInUnit);
   }
   return groups;
 }

@@ -1,6 +1,7 @@
 #include "server/incremental/module_facts.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/ConstantRange.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/AMDGPUAddrSpace.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
@@ -72,19 +73,35 @@ llvm::Constant* KnownValue(llvm::Value* value) {
   return held;
 }
 
-// A parameter to which every call gives one constant is that constant. Says whether any was.
+// If every call gives it a constant.
+std::optional<llvm::SmallVector<llvm::Constant*>> KnownArguments(llvm::Argument& parameter) {
+  if (parameter.use_empty() || parameter.hasPointeeInMemoryValueAttr()) return std::nullopt;
+  llvm::SmallVector<llvm::Constant*> values;
+  for (llvm::User* call : parameter.getParent()->users()) {
+    values.push_back(KnownValue(cast<llvm::CallBase>(call)->getArgOperand(parameter.getArgNo())));
+    if (values.back() == nullptr || values.back()->isThreadDependent()) return std::nullopt;
+  }
+  return values;
+}
+
+// Gives each parameter the one constant that it can be, or else a range. Says whether any became a
+// constant.
 bool PropagateArguments(llvm::Function& function) {
   bool changed = false;
   for (llvm::Argument& parameter : function.args()) {
-    if (parameter.use_empty() || parameter.hasPointeeInMemoryValueAttr()) continue;
-    const auto argument = [&](llvm::User* call) {
-      return KnownValue(cast<llvm::CallBase>(call)->getArgOperand(parameter.getArgNo()));
-    };
-    llvm::Constant* first = argument(function.user_back());
-    if (first != nullptr && !first->isThreadDependent() &&
-        llvm::all_of(function.users(), [&](llvm::User* call) { return argument(call) == first; })) {
-      parameter.replaceAllUsesWith(first);
+    const auto values = KnownArguments(parameter);
+    if (!values) continue;
+    if (llvm::all_equal(*values)) {
+      parameter.replaceAllUsesWith(values->front());
       changed = true;
+    } else if (parameter.getType()->isIntegerTy() &&
+               !parameter.hasAttribute(llvm::Attribute::Range) &&
+               llvm::all_of(*values, llvm::IsaPred<llvm::ConstantInt>)) {
+      llvm::ConstantRange range = values->front()->toConstantRange();
+      for (const llvm::Constant* value : *values) range = range.unionWith(value->toConstantRange());
+      if (!range.isFullSet())
+        parameter.addAttr(
+            llvm::Attribute::get(function.getContext(), llvm::Attribute::Range, range));
     }
   }
   return changed;

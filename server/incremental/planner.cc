@@ -1,5 +1,6 @@
 #include "server/incremental/planner.h"
 
+#include "llvm/IR/Verifier.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Target/TargetMachine.h"
@@ -7,6 +8,7 @@
 #include "server/compiler/check_module.h"
 #include "server/compiler/reporter.h"
 #include "server/compiler/target.h"
+#include "server/incremental/cuttable.h"
 #include "server/incremental/emitter.h"
 #include "server/incremental/report.h"
 #include "server/join/join.h"
@@ -58,6 +60,18 @@ join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
   return options;
 }
 
+// Verifying takes as long as parsing, and each unit has been verified, whenever it was compiled.
+// That leaves the functions that are in none. A whole compile will say what is wrong.
+absl::Status VerifyLeftovers(SymbolTable& table) {
+  for (const Symbol& symbol : table.symbols()) {
+    if (symbol.IsFunctionDefinition() && !(symbol.original && symbol.original->definition.number) &&
+        llvm::verifyFunction(*cast<llvm::Function>(symbol.value))) {
+      return Uncuttable("it is not valid IR");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
                   const LoadedModule& loaded) {
   auto& table = MakeForGood<SymbolTable>(loaded.module, loaded.machine);
@@ -68,6 +82,7 @@ absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
   Simplifier* simplifier =
       loaded.target.triple.isAMDGCN() ? nullptr : &MakeForGood<Simplifier>(table, queue);
   ASSIGN_OR_RETURN(const auto emitted, MakeForGood<Emitter>(table, queue, simplifier).Run());
+  if (!loaded.is_verified) RETURN_IF_ERROR(VerifyLeftovers(table));
 
   loaded.start_phase(v1::CODEGEN);
   if (simplifier != nullptr) AddReports(simplifier->Results(), table, loaded);

@@ -3,6 +3,7 @@
 #include "absl/strings/str_replace.h"
 #include "proto/common/text.h"
 #include "server/compiler/reporter.h"
+#include "server/incremental/stable_names.h"
 
 namespace kiln::incremental {
 namespace {
@@ -19,19 +20,22 @@ class ReportMerger {
   void Add(v1::CompileResponse& report) {
     ++unit_;
     for (v1::Diagnostic& diagnostic : *report.mutable_diagnostics()) {
-      Restore(*diagnostic.mutable_function(), diagnostic.mutable_message());
+      Restore(*diagnostic.mutable_function());
+      Restore(*diagnostic.mutable_message());
       if (IsNew(diagnostic)) loaded_.reporter.diagnostics().Add(diagnostic);
     }
     Remarks& remarks = loaded_.reporter.remarks();
     for (v1::Remark& remark : *report.mutable_remarks()) {
       Restore(*remark.mutable_function());
-      for (auto& argument : *remark.mutable_arguments())
-        Restore(*argument.mutable_value(), remark.mutable_message());
+      Restore(*remark.mutable_message());
+      for (auto& argument : *remark.mutable_arguments()) Restore(*argument.mutable_value());
       if (IsNew(remark)) remarks.Add(std::move(remark));
     }
     remarks.AddDropped(report.remarks_dropped());
-    for (const v1::Output& output : report.outputs()) {
-      if (output.kind() == v1::Output::REMARKS_YAML) remarks.AddYaml(WithInputNames(output.data()));
+    for (v1::Output& output : *report.mutable_outputs()) {
+      if (output.kind() != v1::Output::REMARKS_YAML) continue;
+      Restore(*output.mutable_data());
+      remarks.AddYaml(output.data());
     }
     if (report.has_statistics()) Add(*report.mutable_statistics());
   }
@@ -51,16 +55,12 @@ class ReportMerger {
     size.set_globals(size.globals() + unit.ir_after().globals());
   }
 
-  // In `name`, and in a text that quotes it.
-  void Restore(std::string& name, std::string* text = nullptr) const {
-    const auto input_name = input_names_.find(name);
-    if (input_name == input_names_.end()) return;
-    if (text != nullptr) absl::StrReplaceAll({{name, input_name->second}}, text);
-    name = input_name->second;
-  }
-
-  std::string WithInputNames(const std::string& text) const {
-    return text.find(".kiln") == std::string::npos ? text : absl::StrReplaceAll(text, input_names_);
+  void Restore(std::string& text) const {
+    if (const auto whole = input_names_.find(text); whole != input_names_.end()) {
+      text = whole->second;
+    } else if (text.find(kNumberedMark) != std::string::npos) {
+      absl::StrReplaceAll(input_names_, &text);
+    }
   }
 
   // Units that have a copy of one function all say the same of it.

@@ -20,7 +20,7 @@ void Renumber(llvm::GlobalValue& global, llvm::StringMap<int>& counts) {
   if (global.hasName() && !is_numbered) return;
   // A comdat goes by its leader's name.
   if (global.hasComdat() && global.getComdat()->getName() == global.getName()) return;
-  global.setName(stem.str() + ".kiln" + std::to_string(counts[stem]++));
+  global.setName(stem.str() + kNumberedMark + std::to_string(counts[stem]++));
 }
 
 // `waiting` is those that have no such name yet.

@@ -7,6 +7,9 @@
 
 namespace kiln::incremental {
 
+// Comes before the number in such a name.
+inline constexpr char kNumberedMark[] = ".kiln";
+
 // A private constant is named after its contents, and of equal ones only the first is still used.
 // Any other numbered local is numbered among those of its own name. `is_listed` is for llvm.used.
 void GiveStableNames(llvm::Module& module, pieces::Encoder& encoder,

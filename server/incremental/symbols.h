@@ -68,7 +68,7 @@ struct Symbol {
 
 // Symbols that one unit must emit. If the object has one, it has them all.
 struct Group {
-  // By name.
+  // In an order that does not depend on the module's.
   std::vector<Symbol*> members;
   bool is_reached = false;
   bool is_needed = false;

@@ -16,7 +16,7 @@
 namespace kiln::incremental {
 namespace {
 
-// The input was valid, so this is a check on the cutting.
+// This checks the input, which the planner may not have, and the cutting.
 absl::Status Verify(const llvm::Module& module) {
   std::string report;
   llvm::raw_string_ostream stream(report);

@@ -46,8 +46,8 @@ class Joiner {
 
   absl::Status Join(llvm::ArrayRef<StringRef> objects, llvm::raw_ostream& output) {
     header_ = Must(File::create(objects.front())).getHeader();
-    for (const StringRef& object : objects)
-      RETURN_IF_ERROR(Add(object, &object == &objects.back()));
+    for (const StringRef object : objects) RETURN_IF_ERROR(Add(object));
+    for (const auto& [section, padding] : paddings_) joined_.sections[section].bytes += padding;
     if (!notes_.empty()) {
       ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, MergeAmdgpuNotes(notes_));
     }
@@ -84,7 +84,7 @@ class Joiner {
     }
   };
 
-  absl::Status Add(StringRef object, bool is_last) {
+  absl::Status Add(StringRef object) {
     Input input{Must(File::create(object))};
     // One function may use compressed instructions where the rest do not.
     header_.e_flags = header_.e_flags | input.file.getHeader().e_flags;
@@ -101,7 +101,7 @@ class Joiner {
     for (const bool linked : {false, true}) {
       for (const auto& [i, section] : llvm::enumerate(input.sections)) {
         if (((section.sh_flags & SHF_LINK_ORDER) != 0) == linked)
-          RETURN_IF_ERROR(AddSection(input, i, is_last));
+          RETURN_IF_ERROR(AddSection(input, i));
       }
     }
     RETURN_IF_ERROR(AddSymbols(input));
@@ -123,7 +123,7 @@ class Joiner {
     for (const uint32_t member : words.drop_front()) input.placements.at(member) = group;
   }
 
-  absl::Status AddSection(Input& input, uint32_t index, bool is_last) {
+  absl::Status AddSection(Input& input, uint32_t index) {
     const Header& header = input.sections[index];
     Placement& place = input.placements[index];
     switch (header.sh_type) {
@@ -153,9 +153,7 @@ class Joiner {
       notes_.push_back(bytes);
       return absl::OkStatus();
     }
-    // What describes the object, and not its code, is the same in most units.
-    if (((header.sh_flags & SHF_ALLOC) == 0 || name == ".note.gnu.property") &&
-        input.relocations[index] == nullptr) {
+    if (IsSameInMostUnits(header, name) && input.relocations[index] == nullptr) {
       const auto [copy, is_new] = copies_.try_emplace({place.section, bytes}, 0);
       if (is_new && header.sh_type == SHT_RISCV_ATTRIBUTES && section.size != 0)
         return Cannot("its units' build attributes differ");
@@ -163,12 +161,22 @@ class Joiner {
       place.offset = copy->second;
       return absl::OkStatus();
     }
-    // Padding for the instruction prefetcher, which only the end of the code needs.
-    if (IsAmdgpu() && name == ".text" && place.group == kNone && !is_last &&
-        !options_.separate_code)
-      bytes = bytes.take_front(EndOfCode(input, index));
+    // Only the end of the code needs the padding for the instruction prefetcher.
+    if (IsAmdgpu() && name == ".text" && !bytes.empty() && place.group == kNone &&
+        !options_.separate_code) {
+      const uint64_t end = EndOfCode(input, index);
+      paddings_[place.section] = bytes.drop_front(end);
+      bytes = bytes.take_front(end);
+    }
     place.offset = Append(section, header, bytes);
     return absl::OkStatus();
+  }
+
+  static bool IsSameInMostUnits(const Header& header, StringRef name) {
+    const bool is_note_or_strings =
+        header.sh_type != SHT_PROGBITS || (header.sh_flags & SHF_STRINGS) != 0;
+    return ((header.sh_flags & SHF_ALLOC) == 0 && is_note_or_strings) || name == ".debug_abbrev" ||
+           name == ".note.gnu.property";
   }
 
   static uint64_t EndOfCode(const Input& input, uint32_t index) {
@@ -426,6 +434,7 @@ class Joiner {
   llvm::DenseMap<std::pair<uint64_t, StringRef>, uint64_t> common_frames_;
   llvm::DenseSet<StringRef> signatures_;
   llvm::DenseMap<StringRef, uint32_t> globals_;
+  llvm::DenseMap<uint32_t, StringRef> paddings_;
   std::vector<StringRef> notes_;
   uint32_t notes_section_ = kNone;
   llvm::BumpPtrAllocator arena_;

@@ -11,14 +11,15 @@
 namespace kiln::pieces {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a macro's name.
-#define KILN_DEBUG_NODES(X)                                                                \
-  X(DIBasicType)                                                                           \
-  X(DICompositeType)                                                                       \
-  X(DIDerivedType) X(DIEnumerator) X(DIExpression) X(DIFile) X(DIGlobalVariable)           \
-      X(DIGlobalVariableExpression) X(DIImportedEntity) X(DILabel) X(DILexicalBlock)       \
-          X(DILexicalBlockFile) X(DILocalVariable) X(DILocation) X(DIMacro) X(DIMacroFile) \
-              X(DINamespace) X(DISubprogram) X(DISubrange) X(DISubroutineType)             \
-                  X(DITemplateTypeParameter) X(DITemplateValueParameter)
+#define KILN_DEBUG_NODES(X)                                                                       \
+  X(DIBasicType)                                                                                  \
+  X(DICompositeType)                                                                              \
+  X(DIDerivedType)                                                                                \
+  X(DIEnumerator)                                                                                 \
+  X(DIExpression) X(DIFile) X(DIGlobalVariable) X(DIGlobalVariableExpression) X(DIImportedEntity) \
+      X(DILabel) X(DILexicalBlock) X(DILexicalBlockFile) X(DILocalVariable) X(DILocation)         \
+          X(DIMacro) X(DIMacroFile) X(DINamespace) X(DISubprogram) X(DISubrange)                  \
+              X(DISubroutineType) X(DITemplateTypeParameter) X(DITemplateValueParameter)
 // NOLINTEND(bugprone-macro-parentheses)
 
 inline auto Fields(const llvm::DIBasicType& n) {
@@ -66,8 +67,9 @@ inline auto Fields(const llvm::DIEnumerator& n) {
 
 inline auto Fields(const llvm::DIExpression& n) { return std::tuple(n.getElements().vec()); }
 
+// Without its checksum, through which any edit would change every function in the file.
 inline auto Fields(const llvm::DIFile& n) {
-  return std::tuple(n.getRawFilename(), n.getRawDirectory(), n.getRawChecksum(), n.getRawSource());
+  return std::tuple(n.getRawFilename(), n.getRawDirectory(), std::nullopt, n.getRawSource());
 }
 
 inline auto Fields(const llvm::DIGlobalVariable& n) {

@@ -15,8 +15,6 @@ T Decoder::Field() {
     return Integer();
   } else if constexpr (std::is_same_v<T, std::vector<uint64_t>>) {
     return llvm::ArrayRef(List([this] { return Number(); })).vec();
-  } else if constexpr (std::is_same_v<T, llvm::DIFile::ChecksumInfo<llvm::MDString*>>) {
-    return {Enum<llvm::DIFile::ChecksumKind>(), MetadataOf<llvm::MDString>()};
   } else if constexpr (std::is_same_v<T, llvm::DISourceLanguageName>) {
     return Flag() ? T{Enum<uint16_t>(), Enum<uint32_t>()} : T{Enum<uint16_t>()};
   } else if constexpr (std::is_same_v<T, std::nullopt_t>) {

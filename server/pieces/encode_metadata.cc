@@ -32,8 +32,6 @@ void Encoder::Field(const T& value) {
   } else if constexpr (std::is_same_v<T, std::vector<uint64_t>>) {
     Number(value.size());
     for (const uint64_t element : value) Number(element);
-  } else if constexpr (std::is_same_v<T, llvm::DIFile::ChecksumInfo<llvm::MDString*>>) {
-    Tuple(std::tuple(value.Kind, value.Value));
   } else if constexpr (std::is_same_v<T, llvm::DISourceLanguageName>) {
     Number(value.hasVersionedName());
     Number(value.getName());

@@ -26,7 +26,11 @@ def test_every_module_has_the_same_kernels_and_exports(kiln, modules, tmp_path):
         after = cut(kiln, module.path, ours, "--emit=hsaco")["statistics"]["functions"]
         assert kernels(ours) == kernels(whole), module.name
         assert symbols(ours) == symbols(whole), module.name
-        assert size(ours) <= 1.02 * size(whole), module.name
+        objects = [tmp_path / "whole.o", tmp_path / "ours.o"]
+        kiln("compile", module.path, "-o", objects[0])
+        cut(kiln, module.path, objects[1])
+        # A kernel starts on a multiple of 256 bytes, so the size of code moves in such steps.
+        assert size(objects[1]) <= size(objects[0]) + max(0.02 * size(objects[0]), 256), module.name
         by_name = {function["name"]: function for function in after}
         for kernel in (function for function in before if function.get("kernel")):
             assert by_name[kernel["name"]]["scratchBytes"] <= kernel["scratchBytes"]
@@ -65,10 +69,14 @@ def test_kernels_share_data_and_count_their_callees(kiln, tmp_path):
 @pytest.mark.parametrize("old, new, units", [("= 3;", "= 4;", 1), ("deep[3]", "deep[4]", 2)])
 def test_an_edit_compiles_the_kernels_that_reach_it(kiln, tmp_path, old, new, units):
     cut(kiln, kernel_module(tmp_path), "/dev/null")
-    assert compiled(cut(kiln, kernel_module(tmp_path, SOURCE.replace(old, new)), "/dev/null")) == units
+    assert (
+        compiled(cut(kiln, kernel_module(tmp_path, SOURCE.replace(old, new)), "/dev/null")) == units
+    )
 
 
 def test_debug_information_is_valid(kiln, tmp_path):
     cut(kiln, kernel_module(tmp_path, SOURCE, "-g"), tmp_path / "m.hsaco", "--emit=hsaco")
     run("llvm-dwarfdump-22", "--verify", tmp_path / "m.hsaco")
-    assert "DW_TAG_subprogram" in run("llvm-dwarfdump-22", "-n", "weigh", tmp_path / "m.hsaco").stdout
+    assert (
+        "DW_TAG_subprogram" in run("llvm-dwarfdump-22", "-n", "weigh", tmp_path / "m.hsaco").stdout
+    )

@@ -13,7 +13,9 @@ def test_a_unit_meets_the_jobs_time_limit():
 
 
 def test_a_unit_meets_the_output_limit(tmp_path):
-    module = write(tmp_path, RISCV + "@a = global { i8, [9000000 x i8] } { i8 1, [9000000 x i8] undef }")
+    module = write(
+        tmp_path, RISCV + "@a = global { i8, [9000000 x i8] } { i8 1, [9000000 x i8] undef }"
+    )
     with Daemon("--max-output", "1MiB") as daemon:
         assert daemon.kiln.reply(module, "--incremental", status=1)["exceededLimit"] == "OUTPUT"
 

@@ -16,7 +16,7 @@ int edited(void) { return %d; }
 
 
 def test_cached_units_are_in_the_reply(kiln, tmp_path):
-    flags = ["--remarks-passed=inline|loop-vectorize", "--remarks-yaml", tmp_path / "m.yaml"]
+    flags = ["--remarks-passed=inline|loop-vectorize", "--save-remarks", tmp_path / "m.yaml"]
     for number in (1, 2):
         source = write(tmp_path, SOURCE % number, "m.c")
         module = front_end(source, tmp_path / "m.bc", *RV64GCV, "-gline-tables-only")
@@ -31,7 +31,7 @@ def test_cached_units_are_in_the_reply(kiln, tmp_path):
     for part in ("functions", "irBefore", "irAfter", "counters"):
         assert reply["statistics"][part] == whole["statistics"][part]
 
-    limited = cut(kiln, module, "/dev/null", flags[0], "--remarks-limit=1")
+    limited = cut(kiln, module, "/dev/null", flags[0], "--max-remarks=1")
     assert (len(limited["remarks"]), limited["remarksDropped"]) == (1, 1)
     again = cut(kiln, module, "/dev/null", *flags)
     assert again["cacheHit"] and compiled(again) == 0

@@ -48,7 +48,7 @@ def expected(tmp_path_factory):
 def test_every_feature_of_cxx(kiln, tmp_path, expected, flags):
     ours = tmp_path / "ours.o"
     launch(kiln, *flags.split(), "-c", FEATURES, "-o", ours)
-    program = link_riscv(tmp_path / "ours", ours, "-Wl,--gc-sections,--icf=safe")
+    program = link_riscv(tmp_path / "ours", ours, "-Wl,--gc-sections,--icf=safe,-znostart-stop-gc")
     assert qemu(program).stdout == expected[0]
     if "-fPIC" in flags:
         run("ld.lld-22", "-shared", ours, "-o", tmp_path / "ours.so")
@@ -57,7 +57,9 @@ def test_every_feature_of_cxx(kiln, tmp_path, expected, flags):
         run("llvm-dwarfdump-22", "--verify", link_riscv(tmp_path / "whole", ours))
         address = re.search(r"(\w+) T Target", run("llvm-nm-22", program).stdout)[1]
         line = 1 + FEATURES.read_text().split("int Target(")[0].count("\n")
-        assert f"features.cc:{line}" in run("llvm-symbolizer-22", "-e", program, f"0x{address}").stdout
+        assert (
+            f"features.cc:{line}" in run("llvm-symbolizer-22", "-e", program, f"0x{address}").stdout
+        )
 
 
 def test_it_has_the_symbols_of_clangs_object(kiln, tmp_path, expected):
@@ -80,7 +82,9 @@ def test_debug_information_defines_each_type_once(kiln, tmp_path):
 
 def test_an_edit_with_debug_information_reuses_what_has_not_moved(kiln, tmp_path):
     for number in (1, 2):
-        source = write(tmp_path, FEATURES.read_text().replace("return 42", f"return {number}"), "m.cc")
+        source = write(
+            tmp_path, FEATURES.read_text().replace("return 42", f"return {number}"), "m.cc"
+        )
         reply = cut(kiln, front_end(source, tmp_path / "m.bc", *RV64GCV, "-g"), "/dev/null")
     assert compiled(reply) == 2
 
