@@ -166,7 +166,7 @@ class Server {
   }
 
   void Lenses(const FileParams& params, Reply reply) {
-    Answer(params.file, std::move(reply), LensesOf);
+    Answer(params.file, std::move(reply), &LensesOf);
   }
 
   void InlayHints(const protocol::InlayHintsParams& params, Reply reply) {
@@ -190,7 +190,7 @@ class Server {
   // The reply waits for the compile, so that an editor which cannot be told to ask again still gets
   // figures for the text that it has.
   template <typename Present>
-  void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, Present present) {
+  void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, const Present& present) {
     const auto found = files_.find(file.uri.file().str());
     if (found == files_.end()) return reply(nullptr);
     found->second.compiler->Ask(

@@ -112,7 +112,7 @@ void Document::AddWholeTable(Table table) {
   if (table.rows.empty()) return;
   DropEmptyColumns(table);
   StartBlock();
-  text_ += style_ == kMarkdown ? MarkdownTable(table) : TerminalTable(std::move(table));
+  text_ += style_ == kMarkdown ? MarkdownTable(table) : TerminalTable(table);
 }
 
 void Document::StartBlock() {

@@ -17,9 +17,9 @@ Finding::Level LevelOf(const v1::Diagnostic& diagnostic) {
 
 template <typename Located>
 Finding At(const SavedReply& saved, const Located& located, Finding::Level level,
-           std::string rule) {
+           const std::string& rule) {
   return {.level = level,
-          .rule = std::move(rule),
+          .rule = rule,
           .message = located.message(),
           .module = &saved,
           .function = located.function(),

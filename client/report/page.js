@@ -118,7 +118,8 @@ const targetColumn = severalTargets && {title: 'Target', kind: 'words', value: r
 const nameColumn = title => ({
   title, kind: 'name', value: f => f.name,
   show: f => page.sources[f.file]?.lines?.[f.line] === undefined ? shortName(f.name, f.kernel) :
-      element('a', {href: '#remarks', onclick: () => showSource(f.file, f.line)}, shortName(f.name, f.kernel)),
+      element('a', {href: '#remarks', onclick: () => showSource(f.file, f.line)},
+              shortName(f.name, f.kernel)),
 });
 
 // ---- Kernels
@@ -295,7 +296,8 @@ function drawListing(inPlace) {
   let previous = null;
   for (const key of [...[...lines].sort((a, b) => a - b), ...unplaced]) {
     if (drawn >= view.shown && !(key <= view.line + 6)) {
-      nodes.push(element('button.more', {onclick: () => { view.shown = drawn * 4; drawRemarks(); }}, 'Show more'));
+      const onclick = () => { view.shown = drawn * 4; drawRemarks(); };
+      nodes.push(element('button.more', {onclick}, 'Show more'));
       break;
     }
     if (previous !== null && key !== previous + 1) nodes.push(element('div.gap'));
@@ -337,7 +339,7 @@ function showSource(place, line) {
 
 function addRemarks() {
   if (remarks.length === 0 && Object.keys(page.sources).length === 0) {
-    addSection('remarks', 'Remarks', "none; compile with --remarks 'loop|regalloc' to see what the optimiser did");
+    addSection('remarks', 'Remarks', "none; compile with --remarks 'loop|regalloc' to get some");
     return;
   }
   const option = (value, label, many) => element('option', {value}, `${label} (${number(many.length)})`);
@@ -346,8 +348,8 @@ function addRemarks() {
   passFilter.append(option('*', 'All passes', remarks));
   for (const [pass, many] of [...groupBy(remarks, r => r.pass)].sort(([a], [b]) => a < b ? -1 : 1))
     passFilter.append(option(pass, pass || 'pragma', many));
-  for (const [value, label] of [['*', 'All kinds'], ['MISSED', 'Missed'], ['PASSED', 'Done'], ['ANALYSIS', 'Analysis']])
-    kindFilter.append(element('option', {value}, label));
+  const kinds = {'*': 'All kinds', MISSED: 'Missed', PASSED: 'Done', ANALYSIS: 'Analysis'};
+  for (const [value, label] of Object.entries(kinds)) kindFilter.append(element('option', {value}, label));
   if (notable.length === 0 && remarks.some(remark => remark.kind === 'MISSED')) kindFilter.value = 'MISSED';
   passFilter.onchange = kindFilter.onchange = textFilter.oninput = drawRemarks;
 

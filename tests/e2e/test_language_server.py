@@ -203,7 +203,7 @@ def test_assembly_that_llvm_cannot_read_back_still_has_lenses(kiln, editor, tmp_
 def test_a_loop_that_spills_says_so(editor, tmp_path):
     text = (
         "__attribute__((amdgpu_num_vgpr(16))) kernel void k(volatile global float16* p, int n) {\n"
-        "  for (int i = 0; i < n; i++) { float16 a = p[i], b = p[i + 1]; p[i] = b, p[i + 1] = a; }\n"
+        "  for (int i = 0; i < n; i++) { float16 a = p[i], b = p[n]; p[i] = b, p[n] = a; }\n"
         "}\n"
     )
     found = editor.open(source(tmp_path, text, "k.cl", amdgpu("gfx90a"))).diagnostics()

@@ -206,6 +206,14 @@ def test_markup_stays_text_in_markdown_and_in_the_terminal(kiln, hostile):
     assert SCRIPT in text and shown in text and "\x1b" not in text
 
 
+def test_markup_stays_text_in_a_diff(kiln, hostile, tmp_path):
+    budget = write(tmp_path, "function { max_code_bytes: 1 }", "budget")
+    result = kiln("diff", hostile, hostile, "--budget", budget, "--format=markdown", status=1)
+    rendered = MarkdownIt("commonmark").enable("table").render(result.stdout)
+    assert f"<td><code>{html.escape(SCRIPT)}</code></td>" in rendered
+    assert "&lt;i&gt;a|b c.ll:6</code></td>" in rendered and SCRIPT in result.stderr
+
+
 def test_markup_stays_text_in_sarif(kiln, hostile):
     log = json.loads(kiln("report", hostile, "--format=sarif", cwd=hostile.parent).stdout)
     (run,) = log["runs"]
