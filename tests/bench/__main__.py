@@ -1,6 +1,6 @@
 import argparse
 
-from bench import cache_speed, compile_speed, farm_speed, sizing, tool_speed
+from bench import cache_speed, compile_speed, farm_speed, incremental_speed, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -12,6 +12,10 @@ BENCHMARKS = {
         cache_speed.launcher,
         cache_speed.edits,
         cache_speed.scale,
+        incremental_speed.incremental,
+        incremental_speed.incremental_cold,
+        incremental_speed.incremental_code,
+        incremental_speed.incremental_sources,
         farm_speed.tiers,
         farm_speed.units,
         farm_speed.outage,

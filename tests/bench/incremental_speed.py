@@ -1,0 +1,153 @@
+"""Incremental compiles of the ten largest modules, beside `clang-22 -c` in the same run."""
+
+import resource
+import statistics
+import time
+
+import psutil
+
+from bench.compile_speed import clang
+from bench.timing import seconds, table, verdict
+from incremental.corpus_edits import edits, largest
+from incremental.units import cut, size
+from support.corpus import Module, ensure_corpus, read_modules
+from support.daemon import Daemon
+from support.tools import BIN, RV64GCV
+from transforms import workloads
+
+EDITS = 21
+NAMED = ["gtest-all", "darktable-basic-gfx90a"]
+
+
+def kiln(daemon, path):
+    command = [BIN / "kiln", "compile", "--incremental", path, "-o", daemon.folder / "kiln.o"]
+    return seconds(command, env=daemon.kiln.env)
+
+
+def slowest_tenth(ratios):
+    """The speed-up that nine edits in ten reach."""
+    return statistics.quantiles(ratios, n=10, method="inclusive")[0]
+
+
+def incremental():
+    """One-function edits: see incremental/corpus_edits.py. Each module has a new daemon."""
+    rows, pooled = [], []
+    for module in largest(read_modules(ensure_corpus())):
+        with Daemon("--workers=2") as daemon:
+            units = cut(daemon.kiln, module.path, "/dev/null")["incremental"]["units"]
+            times = [
+                (clang(Module(path, module.cpu), daemon.folder), kiln(daemon, path))
+                for path in list(edits(module, daemon.folder, EDITS))
+            ]
+        ratios = [theirs / ours for theirs, ours in times]
+        pooled += ratios
+        theirs, ours = map(statistics.median, zip(*times))
+        median = statistics.median(ratios)
+        rows.append(
+            [module.name, units, f"{theirs:.2f} s", f"{ours * 1000:.0f} ms", f"{median:.1f}x"]
+            + [f"{slowest_tenth(ratios):.1f}x", verdict(median, 10) if module.name in NAMED else ""]
+        )
+    median, tenth = statistics.median(pooled), slowest_tenth(pooled)
+    targets = f"{verdict(median, at_least=10)}; {verdict(tenth, at_least=3)}"
+    rows.append(["pooled", "", "", "", f"{median:.1f}x", f"{tenth:.1f}x", targets])
+    table(["module", "units", "clang", "kiln", "median", "90th percentile", "target"], rows)
+
+
+def cpu_seconds(daemon=None):
+    """Of this process's finished children, and of a daemon and its finished jobs."""
+    own = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return own + (sum(psutil.Process(daemon.process.pid).cpu_times()[:4]) if daemon else 0)
+
+
+def cold_times(module):
+    """Clang's wall and CPU time, and Kiln's with an empty cache, its writes to disk included."""
+    with Daemon("--workers=2") as daemon:
+        start = cpu_seconds()
+        theirs = clang(module, daemon.folder), cpu_seconds() - start
+        start = cpu_seconds(daemon)
+        wall = kiln(daemon, module.path)
+        while psutil.Process(daemon.process.pid).cpu_percent(0.2) > 0:
+            time.sleep(0.1)
+        return *theirs, wall, cpu_seconds(daemon) - start
+
+
+def incremental_cold():
+    """A first compile on two workers. Medians of three."""
+    rows = [
+        [module.name, *map(statistics.median, zip(*(cold_times(module) for _ in range(3))))]
+        for module in largest(read_modules(ensure_corpus()))
+    ]
+    rows.append(["all", *map(sum, list(zip(*rows))[1:])])
+    table(
+        ["module", "clang", "CPU / clang's", "target", "wall / clang's", "target"],
+        [
+            [name, f"{wall:.2f} s", f"{our_cpu / cpu:.2f}x", verdict(our_cpu / cpu, at_most=1.6)]
+            + [f"{our_wall / wall:.2f}x", verdict(our_wall / wall, at_most=1)]
+            for name, wall, cpu, our_wall, our_cpu in rows
+        ],
+    )
+
+
+def incremental_code():
+    """The size of every module's object, and executed instructions, beside a whole compile's."""
+    corpus = ensure_corpus()
+    with Daemon() as daemon:
+        whole, ours = daemon.folder / "a", daemon.folder / "b"
+        sizes = {}
+        for module in read_modules(corpus).values():
+            daemon.kiln("compile", module.path, "-o", whole)
+            cut(daemon.kiln, module.path, ours)
+            sizes[module.name] = size(whole), size(ours)
+        sizes["all"] = tuple(map(sum, zip(*sizes.values())))
+        shown = [module.name for module in largest(read_modules(corpus))] + ["all"]
+        table(
+            ["module: the largest, and any beyond 2%", "bytes", "change"],
+            [
+                [name, before, f"{after / before - 1:+.1%}"]
+                for name, (before, after) in sizes.items()
+                if name in shown or abs(after / before - 1) > 0.02
+            ],
+        )
+        counter, rows = workloads.build_counter(daemon.folder), []
+        for name in workloads.WORKLOADS:
+            workloads.build(daemon.kiln, corpus, name, whole)
+            workloads.build(daemon.kiln, corpus, name, ours, "--incremental")
+            before, after = (workloads.run_counted(each, counter)[1] for each in (whole, ours))
+            rows.append([name, f"{before:,}", f"{after / before - 1:+.2%}"])
+        table(["program", "instructions", "change"], rows)
+
+
+def incremental_sources():
+    """Edits of real sources through kiln-cc, which runs the front end each time."""
+    packages = ensure_corpus() / "pkg/usr"
+    gtest = packages / "src/googletest/googletest"
+    image = (packages / "include/stb/stb_image.h").read_text()
+    image_flags = ["-xc", "-DSTB_IMAGE_IMPLEMENTATION", "-DNDEBUG"]
+    tests = (gtest / "src/gtest.cc").read_text()
+    tests_flags = ["-xc++", f"-I{gtest}", f"-I{gtest}/include"]
+    cases = [
+        ("stb_image: a message", image, image_flags, '"bad huffman code"', '"bad code"'),
+        ("stb_image: a bound", image, image_flags, "if (lzw_cs > 12)", "if (lzw_cs > 11)"),
+        (
+            "stb_image: a bound, -g",
+            image,
+            [*image_flags, "-g"],
+            "if (lzw_cs > 12)",
+            "if (lzw_cs > 11)",
+        ),
+        ("gtest.cc: a message", tests, tests_flags, '"[  SKIPPED ] "', '"[ LEFT OUT ] "'),
+        ("gtest.cc: a condition", tests, tests_flags, "count == 1 ? s", "count <= 1 ? s"),
+    ]
+    rows = []
+    with Daemon("--workers=2") as daemon:
+        source = daemon.folder / "source"
+        env = {**daemon.kiln.env, "KILN_INCREMENTAL": "1", "KILN_STRICT": "1"}
+        for name, text, flags, old, new in cases:
+            assert old in text, name
+            command = ["clang-22", *RV64GCV, "-O2", "-w", *flags, "-c", source, "-o", f"{source}.o"]
+            source.write_text(text)
+            seconds([BIN / "kiln-cc", *command], env=env)
+            source.write_text(text.replace(old, new, 1))
+            theirs, ours = seconds(command), seconds([BIN / "kiln-cc", *command], env=env)
+            rows.append([name, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}x"])
+    table(["edit", "clang", "kiln-cc", "clang / kiln-cc"], rows)
