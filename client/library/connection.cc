@@ -20,7 +20,8 @@ constexpr milliseconds kFirstPause{10};
 constexpr milliseconds kLongestPause{500};
 constexpr milliseconds kLongTry{5000};
 constexpr int kMaxLongTries = 3;
-// Behind a balancer, the next try may well reach a daemon that is not draining.
+// Behind a balancer, the next try may well reach a daemon that is not draining. A private
+// daemon that has exited is replaced, which on a busy machine can take all of retry_for.
 constexpr int kMinTriesIfRefused = 4;
 
 std::string ReasonOf(const grpc::ClientContext& context) {
@@ -102,7 +103,8 @@ absl::Status Client::Connection::CallWithRetries(const CallOptions& options, con
     } else {
       give_up = std::min(give_up,
                          now + std::min<milliseconds>(options_.retry_for, std::chrono::years(1)));
-      const bool owed_a_try = !call.reason.empty() && ++refusals < kMinTriesIfRefused;
+      const bool refused = !call.reason.empty() || (call.unanswered && options_.server.empty());
+      const bool owed_a_try = refused && ++refusals < kMinTriesIfRefused;
       if ((now >= give_up && !owed_a_try) || next == call.deadline) return Explain(call, status);
     }
     Sleep(next, call.stop);

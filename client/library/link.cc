@@ -86,7 +86,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> TcpChannel(const Address& address
 absl::StatusOr<std::shared_ptr<const Link>> Link::Open(const ClientOptions& options,
                                                        bool may_start_daemon,
                                                        const KeepWaiting& keep_waiting) {
-  const auto link = std::make_shared<Link>();
+  auto link = std::make_shared<Link>();
   link->client_name_ = ClientName();
   Connect connect = [&] {
     return may_start_daemon ? ConnectOrStartPrivateDaemon(keep_waiting) : ConnectToPrivateDaemon();

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 
-struct redisContext;
+struct redisContext;  // NOLINT(readability-identifier-naming): hiredis's.
 
 namespace kiln {
 

@@ -114,7 +114,7 @@ TEST(QueueTest, GivesOneCallersTurnsInOrderAndSkipsThoseWhoLeft) {
 }
 
 TEST(QueueTest, SharesTurnsAndPlaces) {
-  const struct {
+  constexpr struct {
     const char* name;
     uint32_t places;
     const char* arrivals;
