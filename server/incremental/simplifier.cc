@@ -9,7 +9,7 @@ namespace {
 
 using pieces::Usage;
 
-// The largest callee that a unit is shown, in instructions. LLVM inlines about 45 to 65, but does
+// The largest callee that a unit is shown, in instructions. LLVM inlines about 45 to 100, but does
 // not count those that constant arguments make dead. Each import is a way for an edit to spread.
 constexpr uint32_t kMaxImport = 120;
 constexpr uint32_t kMaxImportWithConstant = 400;

@@ -17,15 +17,21 @@ bool IsImported(Recipe::Role role) {
   return role == Recipe::IMPORTED || role == Recipe::IMPORTED_ALONE;
 }
 
-bool IsFreeToInline(const llvm::Instruction& instruction) {
+// Roughly as the inliner counts, but never more.
+uint32_t InliningWeight(const llvm::Instruction& instruction) {
+  constexpr uint32_t kCallWeight = 6;
   if (const auto* address = dyn_cast<llvm::GetElementPtrInst>(&instruction))
-    return address->hasAllConstantIndices();
+    return address->hasAllConstantIndices() ? 0 : 1;
   if (const auto* branch = dyn_cast<llvm::BranchInst>(&instruction))
-    return branch->isUnconditional();
-  if (const auto* call = dyn_cast<llvm::IntrinsicInst>(&instruction))
-    return call->isAssumeLikeIntrinsic();
-  return instruction.isCast() || isa<llvm::PHINode, llvm::AllocaInst, llvm::ExtractValueInst,
-                                     llvm::UnreachableInst, llvm::FreezeInst>(instruction);
+    return branch->isUnconditional() ? 0 : 1;
+  if (const auto* intrinsic = dyn_cast<llvm::IntrinsicInst>(&instruction))
+    return intrinsic->isAssumeLikeIntrinsic() ? 0 : 1;
+  if (const auto* call = dyn_cast<llvm::CallBase>(&instruction))
+    return call->getCalledFunction() != nullptr ? kCallWeight + call->arg_size() : 1;
+  const bool is_free =
+      instruction.isCast() || isa<llvm::PHINode, llvm::AllocaInst, llvm::ExtractValueInst,
+                                  llvm::UnreachableInst, llvm::FreezeInst>(instruction);
+  return is_free ? 0 : 1;
 }
 
 }  // namespace
@@ -138,7 +144,8 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
       simplified.add_references(global->getName().str());
       simplified.add_usages(static_cast<uint32_t>(usage));
     }
-    simplified.set_size(llvm::count_if(llvm::instructions(function), std::not_fn(IsFreeToInline)));
+    for (const llvm::Instruction& instruction : llvm::instructions(function))
+      simplified.set_size(simplified.size() + InliningWeight(instruction));
   }
   return encoder.Check();
 }
