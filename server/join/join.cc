@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Object/ELF.h"
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/StringSaver.h"
 #include "proto/common/status.h"
 #include "server/join/amdgpu_notes.h"
-#include "server/join/joined_object.h"
+#include "server/join/settle_symbols.h"
+#include "server/join/unit_object.h"
+#include "server/join/unwind_table.h"
 
 namespace kiln::join {
 namespace {
@@ -17,24 +17,6 @@ using namespace llvm::ELF;  // NOLINT(google-build-using-namespace): constants w
 using llvm::StringRef;
 
 constexpr char kAmdgpuNop[] = {0, 0, '\x80', '\xbf'};
-
-absl::Status Cannot(const llvm::Twine& reason) { return absl::UnimplementedError(reason.str()); }
-
-// The objects come from Kiln's own back ends, so a malformed one is a fatal error.
-template <typename T>
-T Must(llvm::Expected<T> value) {
-  if (!value) llvm::reportFatalInternalError(value.takeError());
-  return std::move(*value);
-}
-
-// Where the bytes of a unit's section went.
-struct Placement {
-  uint32_t section = kNone;
-  uint64_t offset = 0;
-  // Which group it is in, or for a group, which it became.
-  uint32_t group = kNone;
-  bool is_discarded = false;
-};
 
 template <typename Elf>
 class Joiner {
@@ -51,38 +33,14 @@ class Joiner {
     if (!notes_.empty()) {
       ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, MergeAmdgpuNotes(notes_));
     }
-    RETURN_IF_ERROR(SettleGlobals());
+    RETURN_IF_ERROR(SettleSymbols(joined_, options_.bound_locally, saver_));
     return joined_.Write<Elf>(header_, output);
   }
 
  private:
   using File = llvm::object::ELFFile<Elf>;
   using Header = typename Elf::Shdr;
-
-  // One unit's object, while it is being added.
-  struct Input {
-    File file;
-    llvm::ArrayRef<Header> sections = Must(file.sections());
-    StringRef section_names = Must(file.getSectionStringTable(sections));
-    llvm::ArrayRef<typename Elf::Sym> symbols{};
-    StringRef symbol_names{};
-    std::vector<Placement> placements = std::vector<Placement>(sections.size());
-    std::vector<const Header*> relocations = std::vector<const Header*>(sections.size());
-    std::vector<uint32_t> symbol_places{};
-
-    StringRef Name(const Header& section) const {
-      return Must(file.getSectionName(section, section_names));
-    }
-    StringRef Name(const typename Elf::Sym& symbol) const {
-      if (symbol.getType() == STT_SECTION) return Name(sections[symbol.st_shndx]);
-      return Must(symbol.getName(symbol_names));
-    }
-    StringRef Bytes(const Header& section) const {
-      return section.sh_type == SHT_NOBITS
-                 ? ""
-                 : llvm::toStringRef(Must(file.getSectionContents(section)));
-    }
-  };
+  using Input = UnitObject<Elf>;
 
   absl::Status Add(StringRef object) {
     Input input{Must(File::create(object))};
@@ -147,7 +105,7 @@ class Joiner {
     StringRef bytes = input.Bytes(header);
     place.section = SectionFor(input, header, place);
     Section& section = joined_.sections[place.section];
-    if (name == ".eh_frame") return absl::OkStatus();  // AddFrames needs the symbols.
+    if (name == ".eh_frame") return absl::OkStatus();  // Its records need the symbols.
     if (IsAmdgpu() && header.sh_type == SHT_NOTE && name == ".note") {
       notes_section_ = place.section;
       notes_.push_back(bytes);
@@ -337,88 +295,18 @@ class Joiner {
       }
     }
     Section& section = joined_.sections[place.section];
-    if (section.name == ".eh_frame") return AddFrames(input, index, relocations, section);
-    llvm::append_range(section.relocations, relocations);
-    return absl::OkStatus();
-  }
-
-  // Adds a unit's unwind records, but for the common ones (CIEs) that the section has already.
-  //
-  //   <record> ::= <length: uint32> <0 for a CIE, or else the distance back to its CIE: uint32> ...
-  absl::Status AddFrames(const Input& input, uint32_t index, std::vector<Relocation>& relocations,
-                         Section& section) {
-    using llvm::support::endian::read32le;
+    if (section.name != ".eh_frame") {
+      llvm::append_range(section.relocations, relocations);
+      return absl::OkStatus();
+    }
     // Records move, so only the mapping symbol at the start stays true.
     const auto is_label = [&](const auto& symbol) {
       return symbol.st_shndx == index && input.Name(symbol) != "$d";
     };
     if (llvm::any_of(input.symbols, is_label))
       return Cannot("it has labels among its unwind records");
-    const StringRef bytes = input.Bytes(input.sections[index]);
-    llvm::SmallDenseMap<uint64_t, uint64_t> common_records;
-    llvm::MutableArrayRef rest(relocations);
-    for (uint64_t at = 0; at + 8 <= bytes.size();) {
-      const StringRef record = bytes.substr(at, read32le(bytes.data() + at) + uint64_t{4});
-      const uint32_t distance = read32le(bytes.data() + at + 4);
-      const uint64_t start = std::exchange(at, at + record.size());
-      const auto own = rest.take_while([&](const Relocation& r) { return r.offset < at; });
-      rest = rest.drop_front(own.size());
-      const uint64_t offset = section.bytes.size();
-      if (distance == 0) {
-        // Its one relocation, if any, names the personality routine.
-        const auto [copy, is_new] =
-            common_frames_.try_emplace({own.empty() ? kNone : own[0].symbol, record}, offset);
-        common_records[start] = copy->second;
-        if (!is_new) continue;
-      }
-      section.bytes += record;
-      if (distance != 0) {
-        llvm::support::endian::write32le(section.bytes.data() + offset + 4,
-                                         offset + 4 - common_records.lookup(start + 4 - distance));
-      }
-      for (Relocation& relocation : own) relocation.offset += offset - start;
-      llvm::append_range(section.relocations, own);
-    }
+    unwind_table_.Add(input.Bytes(header), relocations, section);
     return absl::OkStatus();
-  }
-
-  absl::Status SettleGlobals() {
-    // Inline assembly may have meant another function's label.
-    for (const Symbol& symbol : joined_.symbols) {
-      if (symbol.binding != STB_LOCAL || symbol.type != STT_NOTYPE || !symbol.IsDefined() ||
-          symbol.name.starts_with(".L")) {
-        continue;
-      }
-      if (const auto global = globals_.find(symbol.name);
-          global != globals_.end() && !joined_.symbols[global->second].IsDefined()) {
-        return Cannot("one function's assembly uses another's label " + symbol.name);
-      }
-    }
-    for (Symbol& symbol : joined_.symbols)
-      symbol.is_dropped = symbol.binding == STB_LOCAL && !symbol.IsDefined();
-    llvm::DenseMap<uint32_t, uint32_t> twins;
-    for (Section& section : joined_.sections) {
-      for (Relocation& relocation : section.relocations) {
-        if (relocation.symbol == kNone) continue;
-        const Symbol& symbol = joined_.symbols[relocation.symbol];
-        if (symbol.is_dropped) return Cannot("no unit defines " + symbol.name);
-        if (options_.bound_locally.empty() || (section.flags & SHF_EXECINSTR) == 0 ||
-            symbol.binding == STB_LOCAL || !options_.bound_locally.contains(symbol.name)) {
-          continue;
-        }
-        const auto [twin, is_new] = twins.try_emplace(relocation.symbol, joined_.symbols.size());
-        if (is_new) NewSymbol(LocalTwin(symbol));
-        relocation.symbol = twin->second;
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  // As the back end makes for a definition that it can see.
-  Symbol LocalTwin(Symbol symbol) {
-    symbol.name = saver_.save(".L" + symbol.name + "$local");
-    symbol.binding = STB_LOCAL;
-    return symbol;
   }
 
   bool IsAmdgpu() const { return header_.e_machine == EM_AMDGPU; }
@@ -430,8 +318,7 @@ class Joiner {
   std::map<std::tuple<StringRef, uint32_t, uint64_t, uint64_t>, uint32_t> merged_;
   // Where a section has these bytes already.
   llvm::DenseMap<std::pair<uint32_t, StringRef>, uint64_t> copies_;
-  // Where .eh_frame has this CIE for this personality routine.
-  llvm::DenseMap<std::pair<uint64_t, StringRef>, uint64_t> common_frames_;
+  UnwindTable unwind_table_;
   llvm::DenseSet<StringRef> signatures_;
   llvm::DenseMap<StringRef, uint32_t> globals_;
   llvm::DenseMap<uint32_t, StringRef> paddings_;
