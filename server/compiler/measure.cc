@@ -3,7 +3,9 @@
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Mangler.h"
 #include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Target/TargetLoweringObjectFile.h"
 #include "proto/common/text.h"
 #include "server/compiler/kernel_metadata.h"
 #include "server/compiler/occupancy_limits.h"
@@ -60,13 +62,10 @@ v1::Statistics::IrSize MeasureIr(const llvm::Module& module) {
 bool FunctionMeter::NeedsAnalysis(llvm::StringRef pass) { return pass == "kernel-resource-usage"; }
 
 void FunctionMeter::Observe(const llvm::DiagnosticInfoOptimizationBase& remark) {
-  const llvm::StringRef function =
-      llvm::GlobalValue::dropLLVMManglingEscape(remark.getFunction().getName());
+  const llvm::Function* function = &remark.getFunction();
   if (remark.getPassName() == "prologepilog" && remark.getRemarkName() == "StackSize") {
-    observed_[function].function = &remark.getFunction();
     Argument(remark, "NumStackBytes").getAsInteger(10, observed_[function].stack_bytes);
   } else if (NeedsAnalysis(remark.getPassName()) && remark.getRemarkName() == "Occupancy") {
-    observed_[function].function = &remark.getFunction();
     observed_[function].occupancy = Argument(remark, "Occupancy");
   }
 }
@@ -78,28 +77,33 @@ void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& m
   const auto& elf = llvm::cast<llvm::object::ELFObjectFileBase>(*file);
   const llvm::StringMap<v1::FunctionStatistics> kernels = ReadKernelMetadata(elf);
 
+  // Only the back end's own mangler knows what it called a function that has no name.
+  llvm::StringMap<const llvm::Function*> by_symbol;
+  for (const llvm::Function* definition : llvm::make_first_range(observed_)) {
+    llvm::SmallString<128> name;
+    machine.getObjFileLowering()->getMangler().getNameWithPrefix(name, definition, false);
+    by_symbol[name] = definition;
+  }
+
   std::vector<KernelOccupancy> occupancies;
   for (const FunctionSymbol& symbol : FunctionSymbols(elf)) {
-    // A private function's symbol has a prefix. An alias was never observed, and is left out so
-    // that the sizes add up.
-    auto observed = observed_.find(symbol.name);
-    if (observed == observed_.end() && symbol.name.starts_with(".L")) {
-      observed = observed_.find(symbol.name.drop_front(2));
-    }
-    if (observed == observed_.end()) continue;
+    // An alias was never observed, and is left out so that the sizes add up.
+    const llvm::Function* definition = by_symbol.lookup(symbol.name);
+    if (definition == nullptr) continue;
+    const Observed& observed = observed_.at(definition);
 
     v1::FunctionStatistics& function = *statistics.add_functions();
     function = kernels.lookup(symbol.name);
-    function.set_name(ToUtf8(observed->getKey()));
+    function.set_name(ToUtf8(definition->hasName()
+                                 ? llvm::GlobalValue::dropLLVMManglingEscape(definition->getName())
+                                 : symbol.name));
     function.set_code_bytes(Saturate(symbol.size));
-    function.set_stack_bytes(Saturate(observed->second.stack_bytes));
-    const llvm::Function* definition = observed->second.function;
+    function.set_stack_bytes(Saturate(observed.stack_bytes));
     if (const llvm::DISubprogram* source = definition->getSubprogram()) {
       function.set_file(ToUtf8(source->getFilename()));
       function.set_line(source->getLine());
     }
-    if (function.kernel())
-      occupancies.push_back({&function, definition, observed->second.occupancy});
+    if (function.kernel()) occupancies.push_back({&function, definition, observed.occupancy});
   }
   SetOccupancies(occupancies, machine);
   for (const KernelOccupancy& occupancy : occupancies)

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "kiln/v1/response.pb.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/IR/Module.h"
 
 namespace llvm {
@@ -32,12 +32,11 @@ class FunctionMeter {
 
  private:
   struct Observed {
-    const llvm::Function* function = nullptr;
     uint64_t stack_bytes = 0;
     // A number, or an assembler expression in the kernel's final register counts.
     std::string occupancy;
   };
-  llvm::StringMap<Observed> observed_;
+  llvm::DenseMap<const llvm::Function*, Observed> observed_;
 };
 
 }  // namespace kiln

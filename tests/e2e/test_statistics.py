@@ -204,3 +204,16 @@ def test_text_positions_need_text(kiln, modules):
     path = modules["stb-perlin"].path
     result = kiln("compile", path, "--text-positions", "-o/dev/null", status=1)
     assert "is bitcode, which has no lines" in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["--stock", "--incremental", "--emit=asm"])
+def test_functions_without_names_are_counted(kiln, tmp_path, flag):
+    module = tmp_path / "unnamed.ll"
+    module.write_text(
+        'target triple = "riscv64-unknown-linux-gnu"\n'
+        "@table = global [2 x ptr] [ptr @0, ptr @1]\n"
+        "define internal i32 @0() { ret i32 0 }\n"
+        "define internal i32 @1() { ret i32 1 }\n"
+    )
+    functions = kiln.reply(module, flag)["statistics"]["functions"]
+    assert sorted(function["name"] for function in functions) == ["__unnamed_1", "__unnamed_2"]
