@@ -9,7 +9,8 @@ import threading
 import pytest
 
 from support.daemon import Daemon
-from support.farm import Redis, shared_stats
+from support.farm import Redis, client, shared_stats
+from support.launcher import counts
 from support.modules import RISCV, SMALL, numbered, write
 from support.tools import BIN, BUILD, run, wait_for
 
@@ -52,6 +53,29 @@ def test_a_second_daemon_hits_and_keeps_a_copy(redis, tmp_path):
 def test_units_come_back_from_every_tier(redis, tmp_path):
     result = run(BUILD / "tests/unit_lookups", tmp_path, redis.url, 200, 1)
     assert result.stderr == "" and len(redis.keys()) == 200
+
+
+@pytest.mark.parametrize("role, shared", [("read-write", True), ("read-only", False)])
+def test_an_edit_on_another_daemon_reuses_a_trusted_callers_units(redis, tmp_path, role, shared):
+    def version(last):
+        bodies = enumerate([*range(7), last])
+        text = "".join(f"define i32 @f{i}() {{\n ret i32 {value}\n}}\n" for i, value in bodies)
+        return write(tmp_path, RISCV + text)
+
+    tokens = write(tmp_path, f"s3cret {role}", "tokens")
+    with Daemon(*redis.flags, "--token-file", tokens) as first:
+        client(first, KILN_TOKEN_FILE=tokens).compile(version(7), "--incremental")
+        first.process.terminate()
+        assert first.process.wait(60) == 0
+    assert bool(redis.keys()) == shared
+
+    with Daemon(*redis.flags) as second:
+        reply = second.kiln.reply(version(70), "--incremental", output=tmp_path / "out")
+        cold = second.kiln.compile(version(70), "--incremental", "--no-cache")
+        reused = reply["incremental"]["reusedUnits"]
+        assert reused >= 7 if shared else reused == 0
+        assert counts(second.kiln)["unitHits"] == reused
+        assert (tmp_path / "out").read_bytes() == cold
 
 
 def test_an_entry_of_version_1_is_signed_as_its_header_says(redis):
