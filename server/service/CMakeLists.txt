@@ -14,4 +14,7 @@ target_link_libraries(kilnd PRIVATE
   kiln_cache kiln_pool kiln_stubs CLI11::CLI11 -l:libgrpc++_reflection.a
   ${PROMETHEUS_CORE} ${CIVETWEB})
 kiln_program(kilnd SHARED_RUNTIME)
-add_dependencies(kilnd kiln-worker)
+# The worker has one thread, so a daemon under ThreadSanitizer borrows the ordinary one.
+if(NOT KILN_SANITIZE STREQUAL thread)
+  add_dependencies(kilnd kiln-worker)
+endif()
