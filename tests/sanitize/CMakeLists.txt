@@ -1,7 +1,8 @@
 # Adds a sanitizer to every target of Kiln's own source. See `run`.
 
 set(address_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
-set(thread_flags -fsanitize=thread)
+# With that macro, Protobuf's maps have more members than Debian's library was built with.
+set(thread_flags -fsanitize=thread -U__SANITIZE_THREAD__)
 if(NOT DEFINED ${KILN_SANITIZE}_flags)
   message(FATAL_ERROR "KILN_SANITIZE must be address or thread, not ${KILN_SANITIZE}")
 endif()
@@ -12,7 +13,8 @@ target_compile_definitions(sanitizer_hooks PRIVATE KILN_REPORTS="${PROJECT_BINAR
 
 target_compile_options(kiln_options INTERFACE
   ${${KILN_SANITIZE}_flags} -O1 -gline-tables-only -fno-omit-frame-pointer)
-target_link_options(kiln_options INTERFACE ${${KILN_SANITIZE}_flags})
+target_link_options(kiln_options INTERFACE ${${KILN_SANITIZE}_flags}
+  $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,kiln-worker>:-Wl,--wrap=__asan_handle_no_return>)
 target_link_libraries(kiln_options INTERFACE sanitizer_hooks $<TARGET_OBJECTS:sanitizer_hooks>)
 
 add_executable(planted_faults planted_faults.cc)

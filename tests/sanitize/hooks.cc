@@ -43,6 +43,10 @@ const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1"; }
 
+// Before a call that never returns, the real one asks the kernel about the stack, which a job may
+// not do. The worker alone gets this one: it throws nothing, so such a call ends it.
+void __wrap___asan_handle_no_return() {}
+
 void __sanitizer_on_print(const char* text) {
   if (reports == nullptr) return;
   for (; *text != '\0'; ++text) {
