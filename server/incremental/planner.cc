@@ -88,6 +88,7 @@ absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
   if (simplifier != nullptr) AddReports(simplifier->Results(), table, loaded);
   AddReports(emitted, table, loaded);
   std::vector<llvm::StringRef> objects;
+  objects.reserve(emitted.size());
   for (const UnitResult* result : emitted) objects.emplace_back(result->report().outputs(0).data());
   return join::Join(objects, JoinOptions(job.codegen(), table, loaded.machine), loaded.object);
 }

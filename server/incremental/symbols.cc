@@ -112,7 +112,8 @@ absl::Status SymbolTable::Reach(Symbol& symbol) {
 }
 
 absl::Status SymbolTable::Encode(Symbol& symbol) {
-  Version& version = symbol.original.emplace();
+  symbol.original = std::make_unique<Version>();
+  Version& version = *symbol.original;
   version.declaration.bytes = encoder_.EncodeDeclaration(*symbol.value);
   if (symbol.value->isDeclaration()) return absl::OkStatus();
   pieces::Definition definition = encoder_.EncodeDefinition(*symbol.value);

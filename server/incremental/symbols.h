@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -63,7 +64,7 @@ struct Symbol {
   // How many of the globals that have been reached refer to it.
   uint32_t users = 0;
   // Set once a root is known to reach it.
-  std::optional<Version> original{};
+  std::unique_ptr<Version> original{};
 };
 
 // Symbols that one unit must emit. If the object has one, it has them all.
