@@ -1,9 +1,7 @@
 #include "server/incremental/cuttable.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Target/TargetMachine.h"
-#include "proto/common/status.h"
 
 namespace kiln::incremental {
 namespace {
@@ -43,30 +41,20 @@ llvm::SmallVector<StringRef> Statements(StringRef text) {
   return statements;
 }
 
-absl::Status CheckFunction(const llvm::Function& function, const llvm::TargetLibraryInfo& library) {
-  if (function.isIntrinsic() && !function.use_empty()) {
-    for (const auto& [prefix, what] : kModuleWideCalls) {
-      if (function.getName().starts_with(prefix)) return Uncuttable("it uses " + what);
-    }
-  }
-  // Another unit would take it for the library's.
-  if (llvm::LibFunc known; function.hasLocalLinkage() &&
-                           library.getLibFunc(function.getName(), known) && library.has(known)) {
-    return Uncuttable("the static function " + function.getName() +
-                      " has a library function's name");
-  }
-  return absl::OkStatus();
+// libstdc++'s <iostream> has a .globl, of a symbol in the library.
+bool OnlyNamesOutsiders(StringRef assembly, const llvm::Module& module) {
+  return llvm::all_of(Statements(assembly), [&](StringRef statement) {
+    const auto [word, name] = llvm::getToken(statement);
+    return word.empty() || (word == ".globl" && !name.contains(',') && !name.contains('"') &&
+                            module.getNamedValue(name.trim()) == nullptr);
+  });
 }
 
 }  // namespace
 
-absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine& machine,
-                           const llvm::TargetLibraryInfoImpl& library) {
-  // libstdc++'s <iostream> has a .globl.
-  for (const StringRef statement : Statements(module.getModuleInlineAsm())) {
-    if (!statement.empty() && llvm::getToken(statement).first != ".globl")
-      return Uncuttable("it has file-scope assembly");
-  }
+absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine& machine) {
+  if (!OnlyNamesOutsiders(module.getModuleInlineAsm(), module))
+    return Uncuttable("it has file-scope assembly");
   for (const auto& [flag, what] : kModuleWideFlags) {
     if (module.getModuleFlag(flag) != nullptr) return Uncuttable("it uses " + what);
   }
@@ -78,8 +66,42 @@ absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine
       llvm::any_of(module.globals(), std::mem_fn(&llvm::GlobalVariable::isThreadLocal))) {
     return Uncuttable("it uses emulated thread-local storage");
   }
-  const llvm::TargetLibraryInfo available(library);
-  for (const llvm::Function& function : module) RETURN_IF_ERROR(CheckFunction(function, available));
+  for (const llvm::Function& function : module) {
+    if (!function.isIntrinsic() || function.use_empty()) continue;
+    for (const auto& [prefix, what] : kModuleWideCalls) {
+      if (function.getName().starts_with(prefix)) return Uncuttable("it uses " + what);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckReference(const llvm::GlobalValue& used, pieces::Usage usage) {
+  // Alias analysis takes two declarations for two objects.
+  if (isa<llvm::GlobalAlias>(used) && !used.getValueType()->isFunctionTy())
+    return Uncuttable("it uses " + used.getName() + ", a replaceable alias of a variable");
+  // Once imported, it would be inlined into ordinary calls too.
+  if (const auto* function = dyn_cast<llvm::Function>(&used);
+      function != nullptr && usage == pieces::Usage::kForcedCall && !used.isDeclaration() &&
+      used.isInterposable() && !function->hasFnAttribute(llvm::Attribute::AlwaysInline)) {
+    return Uncuttable("it forces the inlining of the weak function " + used.getName());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAmdgpuReferences(const Symbol& user) {
+  const llvm::StringRef name = user.name();
+  if (user.original->calls_indirectly) return Uncuttable(name + " makes an indirect call");
+  for (const auto& [symbol, usage] : user.original->references) {
+    const llvm::GlobalValue& used = *symbol->value;
+    if (!used.getValueType()->isFunctionTy()) {
+      if (symbol->is_copied && !user.IsFunctionDefinition())
+        return Uncuttable(name + " holds the address of LDS");
+    } else if (usage == pieces::Usage::kAddress) {
+      return Uncuttable(name + " takes the address of the function " + used.getName());
+    } else if (!symbol->is_copied || used.isInterposable()) {
+      return Uncuttable(name + " calls " + used.getName() + ", whose code the linker chooses");
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -4,12 +4,7 @@
 
 #include "absl/status/status.h"
 #include "llvm/ADT/Twine.h"
-
-namespace llvm {
-class Module;
-class TargetLibraryInfoImpl;
-class TargetMachine;
-}  // namespace llvm
+#include "server/incremental/symbols.h"
 
 namespace kiln::incremental {
 
@@ -17,8 +12,10 @@ inline absl::Status Uncuttable(const llvm::Twine& reason) {
   return absl::UnimplementedError(reason.str());
 }
 
-absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine& machine,
-                           const llvm::TargetLibraryInfoImpl& library);
+absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine& machine);
+absl::Status CheckReference(const llvm::GlobalValue& used, pieces::Usage usage);
+// A unit must be able to see, and to count, all the code that its kernel runs.
+absl::Status CheckAmdgpuReferences(const Symbol& user);
 
 // One function's assembly can leave the assembler in a state that the next one's depends on.
 absl::Status CheckInlineAssembly(llvm::StringRef text);

@@ -37,23 +37,6 @@ uint64_t DataPosition(const Group& group) {
   return kDealtData + llvm::xxh3_64bits(first.name()) % kDataUnits;
 }
 
-absl::Status CheckAmdgpuReferences(const Symbol& user) {
-  const llvm::StringRef name = user.name();
-  if (user.original->calls_indirectly) return Uncuttable(name + " makes an indirect call");
-  for (const auto& [symbol, usage] : user.original->references) {
-    const llvm::GlobalValue& used = *symbol->value;
-    if (!used.getValueType()->isFunctionTy()) {
-      if (symbol->is_copied && !user.IsFunctionDefinition())
-        return Uncuttable(name + " holds the address of LDS");
-    } else if (usage == pieces::Usage::kAddress) {
-      return Uncuttable(name + " takes the address of the function " + used.getName());
-    } else if (!symbol->is_copied || used.isInterposable()) {
-      return Uncuttable(name + " calls " + used.getName() + ", whose code the linker chooses");
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<std::vector<UnitResult*>> Emitter::Run() {

@@ -21,20 +21,34 @@ bool IsFinal(const GlobalValue& global) { return global.isDSOLocal() && !global.
 
 // Where neither can be replaced at link time, an alias is its target.
 void ResolveAliases(llvm::Module& module) {
-  const auto list_used = [&](bool by_compiler) {
-    llvm::SmallVector<GlobalValue*> used;
-    llvm::collectUsedGlobalVariables(module, used, by_compiler);
-    return used;
-  };
-  const auto used = list_used(false), compiler_used = list_used(true);
+  llvm::SmallVector<GlobalValue*> listed;
+  llvm::collectUsedGlobalVariables(module, listed, /*CompilerUsed=*/false);
+  llvm::collectUsedGlobalVariables(module, listed, /*CompilerUsed=*/true);
+  const llvm::SmallPtrSet<GlobalValue*, 8> used(llvm::from_range, listed);
   for (llvm::GlobalAlias& alias : llvm::make_early_inc_range(module.aliases())) {
-    if (alias.hasLocalLinkage() &&
-        (llvm::is_contained(used, &alias) || llvm::is_contained(compiler_used, &alias))) {
-      continue;
-    }
+    if (alias.hasLocalLinkage() && used.contains(&alias)) continue;
     auto* target = dyn_cast<llvm::GlobalObject>(alias.getAliasee());
     if (target != nullptr && IsFinal(alias) && IsFinal(*target)) alias.replaceAllUsesWith(target);
     if (alias.hasLocalLinkage() && alias.use_empty()) alias.eraseFromParent();
+  }
+}
+
+// A global may have the name of a library function without being it. A unit that cannot see it
+// would add calls to it, and one that sees it shared would take it for the library's.
+void DisownShadowedLibraryFunctions(llvm::Module& module,
+                                    const llvm::TargetLibraryInfoImpl& library) {
+  llvm::AttrBuilder shadowed(module.getContext());
+  for (const GlobalValue& global : module.global_values()) {
+    llvm::LibFunc known;
+    if (!library.getLibFunc(global.getName(), known)) continue;
+    const auto* function = dyn_cast<llvm::Function>(&global);
+    if (function == nullptr || function->hasLocalLinkage() || !library.getLibFunc(*function, known))
+      shadowed.addAttribute(
+          ("no-builtin-" + GlobalValue::dropLLVMManglingEscape(global.getName())).str());
+  }
+  if (!shadowed.hasAttributes()) return;
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttrs(shadowed);
   }
 }
 
@@ -132,6 +146,7 @@ bool IsOnlyCalled(const llvm::Function& function) {
 
 void RecordModuleFacts(llvm::Module& module, const llvm::TargetLibraryInfoImpl& library) {
   ResolveAliases(module);
+  DisownShadowedLibraryFunctions(module, library);
   // Those whose every call is in view.
   std::vector<llvm::Function*> enclosed;
   for (llvm::Function& function : module) {

@@ -13,6 +13,9 @@ using pieces::Usage;
 // not count those that constant arguments make dead. Each import is a way for an edit to spread.
 constexpr uint32_t kMaxImport = 120;
 constexpr uint32_t kMaxImportWithConstant = 400;
+// A callee's callee has been turned down once already. Halving the limits at each step also keeps a
+// long chain of calls from being imported by every function along it.
+constexpr uint32_t kMaxImportDepth = 8;
 
 struct Node {
   Symbol* symbol = nullptr;
@@ -61,13 +64,14 @@ class Simplifier::Imports {
  public:
   Imports(Simplifier& simplifier, Component& component)
       : functions_(simplifier.functions_), component_(component) {
-    for (Symbol* member : component.members) Define(*member, *member->original, Recipe::OWNED);
+    for (Symbol* member : component.members) Define(*member, *member->original, Recipe::OWNED, 0);
     while (!bodies_.empty() || (calls_indirectly_ && !addresses_.empty())) {
       if (bodies_.empty()) {
         // Once inlined, an indirect call may turn out to be to one of these.
-        for (Symbol* function : std::exchange(addresses_, {})) Call(*function, Usage::kCall);
+        for (const auto& [function, depth] : std::exchange(addresses_, {}))
+          Call(*function, Usage::kCall, depth);
       } else {
-        Visit(*bodies_.front());
+        Visit(*bodies_.front().first, bodies_.front().second);
         bodies_.pop_front();
       }
     }
@@ -78,25 +82,28 @@ class Simplifier::Imports {
   std::vector<Symbol*> missing;
 
  private:
-  void Define(Symbol& symbol, Version& version, Recipe::Role role) {
-    if (spec.Define(symbol, version, role)) bodies_.push_back(&version);
+  void Define(Symbol& symbol, Version& version, Recipe::Role role, uint32_t depth) {
+    spec.Define(symbol, version, role);
+    const auto [least, is_new] = depths_.try_emplace(&symbol, depth);
+    if (is_new || depth < least->second) bodies_.emplace_back(&version, least->second = depth);
   }
 
-  void Visit(const Version& body) {
+  void Visit(const Version& body, uint32_t depth) {
     calls_indirectly_ |= body.calls_indirectly;
     for (const auto& [symbol, usage] : body.references) {
       spec.Mention(*symbol);
       if (usage != Usage::kAddress) {
-        Call(*symbol, usage);
+        Call(*symbol, usage, depth);
       } else if (symbol->IsImportedConstant()) {
-        for (const auto& entry : symbol->original->references) addresses_.push_back(entry.symbol);
+        for (const auto& entry : symbol->original->references)
+          addresses_.emplace_back(entry.symbol, depth);
       } else {
-        addresses_.push_back(symbol);
+        addresses_.emplace_back(symbol, depth);
       }
     }
   }
 
-  void Call(Symbol& callee, Usage usage) {
+  void Call(Symbol& callee, Usage usage, uint32_t depth) {
     Function& known = functions_[callee.index];
     if (known.component == nullptr || known.component->rank >= component_.rank) return;
     const auto& function = *cast<llvm::Function>(callee.value);
@@ -105,20 +112,26 @@ class Simplifier::Imports {
     if (!known.simplified) return missing.push_back(&callee);
 
     spec.members[&callee].version = &*known.simplified;
-    if (usage != Usage::kForcedCall && function.hasFnAttribute(llvm::Attribute::NoInline)) return;
+    const bool is_forced =
+        usage == Usage::kForcedCall || function.hasFnAttribute(llvm::Attribute::AlwaysInline);
+    if (depth == kMaxImportDepth ||
+        (!is_forced && function.hasFnAttribute(llvm::Attribute::NoInline)))
+      return;
     if (callee.is_local && !callee.is_root && known.user == &component_ && !known.has_other_users) {
-      Define(callee, *known.simplified, Recipe::IMPORTED_ALONE);
-    } else if (usage == Usage::kForcedCall ||
-               function.hasFnAttribute(llvm::Attribute::AlwaysInline) ||
-               known.size <= (usage == Usage::kCall ? kMaxImport : kMaxImportWithConstant)) {
-      Define(callee, *known.simplified, Recipe::IMPORTED);
+      Define(callee, *known.simplified, Recipe::IMPORTED_ALONE, depth + 1);
+    } else if (is_forced || known.size <=
+                                (usage == Usage::kCall ? kMaxImport : kMaxImportWithConstant) >>
+                                depth) {
+      Define(callee, *known.simplified, Recipe::IMPORTED, depth + 1);
     }
   }
 
   std::vector<Function>& functions_;
   const Component& component_;
-  std::deque<const Version*> bodies_;
-  std::vector<Symbol*> addresses_;
+  // Each with the number of calls that lead to it.
+  llvm::SmallDenseMap<const Symbol*, uint32_t, 16> depths_;
+  std::deque<std::pair<const Version*, uint32_t>> bodies_;
+  std::vector<std::pair<Symbol*, uint32_t>> addresses_;
   bool calls_indirectly_ = false;
 };
 

@@ -35,7 +35,7 @@ SymbolTable::SymbolTable(llvm::Module& module, const llvm::TargetMachine& machin
 
 absl::Status SymbolTable::Build() {
   const llvm::TargetLibraryInfoImpl library(machine_.getTargetTriple(), machine_.Options.VecLib);
-  RETURN_IF_ERROR(CheckCuttable(module_, machine_, library));
+  RETURN_IF_ERROR(CheckCuttable(module_, machine_));
   RecordModuleFacts(module_, library);
   ListSymbols();
   TakeUsedLists();
@@ -121,9 +121,7 @@ absl::Status SymbolTable::Encode(Symbol& symbol) {
   version.definition.bytes = std::move(definition.bytes);
   version.calls_indirectly = definition.calls_indirectly;
   for (const auto& [global, usage] : definition.references) {
-    // Alias analysis takes two declarations for two objects.
-    if (isa<llvm::GlobalAlias>(global) && !global->getValueType()->isFunctionTy())
-      return Uncuttable("it uses " + global->getName() + ", a replaceable alias of a variable");
+    RETURN_IF_ERROR(CheckReference(*global, usage));
     ++version.references.emplace_back(&(*this)[*global], usage).symbol->users;
   }
   return absl::OkStatus();

@@ -52,9 +52,17 @@ UnitCompiler::~UnitCompiler() = default;
 
 absl::Status UnitCompiler::Compile(worker::UnitBatch batch, worker::BatchResults& results) {
   for (auto& [number, bytes] : *batch.mutable_parts()) parts_[number] = std::move(bytes);
-  if (!machine_) RETURN_IF_ERROR(SetUp());
+  if (prelude_.empty()) RETURN_IF_ERROR(ApplyLlvmOptions(settings_.codegen()));
   for (const worker::Unit& unit : batch.units()) {
-    ASSIGN_OR_RETURN(*results.add_results(), Compile(unit));
+    Recipe recipe;
+    if (!recipe.ParseFromString(unit.recipe())) return Uncuttable("a recipe is malformed");
+    if (!machine_) RETURN_IF_ERROR(SetUp());
+    ASSIGN_OR_RETURN(*results.add_results(), Compile(recipe, unit));
+    // The machine keeps the addresses of what llvm.used lists, which a later global may have.
+    if (llvm::is_contained(recipe.roles(), Recipe::RETAINED)) {
+      passes_.reset();
+      machine_.reset();
+    }
   }
   return absl::OkStatus();
 }
@@ -69,7 +77,6 @@ absl::Status UnitCompiler::SetUp() {
                          .features = {resolved.features().begin(), resolved.features().end()},
                          .abi = resolved.abi(),
                          .code_object_version = resolved.code_object_version()};
-  RETURN_IF_ERROR(ApplyLlvmOptions(settings_.codegen()));
   llvm::LLVMContext context;
   UnitModule empty(context, prelude_, {}, {});
   ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target, settings_, empty.module()));
@@ -77,9 +84,7 @@ absl::Status UnitCompiler::SetUp() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> UnitCompiler::Compile(const worker::Unit& unit) {
-  Recipe recipe;
-  if (!recipe.ParseFromString(unit.recipe())) return Uncuttable("a recipe is malformed");
+absl::StatusOr<std::string> UnitCompiler::Compile(const Recipe& recipe, const worker::Unit& unit) {
   std::vector<llvm::StringRef> parts;
   for (const uint32_t number : unit.parts()) parts.emplace_back(parts_[number]);
 

@@ -19,6 +19,7 @@ class TargetMachine;
 
 namespace kiln::incremental {
 
+class Recipe;
 class UnitPasses;
 
 class UnitCompiler {
@@ -34,7 +35,7 @@ class UnitCompiler {
 
  private:
   absl::Status SetUp();
-  absl::StatusOr<std::string> Compile(const worker::Unit& unit);
+  absl::StatusOr<std::string> Compile(const Recipe& recipe, const worker::Unit& unit);
 
   const v1::CompileRequest& settings_;
   const uint64_t max_output_bytes_;

@@ -17,6 +17,13 @@ bool IsImported(Recipe::Role role) {
   return role == Recipe::IMPORTED || role == Recipe::IMPORTED_ALONE;
 }
 
+// LLVM trusts a variable's size, as for _FORTIFY_SOURCE, only if it has an initialiser.
+void GiveUnknownValue(llvm::GlobalVariable& variable) {
+  variable.setInitializer(llvm::PoisonValue::get(variable.getValueType()));
+  variable.setExternallyInitialized(true);
+  variable.setLinkage(GlobalValue::AvailableExternallyLinkage);
+}
+
 // Roughly as the inliner counts, but never more.
 uint32_t InliningWeight(const llvm::Instruction& instruction) {
   constexpr uint32_t kCallWeight = 6;
@@ -55,6 +62,7 @@ UnitModule::UnitModule(llvm::LLVMContext& context, llvm::StringRef prelude, cons
       global.setLinkage(role == Recipe::DECLARED_UNPLACED ? GlobalValue::ExternalWeakLinkage
                                                           : GlobalValue::ExternalLinkage);
     }
+    if (role == Recipe::DECLARED_SIZED) GiveUnknownValue(cast<llvm::GlobalVariable>(global));
   }
   for (const Member& member : members_) {
     if (member.role >= Recipe::COPIED ||
@@ -160,8 +168,11 @@ void UnitModule::ListSurvivors(UnitResult& result) const {
 
 void UnitModule::PrepareForBackEnd() {
   for (const Member& member : members_) {
-    if (member.role == Recipe::DECLARED_UNPLACED && member.value)
-      member.global()->setLinkage(GlobalValue::ExternalLinkage);
+    if (!member.value || member.role == Recipe::DECLARED || member.role >= Recipe::IMPORTED)
+      continue;
+    if (member.role == Recipe::DECLARED_SIZED)
+      cast<llvm::GlobalVariable>(member.value)->setInitializer(nullptr);
+    member.global()->setLinkage(GlobalValue::ExternalLinkage);
   }
 }
 

@@ -6,10 +6,13 @@ namespace kiln::incremental {
 
 void UnitSpec::Declare(Symbol& symbol, Version& version) {
   const llvm::GlobalValue& value = *symbol.value;
-  const bool is_unplaced =
-      isa<llvm::GlobalAlias>(value) || (!value.isDeclaration() && value.isInterposable());
-  members.try_emplace(&symbol, is_unplaced ? Recipe::DECLARED_UNPLACED : Recipe::DECLARED,
-                      &version);
+  Recipe::Role role = Recipe::DECLARED;
+  if (isa<llvm::GlobalAlias>(value) || (!value.isDeclaration() && value.isInterposable())) {
+    role = Recipe::DECLARED_UNPLACED;
+  } else if (isa<llvm::GlobalVariable>(value) && !value.isDeclaration()) {
+    role = Recipe::DECLARED_SIZED;
+  }
+  members.try_emplace(&symbol, role, &version);
 }
 
 bool UnitSpec::Define(Symbol& symbol, Version& version, Recipe::Role role) {

@@ -6,11 +6,11 @@
 // Pieces are only ever read by the build that wrote them, since the compiler's identity is in
 // every cache key. So the format has no version, and uses LLVM's enumerations as they are.
 //
-//   <prelude>     ::= <triple> <layout> <features> <count> <compile unit>... <count> <named
-//   node>... <declaration> ::= <kind> <name> <value type> <address space> <properties> <definition>
-//   ::= <comdat> <attachments> (<body> | <initialiser>) | <aliasee> <shared(T)>   ::= 0 <T> | <n>
-//   A new type, constant, attribute list or node; or the nth. <operand>     ::= <number << 2 |
-//   OperandTag> ...
+//   <prelude>     ::= <triple> <layout> <features> <compile units> <named metadata>
+//   <declaration> ::= <kind> <name> <value type> <address space> <properties>
+//   <definition>  ::= <comdat> <attachments> (<body> | <initialiser>) | <aliasee>
+//   <shared(T)>   ::= 0 <T> | <n>     A new type, constant or attribute list, or the nth.
+//   <operand>     ::= <number << 2 | OperandTag> ...
 //
 // A number is ULEB128, and a string is its length and bytes. Encoder and Decoder have the details,
 // in methods of the same names.

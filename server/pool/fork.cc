@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <climits>
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -39,6 +40,10 @@ Fork::Fork(Spares& spares, std::unique_ptr<Process> process, const v1::Limits& l
 Fork::~Fork() { spares_.Retire(std::move(process_)); }
 
 void Fork::Assign(worker::Assignment::Role role, const v1::CompileRequest& job) {
+  // How much goes into one order or batch depends on timing, so no outcome may.
+  max_frame_bytes_ = role == worker::Assignment::WHOLE
+                         ? limits_.max_output_bytes() + kFrameSlackBytes
+                         : std::min<uint64_t>(limits_.job_memory_bytes(), INT_MAX);
   worker::Assignment assignment;
   assignment.set_role(role);
   Send(assignment);
@@ -73,8 +78,7 @@ absl::StatusOr<worker::JobEvent> Fork::ReadEvent() {
   if (!absl::IsUnavailable(sent_)) RETURN_IF_ERROR(sent_);
   while (true) {
     worker::JobEvent event;
-    RETURN_IF_ERROR(ReadFrame(process_->socket(), event,
-                              limits_.max_output_bytes() + kFrameSlackBytes, until_deadline_));
+    RETURN_IF_ERROR(ReadFrame(process_->socket(), event, max_frame_bytes_, until_deadline_));
     if (!event.has_phase()) return event;
     // Phases only advance, so a fork cannot keep this loop from its time limit.
     if (event.phase() <= phase_ || !v1::Phase_IsValid(event.phase()))

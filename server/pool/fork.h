@@ -45,6 +45,7 @@ class Fork {
   const v1::Limits& limits_;
   const Caller& caller_;
   const Patience until_deadline_;
+  uint64_t max_frame_bytes_ = 0;
   bool timed_out_ = false;
   absl::Status sent_;
   v1::Phase phase_ = v1::PHASE_UNSPECIFIED;

@@ -54,9 +54,11 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Start(const std::filesystem::path& w
   return pool;
 }
 
-absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const Caller& caller) {
+absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const Caller& caller,
+                                    std::optional<Fork::Deadline> deadline) {
   const auto attempt = [&]() -> absl::StatusOr<worker::JobEvent> {
-    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> fork, TakeFork(NextDeadline(), caller));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> fork,
+                     TakeFork(deadline.value_or(NextDeadline()), caller));
     fork->Assign(worker::Assignment::WHOLE, job);
     return fork->Receive();
   };

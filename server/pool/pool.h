@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/service.pb.h"
@@ -41,7 +42,9 @@ class Pool {
 
   // Runs a job in normal form. Fails with the caller's own status if it loses patience, and the
   // job's process is then gone. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
-  absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const Caller& caller);
+  // `deadline` is for a job that has used some of its time.
+  absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const Caller& caller,
+                                std::optional<Fork::Deadline> deadline = std::nullopt);
 
   // What Run is made of, for a job that needs several forks.
   Fork::Deadline NextDeadline() const;

@@ -16,6 +16,10 @@ namespace kiln {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 1000;
+// Of the daemon's own memory, for one job's parts, units and results. It keeps frames in bounds
+// too.
+constexpr uint64_t kMaxHeldBytes = 1 << 30;
+constexpr uint64_t kBytesForEachReference = 24, kBytesForEachUnit = 256;
 
 // Why these settings need the whole module, or null.
 const char* WholeReason(const v1::CompileRequest& job) {
@@ -35,8 +39,10 @@ const char* WholeReason(const v1::CompileRequest& job) {
       {codegen.debug_compression() > v1::CodegenOptions::UNCOMPRESSED,
        "it compresses its debug information"},
       {codegen.crel(), "it asks for compact relocations"},
-      {std::ranges::any_of(codegen.llvm_options(), sets_threshold), "it sets an inlining threshold"}};
-  const auto* found = std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; });
+      {std::ranges::any_of(codegen.llvm_options(), sets_threshold),
+       "it sets an inlining threshold"}};
+  const auto* found =
+      std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; });
   return found == std::end(reasons) ? nullptr : found->second;
 }
 
@@ -58,11 +64,11 @@ worker::JobEvent Whole(std::string reason) {
 // One planner, from its start to its last event.
 class Attempt {
  public:
-  Attempt(Pool& pool, const IncrementalJob& job)
+  Attempt(Pool& pool, const IncrementalJob& job, Fork::Deadline deadline)
       : pool_(pool),
         job_(job),
         limits_(pool.capabilities().limits()),
-        deadline_(pool.NextDeadline()),
+        deadline_(deadline),
         settings_(SettingsOf(job.request)),
         settings_key_(job.cache != nullptr ? job.cache->KeysFor(settings_).unnamed : ""),
         lanes_(pool, job.ticket, settings_, deadline_) {}
@@ -74,6 +80,7 @@ class Attempt {
       ASSIGN_OR_RETURN(worker::JobEvent event, planner->Receive());
       if (!event.has_order()) return Conclude(std::move(event));
       worker::UnitResults results;
+      if (!Hold(BytesFor(event.order()))) return OverLimit(v1::CompileResponse::MEMORY);
       if (!Accept(*event.mutable_order(), results)) return Whole("its plan is malformed");
       if (auto failure = AwaitResults(results)) return *std::move(failure);
       planner->Send(results);
@@ -91,9 +98,22 @@ class Attempt {
     ResultCache::Unit cached;
   };
 
+  static uint64_t BytesFor(const worker::UnitOrder& order) {
+    uint64_t bytes = order.ByteSizeLong() + order.parts_size() * sizeof(Part);
+    for (const worker::Unit& unit : order.units())
+      bytes += kBytesForEachUnit + unit.parts_size() * kBytesForEachReference;
+    return bytes;
+  }
+
+  // Says whether the job is still within bounds. Nothing is given back, so that whether it ends
+  // within them depends neither on the cache nor on timing.
+  bool Hold(uint64_t bytes) {
+    held_bytes_ += bytes;
+    return held_bytes_ <= std::min(limits_.job_memory_bytes(), kMaxHeldBytes);
+  }
+
   // Answers what the cache has, and starts the rest. False if the order makes no sense.
   bool Accept(worker::UnitOrder& order, worker::UnitResults& results) {
-    held_bytes_ += order.ByteSizeLong() + order.parts_size() * sizeof(Part);
     for (std::string& bytes : *order.mutable_parts()) {
       std::string hash = job_.cache != nullptr ? DigestOf(bytes).hash() : "";
       parts_.push_back({std::move(bytes), std::move(hash)});
@@ -113,13 +133,15 @@ class Attempt {
       if (hits[i] != nullptr && !(job_.may_write && job_.cache->ShouldVerify())) {
         ++reused_;
         results.add_units(number);
+        if (!Hold(hits[i]->size())) return true;
         results.add_results(*hits[i]);
         continue;
       }
       missing_[number] = {std::move(keys[i]), std::move(hits[i])};
       UnitLanes::Task& task = tasks.emplace_back(number, std::move(*order.mutable_units(i)));
       task.parts.emplace_back(0, &parts_[0].bytes);
-      for (const uint32_t part : task.unit.parts()) task.parts.emplace_back(part, &parts_[part].bytes);
+      for (const uint32_t part : task.unit.parts())
+        task.parts.emplace_back(part, &parts_[part].bytes);
     }
     lanes_.Add(std::move(tasks));
     return !results.units().empty() || !missing_.empty();
@@ -127,7 +149,8 @@ class Attempt {
 
   // Every hash has one length, so the recipe's length makes the text unambiguous.
   CacheKey KeyOf(const worker::Unit& unit) const {
-    std::string text = absl::StrCat(settings_key_, parts_[0].hash, unit.recipe().size(), ":", unit.recipe());
+    std::string text =
+        absl::StrCat(settings_key_, parts_[0].hash, unit.recipe().size(), ":", unit.recipe());
     for (const uint32_t part : unit.parts()) text += parts_[part].hash;
     return DigestOf(text).hash();
   }
@@ -138,12 +161,10 @@ class Attempt {
     do {
       if (absl::Status status = job_.caller.patience(); !status.ok()) return status;
       if (std::chrono::steady_clock::now() > deadline_) return OverLimit(v1::CompileResponse::TIME);
-      if (held_bytes_ + results.ByteSizeLong() > limits_.job_memory_bytes())
-        return OverLimit(v1::CompileResponse::MEMORY);
-      if (missing_.empty()) break;
       UnitLanes::Progress progress =
           lanes_.Take(results.units().empty() ? kPatienceInterval : std::chrono::milliseconds(0));
       Keep(std::move(progress.results), results);
+      if (!Hold(0)) return OverLimit(v1::CompileResponse::MEMORY);
       if (progress.failure) return EndOfUnit(*std::move(progress.failure));
     } while (results.units().empty());
     return std::nullopt;
@@ -154,6 +175,7 @@ class Attempt {
     for (auto& [number, bytes] : compiled) {
       results.add_units(number);
       results.add_results(bytes);
+      Hold(bytes.size());
       Missing unit = std::move(missing_.extract(number).mapped());
       if (unit.cached != nullptr && job_.cache->VerifyUnit(unit.key, *unit.cached, bytes)) {
         ++reused_;
@@ -166,7 +188,8 @@ class Attempt {
 
   // A fork that compiles units does not speak for the job, except to say that it met a limit.
   absl::StatusOr<worker::JobEvent> EndOfUnit(absl::StatusOr<worker::JobEvent> end) {
-    if (!end.ok() || end->has_unusable() || end->has_whole_reason() || end->response().crash().killed())
+    if (!end.ok() || end->has_unusable() || end->has_whole_reason() ||
+        end->response().crash().killed())
       return end;
     const v1::CompileResponse::Limit limit = end->response().exceeded_limit();
     if (limit == v1::CompileResponse::NO_LIMIT || limit == v1::CompileResponse::STACK)
@@ -217,13 +240,14 @@ absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job
   const Caller caller = {job.caller.patience, [&](v1::Phase phase) {
                            if (phase > reached) job.caller.on_phase(reached = phase);
                          }};
+  const Fork::Deadline deadline = pool.NextDeadline();
   std::string reason;
   if (const char* in_request = WholeReason(job.request)) {
     reason = in_request;
   } else {
     const IncrementalJob watched = {job.request, job.ticket, job.cache, job.may_write, caller};
     ASSIGN_OR_RETURN(worker::JobEvent end,
-                     pool.OnceMoreIfKilled([&] { return Attempt(pool, watched).Run(); }));
+                     pool.OnceMoreIfKilled([&] { return Attempt(pool, watched, deadline).Run(); }));
     if (!end.has_whole_reason()) {
       ASSIGN_OR_RETURN(JobResult result, ResultOf(std::move(end)));
       result.response.mutable_incremental();
@@ -231,7 +255,7 @@ absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job
     }
     reason = Abbreviate(end.whole_reason(), kMaxReasonBytes);
   }
-  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, caller));
+  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, caller, deadline));
   result.response.mutable_incremental()->set_whole_reason(reason);
   return result;
 }

@@ -46,9 +46,14 @@ void UnitLanes::Add(std::vector<Task> tasks) {
   if (tasks.empty()) return;
   const std::scoped_lock lock(mutex_);
   for (Task& task : tasks) waiting_.emplace(task.unit.urgency(), std::move(task));
-  while (threads_.size() < std::min<size_t>(max_lanes_, busy_lanes_ + waiting_.size()))
-    threads_.emplace_back(&UnitLanes::Run, this, /*has_turn=*/threads_.empty());
+  Grow();
   has_work_.notify_all();
+}
+
+// A lane that waits for a turn is not busy, so a job on a busy daemon has few threads.
+void UnitLanes::Grow() {
+  if (!is_over_ && !waiting_.empty() && threads_.size() == busy_lanes_ && busy_lanes_ < max_lanes_)
+    threads_.emplace_back(&UnitLanes::Run, this, /*has_turn=*/threads_.empty());
 }
 
 UnitLanes::Progress UnitLanes::Take(std::chrono::milliseconds timeout) {
@@ -123,6 +128,7 @@ std::vector<UnitLanes::Task> UnitLanes::TakeBatch() {
     for (const auto& [number, part] : task.parts) bytes += number == 0 ? 0 : part->size();
   }
   busy_lanes_ += batch.empty() ? 0 : 1;
+  Grow();
   return batch;
 }
 

@@ -45,6 +45,8 @@ class UnitLanes {
  private:
   struct Lane;
 
+  // Needs the lock.
+  void Grow();
   void Run(bool has_turn);
   absl::StatusOr<worker::JobEvent> CompileNextBatch(Lane& lane, bool has_turn);
   bool AwaitWork(Lane& lane, bool has_turn);

@@ -56,3 +56,15 @@ def test_units_outlive_the_daemon(tmp_path):
             daemon.kiln("stop")
             daemon.process.wait()
     assert compiled(reply) == 0 and not reply.get("cacheHit")
+
+
+def test_a_module_that_is_larger_than_the_output_limit_is_still_cut(tmp_path):
+    """Its unused tables are in its units, but not in its object."""
+    table = "x" * 16000
+    text = RISCV + "".join(
+        f'@t{i} = internal constant [16004 x i8] c"{i:04}{table}"\n'
+        f"define i8 @f{i}() {{ %x = load i8, ptr @t{i}\n ret i8 %x }}\n"
+        for i in range(640)
+    )
+    with Daemon("--max-output", "1MiB") as daemon:
+        cut(daemon.kiln, write(tmp_path, text), "/dev/null")

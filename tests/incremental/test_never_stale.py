@@ -105,19 +105,26 @@ def test_an_edit_stops_spreading_where_it_stops_mattering(kiln, tmp_path):
 
 def test_a_unit_does_not_feel_those_before_it(daemons, tmp_path):
     """Each of these changes what LLVM's target machine holds."""
-    attributes = ["", "optnone, noinline", 'target("arch=+zbb")', "minsize", 'target("arch=rv64g")']
+    attributes = [
+        "",
+        "optnone, noinline",
+        'target("arch=+zbb")',
+        "used, retain",
+        'target("arch=rv64g")',
+    ]
     source = write(
         tmp_path,
         "".join(
             f"#pragma float_control(precise, {'on' if i % 3 else 'off'})\n"
             f"__attribute__(({attributes[i % 5]})) float f{i}(float a, float b, int c, int d) "
             f"{{ return (a < b ? a : b) + 0.0f + (c & ~d) * {i}; }}\n"
-            for i in range(30)
+            for i in range(120)
         ),
         "m.c",
     )
     module = front_end(source, tmp_path / "m.bc", *RV64GCV)
     assert_same_as_from_nothing(daemons, module, tmp_path, "attributes")
+    assert run("llvm-readelf-22", "-SW", tmp_path / "reused.o").stdout.count(" AXR ") == 24
 
 
 def test_verify_mode_compiles_reused_units_again(tmp_path):

@@ -66,8 +66,10 @@ WHOLE = {
     ),
     "replaceable alias": FUNCTION.replace("{}", "store i8 1, ptr @b")
     + "@a = global i8 0\n@b = weak alias i8, ptr @a",
-    "library function's name": FUNCTION.replace("{}", "call i64 @strlen(ptr %p)")
-    + "define internal i64 @strlen(ptr %p) { ret i64 7 }",
+    "weak function": FUNCTION.replace("{}", "call void @g() alwaysinline\n call void @g()")
+    + "define weak void @g() { ret void }",
+    "has file-scope": FUNCTION.replace("{}", "call void @g()")
+    + 'module asm ".globl g"\ndefine internal void @g() noinline { ret void }',
 }
 
 

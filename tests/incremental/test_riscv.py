@@ -136,3 +136,48 @@ def test_riscv32(kiln, tmp_path):
     run("ld.lld-22", tmp_path / "m.o", "-o", tmp_path / "m")
     ours = run("qemu-riscv32", "-cpu", "rv32,v=true,vext_spec=v1.0", tmp_path / "m").stdout
     assert ours == run(tmp_path / "host").stdout
+
+
+@pytest.mark.parametrize(
+    "source, calls",
+    [
+        (
+            "static double exp2[4]; double pow(double, double);"
+            "double* table(void) { return exp2; } double f(double x) { return pow(2.0, x); }",
+            ["pow"],
+        ),
+        (
+            'int putchar = 3; int printf(const char*, ...); void f(void) { printf("x"); }',
+            ["printf"],
+        ),
+        (
+            "__attribute__((noinline)) static long strlen(const char* s) { return s[9]; }"
+            'long f(const char* s) { return strlen(s) + strlen("a constant string"); }',
+            ["strlen", "strlen"],
+        ),
+        (
+            "char buffer[8]; void f(char* s, long n) "
+            "{ __builtin___memcpy_chk(buffer, s, n, __builtin_object_size(buffer, 0)); }",
+            ["__memcpy_chk"],
+        ),
+    ],
+)
+def test_library_calls_take_other_units_globals_into_account(kiln, tmp_path, source, calls):
+    module = front_end(write(tmp_path, source, "m.c"), tmp_path / "m.bc", *RV64GCV, "-w")
+    cut(kiln, module, tmp_path / "m.o")
+    relocations = run("llvm-objdump-22", "-r", tmp_path / "m.o").stdout
+    assert re.findall(r"R_RISCV_CALL_PLT +(\w+)", relocations) == calls
+
+
+def test_a_function_is_not_shown_a_whole_chain_of_calls(kiln, tmp_path):
+    def compile(last):
+        calls = "outside(x);" * 13
+        links = "".join(
+            f"void f{i + 1}(int x) {{ {calls} f{i}(x); {calls[:11]} }}" for i in range(40)
+        )
+        source = f"void outside(int); void f0(int x) {{ {calls} outside({last}); }} {links}"
+        module = front_end(write(tmp_path, source, "m.c"), tmp_path / "m.bc", *RV64GCV)
+        return compiled(cut(kiln, module, "/dev/null"))
+
+    compile(1)
+    assert 2 <= compile(2) <= 4
