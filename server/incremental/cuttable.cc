@@ -89,6 +89,9 @@ absl::Status CheckReference(const llvm::GlobalValue& used, pieces::Usage usage) 
 }
 
 absl::Status CheckAmdgpuReferences(const Symbol& user) {
+  // It is emitted with its target. A call through it is the caller's matter.
+  if (isa<llvm::GlobalAlias>(user.value) && user.value->getValueType()->isFunctionTy())
+    return absl::OkStatus();
   const llvm::StringRef name = user.name();
   if (user.original->calls_indirectly) return Uncuttable(name + " makes an indirect call");
   for (const auto& [symbol, usage] : user.original->references) {

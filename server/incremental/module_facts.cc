@@ -27,8 +27,12 @@ void ResolveAliases(llvm::Module& module) {
   const llvm::SmallPtrSet<GlobalValue*, 8> used(llvm::from_range, listed);
   for (llvm::GlobalAlias& alias : llvm::make_early_inc_range(module.aliases())) {
     if (alias.hasLocalLinkage() && used.contains(&alias)) continue;
-    auto* target = dyn_cast<llvm::GlobalObject>(alias.getAliasee());
-    if (target != nullptr && IsFinal(alias) && IsFinal(*target)) alias.replaceAllUsesWith(target);
+    // Other objects look for a thread_local's initialiser through such an alias, so it stays.
+    if (alias.hasLinkOnceODRLinkage() && !alias.use_empty())
+      alias.setLinkage(GlobalValue::WeakODRLinkage);
+    const llvm::GlobalObject* target = alias.getAliaseeObject();
+    if (target != nullptr && IsFinal(alias) && IsFinal(*target))
+      alias.replaceAllUsesWith(alias.getAliasee());
     if (alias.hasLocalLinkage() && alias.use_empty()) alias.eraseFromParent();
   }
 }

@@ -80,3 +80,19 @@ def test_debug_information_is_valid(kiln, tmp_path):
     assert (
         "DW_TAG_subprogram" in run("llvm-dwarfdump-22", "-n", "weigh", tmp_path / "m.hsaco").stdout
     )
+
+
+def test_a_constructors_alias_is_emitted_with_it(kiln, tmp_path):
+    source = write(
+        tmp_path,
+        "#define DEVICE __attribute__((device))\n"
+        "struct A { int x; DEVICE A(int); }; DEVICE A::A(int v) : x(v + 1) {}\n"
+        'extern "C" __attribute__((global)) void k(int* out) { *out = A(*out).x; }',
+        "m.hip",
+    )
+    flags = "--offload-arch=gfx942 --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib"
+    module = front_end(source, tmp_path / "m.bc", *flags.split())
+    cut(kiln, module, tmp_path / "ours.o")
+    kiln("compile", module, "-o", tmp_path / "whole.o")
+    assert symbols(tmp_path / "ours.o") == symbols(tmp_path / "whole.o")
+    assert any(row[0] == "_ZN1AC1Ei" for row in symbols(tmp_path / "ours.o"))

@@ -181,3 +181,11 @@ def test_a_function_is_not_shown_a_whole_chain_of_calls(kiln, tmp_path):
 
     compile(1)
     assert 2 <= compile(2) <= 4
+
+
+def test_other_objects_can_find_a_thread_locals_initialiser(kiln, tmp_path):
+    source = write(
+        tmp_path, "int f(); inline thread_local int v = f(); int g() { return v; }", "m.cc"
+    )
+    cut(kiln, front_end(source, tmp_path / "m.bc", *RV64GCV), tmp_path / "m.o")
+    assert ("_ZTH1v", "FUNC", "WEAK", "DEFAULT", True) in symbols(tmp_path / "m.o")
