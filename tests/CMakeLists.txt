@@ -23,7 +23,9 @@ target_link_libraries(unit_lookups PRIVATE kiln_cache)
 add_executable(compile_file ${PROJECT_SOURCE_DIR}/client/examples/compile_file.cc)
 target_link_libraries(compile_file PRIVATE Kiln::client kiln_options)
 
-# The fuzzers bring their own sanitizers.
 if(NOT KILN_SANITIZE)
+  # The fuzzers bring their own sanitizers.
   add_subdirectory(fuzz)
+  # So that clang-tidy knows these files.
+  add_subdirectory(sanitize EXCLUDE_FROM_ALL)
 endif()

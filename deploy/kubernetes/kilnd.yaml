@@ -112,3 +112,21 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {app.kubernetes.io/name: kilnd}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: kilnd
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: kilnd}
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - port: 7420
+    # The probes share this port, and it has no authentication. Name Prometheus's namespace here.
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+      ports:
+        - port: 7421

@@ -37,7 +37,18 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach Redis, so it hits only its own cache."
+          summary: >-
+            {{ $labels.instance }} cannot reach Redis, or its password is wrong. It hits only its
+            own cache.
+
+      - alert: KilnSharedCacheDropsWrites
+        expr: rate(kiln_shared_cache_dropped_writes_total[5m]) > 0 and kiln_shared_cache_up == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Redis answers {{ $labels.instance }} but does not take all of its writes. Check the
+            account's rights and the eviction policy.
 
       - alert: KilnCacheWritesFail
         expr: rate(kiln_cache_failed_writes_total[5m]) > 0

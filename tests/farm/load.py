@@ -3,57 +3,74 @@
 import hashlib
 import queue
 import random
-import re
 import subprocess
 import threading
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from support.modules import CRASHING, SMALL, SMALL_KERNEL, large_module
+from support.modules import CRASHING, SMALL, SMALL_KERNEL, large_module, write
 from support.tools import BUILD, CASES, run
 
 STOCK = "pipeline { stock: true }"
 
 
+def marker(version):
+    return f"V{version:07}".encode()
+
+
+def marker_as_ir(version):
+    return f'@version = constant [8 x i8] c"{marker(version).decode()}"'
+
+
 class Job(NamedTuple):
+    """Each version of a job has its number in a constant, and so an object of its own."""
+
     kind: str
     module: Path
     request: str
-    expected: str
-    # A comment to append, which changes the cache's key and not the object.
-    comment: str = ""
+    # The object of version 0, or else the outcome.
+    first: bytes | str
+    version: int = 0
+
+    def expected(self):
+        if isinstance(self.first, str):
+            return self.first
+        assert self.first.count(marker(0)) == 1
+        return hashlib.sha256(self.first.replace(marker(0), marker(self.version))).hexdigest()
 
 
 class Mix:
     """Objects come from clang, or, where only Kiln can make them, from a daemon left in peace."""
 
     def __init__(self, folder, kiln):
+        def first_version(module):
+            return write(folder, module.read_text() + marker_as_ir(0))
+
         def stock(kind, source, *flags):
             # With a name and a data layout of its own, it is the same module to clang and to Kiln.
             module = folder / f"{kind}.ll"
             run("opt-22", "-S", source, "-o", module)
-            code = run("clang-22", "-O2", *flags, "-c", module, "-o-", text=False).stdout
-            return Job(kind, module, STOCK, hashlib.sha256(code).hexdigest())
+            code = run("clang-22", "-O2", *flags, "-c", first_version(module), "-o-", text=False)
+            return Job(kind, module, STOCK, code.stdout)
 
-        def own(kind, module, request):
-            line = f"0\t{module}\t\t{request} no_cache: true\n"
-            answer = run(BUILD / "tests/load_clients", 1, input=line, env=kiln.env).stdout
-            [expected] = re.findall(r"\t([0-9a-f]{64})$", answer)
-            return Job(kind, module, request, expected)
+        def own(kind, module, request, *flags):
+            return Job(kind, module, request, kiln.compile(first_version(module), *flags))
 
         riscv = stock("riscv", SMALL, "--target=riscv64-linux-gnu", "-march=rv64imafdcv")
         gpu = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
         kernel = stock("amdgpu", SMALL_KERNEL, *gpu)
+        large = large_module(folder / "large.ll", 2)
+        large.write_text('source_filename = "large"\n' + large.read_text())
         # Each job, its share of the stream, and how often it is new to the farm.
         self._table = [
             (riscv, 40, 0.15),
             (kernel, 30, 0.15),
             (riscv._replace(kind="interactive", request=STOCK + " priority: INTERACTIVE"), 8, 0.3),
             (riscv._replace(kind="uncached", request=STOCK + " no_cache: true"), 4, 0),
-            (own("incremental", riscv.module, "incremental: true"), 8, 0.3),
-            (own("hsaco", kernel.module, "emit: HSACO"), 6, 0.15),
-            (own("streamed", large_module(folder / "large.ll", 2), ""), 0.5, 0.15),
+            (own("incremental", riscv.module, "incremental: true", "--incremental"), 8, 0.3),
+            (own("hsaco", kernel.module, "emit: HSACO", "--emit=hsaco"), 6, 0.15),
+            (own("streamed", large, ""), 0.5, 0.15),
             (Job("rejected", CASES / "bad-input/use-before-definition.ll", "", "REJECTED"), 2, 0),
             (Job("crashing", CRASHING[0], 'target { cpu: "gfx1030" }', "CRASHED"), 1.5, 0),
         ]
@@ -67,7 +84,7 @@ class Mix:
             version = self._versions[job.kind]
         else:
             version = self._random.randint(0, self._versions[job.kind])
-        return job._replace(comment=f"; {job.kind} {version}")
+        return job._replace(version=version)
 
 
 class Clients:
@@ -87,6 +104,7 @@ class Clients:
         self._sent = 0
         self.pending = {}
         self.answered = Counter()
+        self.objects = set()
         self.hits = 0
         self.wrong = []
 
@@ -99,7 +117,7 @@ class Clients:
     def send(self, count):
         for number in range(self._sent, self._sent + count):
             job = self.pending[number] = self._mix.next()
-            self._lines.put(f"{number}\t{job.module}\t{job.comment}\t{job.request}")
+            self._lines.put(f"{number}\t{job.module}\t{marker_as_ir(job.version)}\t{job.request}")
         self._sent += count
 
     def receive(self, count=None):
@@ -108,8 +126,9 @@ class Clients:
             number, cache, answer = self._process.stdout.readline().rstrip("\n").split("\t")
             job = self.pending.pop(int(number))
             self.answered[job.kind] += 1
+            self.objects.add(answer)
             self.hits += cache == "hit"
-            if answer != job.expected:
+            if answer != job.expected():
                 self.wrong.append((job.kind, answer))
 
     def __enter__(self):

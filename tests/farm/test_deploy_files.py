@@ -63,7 +63,9 @@ def test_systemd_accepts_the_unit(tmp_path):
 def test_systemd_finds_the_unit_hardened(tmp_path):
     def security(path):
         # An exposure of 1.5, on a scale to 10.
-        return run("systemd-analyze", "security", "--offline=1", "--threshold=15", path, status=None)
+        return run(
+            "systemd-analyze", "security", "--offline=1", "--threshold=15", path, status=None
+        )
 
     check(security, tmp_path / "kilnd.service", UNIT, "User=kiln", "", "runs as root")
 

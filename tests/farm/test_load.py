@@ -13,7 +13,7 @@ from farm.load import Clients, Mix
 from farm.local_farm import Farm
 from support.tools import wait_for
 
-JOBS = int(os.environ.get("KILN_LOAD_JOBS", 2000))
+JOBS = int(os.environ.get("KILN_LOAD_JOBS", 4000))
 CLIENTS = 64
 
 
@@ -114,7 +114,9 @@ def at_rest(daemon):
 def test_every_job_gets_the_right_answer_through_every_fault(kiln, tmp_path):
     mix = Mix(tmp_path, kiln)
     samples = []
-    with Farm(tmp_path / "farm", daemons=3) as farm, Clients(CLIENTS, farm.kiln.env, mix) as clients:
+    with Farm(tmp_path / "farm", daemons=3) as farm, Clients(
+        CLIENTS, farm.kiln.env, mix
+    ) as clients:
         print(f"\n{'round':16}{'seconds':>8}{'MiB':>8}{'fds':>6}")
         for play in ROUNDS:
             started = time.monotonic()
@@ -122,14 +124,16 @@ def test_every_job_gets_the_right_answer_through_every_fault(kiln, tmp_path):
             assert not clients.wrong, play.__name__
             memory, descriptors = at_rest(farm.daemons[2])
             samples.append((memory, descriptors))
-            print(f"{play.__name__:16}{time.monotonic() - started:8.1f}{memory:8.1f}{descriptors:6}")
+            seconds = time.monotonic() - started
+            print(f"{play.__name__:16}{seconds:8.1f}{memory:8.1f}{descriptors:6}")
         # Those that were restarted are back at work.
         for daemon in farm.daemons:
             assert daemon.metrics()['kiln_requests_total{outcome="compiled"}'] > 0
         assert farm.daemons[2].metrics()["kiln_connections"] <= CLIENTS
 
-    print(f"{clients.answered.total()} right, with {clients.hits} hits: {dict(clients.answered)}")
+    print(f"{clients.answered.total()} right: {dict(clients.answered)}")
+    print(f"{clients.hits} hits, {len(clients.objects)} distinct answers")
     assert clients.answered.total() == JOBS and clients.hits > JOBS / 2
     (warm_memory, warm_descriptors), (memory, descriptors) = samples[1], samples[-1]
     assert descriptors <= warm_descriptors + 2
-    assert memory < warm_memory + 16
+    assert memory < warm_memory + 12

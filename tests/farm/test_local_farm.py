@@ -2,7 +2,9 @@
 
 import itertools
 import subprocess
+import threading
 
+import grpc
 import psutil
 import pytest
 
@@ -38,7 +40,11 @@ def test_one_connection_reaches_both_daemons_and_the_second_hits_what_the_first_
         return [d.metrics()['kiln_requests_total{outcome="compiled"}'] for d in farm.daemons]
 
     shared_hit = 'kiln_cache_lookups_total{kind="result",tier="shared",result="hit"}'
-    before, writes, hits = calls(), farm.total("kiln_shared_cache_writes_total"), farm.total(shared_hit)
+    before, writes, hits = (
+        calls(),
+        farm.total("kiln_shared_cache_writes_total"),
+        farm.total(shared_hit),
+    )
     cache, digest, connection = compile_once()
     assert cache == "miss"
     wait_for(lambda: farm.total("kiln_shared_cache_writes_total") > writes, "the write to Redis")
@@ -59,6 +65,33 @@ def test_a_launcher_gets_clangs_object(farm, tmp_path):
 def test_a_large_module_streams_both_ways(farm, kiln, tmp_path):
     module = large_module(tmp_path / "m.ll", 20)
     assert farm.kiln.compile(module) == kiln.compile(module)
+
+
+def test_a_reply_comes_whole_though_the_caller_is_slow_to_close_its_side(farm, api):
+    """If the daemon ended the call first, HAProxy would drop the rest of the reply."""
+    module = (CASES / "bad-input/large-reply.ll").read_bytes()
+    token = (farm.folder / "read-write.token").read_text().strip()
+    headers = [("authorization", f"Bearer {token}"), ("kiln-half-closes", "1")]
+    trust = grpc.ssl_channel_credentials((farm.folder / "cert.pem").read_bytes())
+    size = len(farm.kiln.compile(CASES / "bad-input/large-reply.ll"))
+    has_object = threading.Event()
+
+    def requests():
+        request = {"inputs": [{"data": module}]}
+        yield api.CompileStreamRequest(request=request)
+        has_object.wait()
+
+    options = [("grpc.enable_http_proxy", 0)]
+    with grpc.secure_channel(f"127.0.0.1:{farm.port}", trust, options) as channel:
+        reply = b""
+        try:
+            for message in api.CompilerStub(channel).CompileStream(requests(), metadata=headers):
+                reply += message.response_chunk
+                if len(reply) > size:
+                    has_object.set()
+        finally:
+            has_object.set()
+    assert len(api.CompileResponse.FromString(reply).outputs[0].data) == size
 
 
 def test_a_caller_that_leaves_stops_its_job(farm):

@@ -24,6 +24,7 @@ HEALTHY = {
     'kiln_build_info{compiler="a"}': "1x180",
     "kiln_shared_cache_up": "1x180",
     "kiln_shared_cache_rejected_entries_total": FLAT,
+    "kiln_shared_cache_dropped_writes_total": FLAT,
     "kiln_cache_verify_mismatches_total": FLAT,
     "kiln_cache_failed_writes_total": FLAT,
     "kiln_job_reruns_total": "0x170 1x10",
@@ -41,6 +42,7 @@ FAULTS = {
     "KilnCacheMismatch": {"kiln_cache_verify_mismatches_total": "0x170 1x10"},
     "KilnSharedCacheRejectsEntries": {"kiln_shared_cache_rejected_entries_total": "0x170 1x10"},
     "KilnSharedCacheDown": {"kiln_shared_cache_up": FLAT},
+    "KilnSharedCacheDropsWrites": {"kiln_shared_cache_dropped_writes_total": RISING},
     "KilnCacheWritesFail": {"kiln_cache_failed_writes_total": RISING},
     "KilnOverloaded": {'kiln_refusals_total{reason="queue-full"}': RISING},
     "KilnInteractiveJobsWait": {
@@ -77,7 +79,11 @@ def query(tmp_path_factory):
     with Farm(folder / "farm") as farm:
         farm.kiln.compile(SMALL)
         targets = [f"127.0.0.1:{daemon.port + 1}" for daemon in farm.daemons]
-        job = {"job_name": "kiln", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
+        job = {
+            "job_name": "kiln",
+            "scrape_interval": "1s",
+            "static_configs": [{"targets": targets}],
+        }
         write(folder, yaml.dump({"scrape_configs": [job]}), "prometheus.yml")
         port = free_ports(1)
         command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
