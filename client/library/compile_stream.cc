@@ -61,6 +61,7 @@ grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& co
                                const v1::CompileRequest& request,
                                const std::function<void(v1::Phase)>& on_phase,
                                v1::CompileResponse& response) {
+  context.AddMetadata(wire::kHalfClosesHeader, "1");
   const std::unique_ptr<Stream> stream = stub.CompileStream(&context);
   stream->Write(opening);
   std::string reply;

@@ -10,6 +10,8 @@ inline constexpr size_t kChunkBytes = 1 << 20;
 inline constexpr char kAuthorizationHeader[] = "authorization";
 inline constexpr char kBearer[] = "Bearer ";
 inline constexpr char kClientHeader[] = "kiln-client";
+// On CompileStream: the caller half-closes after its upload, so the server may wait for that.
+inline constexpr char kHalfClosesHeader[] = "kiln-half-closes";
 inline constexpr char kRequestIdHeader[] = "x-request-id";
 inline constexpr char kRequestIdTrailer[] = "kiln-request-id";
 

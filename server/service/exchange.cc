@@ -89,6 +89,12 @@ void StreamExchange::SendReply(v1::CompileResponse response) {
     message.set_response_chunk(bytes.substr(sent, wire::kChunkBytes));
     if (!Write(message)) return;
   }
+  // To end a call that the caller has not half-closed, gRPC resets its stream, and HAProxy then
+  // drops whatever of the reply it still holds.
+  if (context().client_metadata().contains(wire::kHalfClosesHeader)) {
+    v1::CompileStreamRequest none;
+    Transfer(wire::kChunkBytes, [&] { return stream_.Read(&none); });
+  }
 }
 
 absl::Status StreamExchange::Read(v1::CompileStreamRequest& message) {
