@@ -77,6 +77,7 @@ absl::Status ReplaceFile(const fs::path& path, std::string_view bytes,
 
 absl::Status CreateFolder(const fs::path& root, const fs::path& folder) {
   std::error_code error;
+  if (fs::is_directory(folder, error)) return absl::OkStatus();
   fs::create_directories(root.parent_path(), error);
   mkdir(root.c_str(), S_IRWXU);
   fs::create_directories(folder, error);
