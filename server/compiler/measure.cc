@@ -1,6 +1,8 @@
 #include "server/compiler/measure.h"
 
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineOptimizationRemarkEmitter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Mangler.h"
@@ -65,6 +67,9 @@ void FunctionMeter::Observe(const llvm::DiagnosticInfoOptimizationBase& remark) 
   const llvm::Function* function = &remark.getFunction();
   if (remark.getPassName() == "prologepilog" && remark.getRemarkName() == "StackSize") {
     Argument(remark, "NumStackBytes").getAsInteger(10, observed_[function].stack_bytes);
+    const llvm::MachineBasicBlock* entry =
+        llvm::cast<llvm::DiagnosticInfoMIROptimization>(remark).getBlock();
+    observed_[function].dynamic_stack = entry->getParent()->getFrameInfo().hasVarSizedObjects();
   } else if (NeedsAnalysis(remark.getPassName()) && remark.getRemarkName() == "Occupancy") {
     observed_[function].occupancy = Argument(remark, "Occupancy");
   }
@@ -99,6 +104,7 @@ void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& m
                                  : symbol.name));
     function.set_code_bytes(Saturate(symbol.size));
     function.set_stack_bytes(Saturate(observed.stack_bytes));
+    if (observed.dynamic_stack) function.set_dynamic_stack(true);
     if (const llvm::DISubprogram* source = definition->getSubprogram()) {
       function.set_file(ToUtf8(source->getFilename()));
       function.set_line(source->getLine());

@@ -33,6 +33,7 @@ class FunctionMeter {
  private:
   struct Observed {
     uint64_t stack_bytes = 0;
+    bool dynamic_stack = false;
     // A number, or an assembler expression in the kernel's final register counts.
     std::string occupancy;
   };

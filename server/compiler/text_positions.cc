@@ -17,14 +17,14 @@ llvm::FileLoc StartOr(const std::optional<llvm::FileLocRange>& range, llvm::File
 }
 
 // The verifier prints a complaint, and then the instructions that it concerns, indented. Where
-// there are two, the use that is at fault follows its definition.
-llvm::StringRef FirstCulprit(llvm::StringRef report) {
+// there are two, the use that is at fault follows its definition. Returns the report from there on.
+llvm::StringRef FromFirstCulprit(llvm::StringRef report) {
   llvm::StringRef culprit;
   for (const llvm::StringRef line : llvm::split(report, '\n')) {
     if (!line.starts_with("  ") && !culprit.empty()) break;
     // The later lines of a switch or an invoke are indented further.
     if (line.starts_with("  ") && !line.starts_with("   ") && !line.starts_with("  ]"))
-      culprit = line;
+      culprit = report.substr(line.data() - report.data());
   }
   return culprit;
 }
@@ -56,12 +56,16 @@ void AttachTextPositions(llvm::Module& module, const llvm::AsmParserContext& pos
   builder.finalize();
 }
 
-void LocateVerifierError(const llvm::Function& function, const llvm::AsmParserContext& positions,
+void LocateVerifierError(llvm::Function& function, const llvm::AsmParserContext& positions,
                          v1::Diagnostic& error) {
+  // With a node of its own, each instruction prints as no other does.
+  llvm::LLVMContext& context = function.getContext();
+  for (llvm::Instruction& instruction : llvm::instructions(function))
+    instruction.setMetadata("kiln.mark", llvm::MDNode::getDistinct(context, {}));
   std::string report;
   llvm::raw_string_ostream report_stream(report);
   llvm::verifyFunction(function, &report_stream);
-  const llvm::StringRef culprit = FirstCulprit(report);
+  const llvm::StringRef culprit = FromFirstCulprit(report);
 
   llvm::FileLoc at = StartOr(positions.getFunctionLocation(&function), {});
   llvm::ModuleSlotTracker slots(function.getParent());
@@ -69,7 +73,7 @@ void LocateVerifierError(const llvm::Function& function, const llvm::AsmParserCo
     std::string text;
     llvm::raw_string_ostream stream(text);
     instruction.print(stream, slots);
-    if (llvm::StringRef(text).split('\n').first != culprit) continue;
+    if (!culprit.starts_with(text + '\n')) continue;
     at = StartOr(positions.getInstructionLocation(&instruction), at);
     break;
   }

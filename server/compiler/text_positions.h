@@ -12,8 +12,8 @@ namespace kiln {
 void AttachTextPositions(llvm::Module& module, const llvm::AsmParserContext& positions);
 
 // Points `error` at the first instruction of `function` that the verifier rejects, or failing that
-// at the function.
-void LocateVerifierError(const llvm::Function& function, const llvm::AsmParserContext& positions,
+// at the function. It leaves marks on the instructions.
+void LocateVerifierError(llvm::Function& function, const llvm::AsmParserContext& positions,
                          v1::Diagnostic& error);
 
 }  // namespace kiln
