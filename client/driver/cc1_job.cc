@@ -186,7 +186,7 @@ std::string ValueOf(const Command& job, std::string_view flag) {
 
 }  // namespace
 
-std::variant<SplitJob, Local> Split(const Command& job) {
+std::variant<SplitJob, Local> Split(const Command& job, LlvmOptions llvm_options) {
   constexpr std::string_view kGenerating[] = {"-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"};
   const auto action = std::ranges::find_first_of(job, kGenerating);
   if (job.size() < 2 || job[1] != "-cc1" || action == job.end())
@@ -196,13 +196,19 @@ std::variant<SplitJob, Local> Split(const Command& job) {
     return Local{.reason = "other target"};
   }
 
+  // cc1 would replace it by words that nobody has checked, even where it is a flag's value.
+  if (std::ranges::any_of(job, [](const std::string& word) { return word.starts_with('@'); }))
+    return Unsupported("argument that starts with @");
+
   SplitJob split;
+  std::vector<size_t> withheld;
   BackEndFlags back_end(split);
   // The program comes first, and the source last.
   for (size_t i = 1; i + 1 < job.size(); ++i) {
     const std::string& flag = job[i];
     if (&flag == &*action || back_end.Take(flag)) continue;
     if (back_end.Take(flag, job[i + 1])) {
+      if (flag == "-mllvm" && llvm_options == LlvmOptions::kForRequestAlone) withheld.push_back(i);
       ++i;
     } else if (const std::optional<int> values = FrontEndFlagValues(flag)) {
       i += *values;
@@ -224,6 +230,8 @@ std::variant<SplitJob, Local> Split(const Command& job) {
 
   split.front_end = job;
   split.front_end[action - job.begin()] = "-emit-llvm";
+  for (auto at = withheld.rbegin(); at != withheld.rend(); ++at)
+    split.front_end.erase(split.front_end.begin() + *at, split.front_end.begin() + *at + 2);
   // The order of uses can change the code. The last -o wins.
   split.front_end.insert(split.front_end.end(),
                          {"-emit-llvm-uselists", "-disable-llvm-passes", "-o", "-"});

@@ -22,7 +22,11 @@ struct SplitJob {
   bool ignores_warnings = false;
 };
 
+// Whether the front end gets the job's -mllvm options too. Only the server checks them.
+enum class LlvmOptions { kForBoth, kForRequestAlone };
+
 // A Local that does not compile for our targets is an ordinary job: a link, or another target's.
-std::variant<SplitJob, Local> Split(const Command& job);
+std::variant<SplitJob, Local> Split(const Command& job,
+                                    LlvmOptions llvm_options = LlvmOptions::kForBoth);
 
 }  // namespace kiln::cc

@@ -53,7 +53,7 @@ void ReplaceInWords(Plan::Job& job, const std::string& from, const std::string& 
 
 // HIP's id for a source is a hash of the driver's arguments, so -### changes it, and it ends up in
 // the object. The real command is started, and stopped once it has logged its first job.
-absl::Status RestoreHipId(const Command& command, RunOptions options, Plan& plan) {
+absl::Status RestoreHipId(const Command& command, Plan& plan) {
   constexpr std::string_view kFlag = "-cuid=";
   std::set<std::string> ids;
   for (const Plan::Job& job : plan.jobs()) {
@@ -62,7 +62,9 @@ absl::Status RestoreHipId(const Command& command, RunOptions options, Plan& plan
   }
   if (ids.empty()) return absl::OkStatus();
   if (ids.size() > 1) return absl::UnimplementedError("several HIP sources");
-  options.variables.emplace_back("CC_PRINT_OPTIONS=1");
+  const ScratchFolder temporary;
+  if (temporary.path().empty()) return absl::UnavailableError("no temporary folder");
+  const RunOptions options = {.variables = {"TMPDIR=" + temporary.path(), "CC_PRINT_OPTIONS=1"}};
   ASSIGN_OR_RETURN(const std::string line, RunUntilItPrints(command, options, kFlag));
   const size_t start = line.find(kFlag);
   if (start == std::string::npos) return absl::UnimplementedError("no HIP id");
@@ -91,8 +93,12 @@ absl::StatusOr<Plan> AskDriver(const Command& command, RunOptions options) {
   ASSIGN_OR_RETURN(const Finished driver, RunCapturing(question, options));
   if (driver.exit_status != 0 || !driver.output.empty())
     return absl::InvalidArgumentError(driver.errors);
-  ASSIGN_OR_RETURN(Plan plan, ParsePlan(driver.errors, temporary.path()));
-  RETURN_IF_ERROR(RestoreHipId(command, options, plan));
+  return ParsePlan(driver.errors, temporary.path());
+}
+
+absl::StatusOr<Plan> ExactPlan(const Command& command) {
+  ASSIGN_OR_RETURN(Plan plan, AskDriver(command));
+  RETURN_IF_ERROR(RestoreHipId(command, plan));
   return plan;
 }
 

@@ -15,9 +15,12 @@ inline constexpr std::string_view kTemporaryFolder{"\0tmp", 4};
 // Whether the driver would colour its messages, if it ran here.
 bool HasColourTerminal();
 
-// Fails if the driver does, with all that it printed. UNIMPLEMENTED, with a reason to
-// count, if the plan would not be the real command's.
+// Runs none of the jobs. Fails if the driver does, with all that it printed.
 absl::StatusOr<Plan> AskDriver(const Command& command, RunOptions options = {});
+
+// The same, with the id that HIP would give the source. This may start the command itself, so it
+// must be trusted. UNIMPLEMENTED, with a reason to count, if the plan would not be the command's.
+absl::StatusOr<Plan> ExactPlan(const Command& command);
 
 // Reads what `clang -###` printed when its temporary files were in `temporary_folder`.
 absl::StatusOr<Plan> ParsePlan(std::string_view printed, const std::string& temporary_folder);

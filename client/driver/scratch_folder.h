@@ -8,7 +8,7 @@ namespace kiln::cc {
 class ScratchFolder {
  public:
   // From now on, a signal that ends the program removes the folder first. This is for a program
-  // that has one folder at a time, on its main thread.
+  // that has one folder at a time, on its main thread. Without it, any thread may have one.
   static void RemoveOnInterrupt();
 
   ScratchFolder();

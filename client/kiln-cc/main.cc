@@ -32,14 +32,26 @@ constexpr char kUsage[] =
     "  KILN_INCREMENTAL=1    compile only the functions that changed\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 
-std::variant<Done, Local> TryService(const Command& command, std::string& detail) {
+std::variant<Done, Local> TryService(const Command& command, std::string& detail,
+                                     std::optional<SavedReplies>& replies) {
   const std::filesystem::path compiler = FindCompiler(command);
   if (std::optional<Local> local = Screen(command, compiler)) return *local;
   absl::StatusOr<Plan> plan = PlanFor(command, compiler);
   if (absl::IsUnimplemented(plan.status()))
     return Unsupported(std::string(plan.status().message()));
   if (!plan.ok()) return Local{.reason = "command failed"};
-  return RunPlan(*plan, command, compiler, detail);
+  return RunPlan(*plan, command, compiler, detail, replies);
+}
+
+int Fail(const absl::Status& status, int exit_status) {
+  std::fprintf(stderr, "kiln-cc: error: %s\n", std::string(status.message()).c_str());
+  return exit_status;
+}
+
+int SaveIfDone(int exit_status, const std::optional<SavedReplies>& replies) {
+  if (exit_status != 0 || !replies) return exit_status;
+  const absl::Status saved = replies->Write();
+  return saved.ok() ? kDone : Fail(saved, kFailed);
 }
 
 int Main(const Command& command) {
@@ -47,11 +59,12 @@ int Main(const Command& command) {
   ScratchFolder::RemoveOnInterrupt();
   if (SavesReplies()) RemoveEarlierReplies(command);
   std::string detail;
-  const std::variant<Done, Local> result = TryService(command, detail);
+  std::optional<SavedReplies> replies;
+  const std::variant<Done, Local> result = TryService(command, detail, replies);
   if (const auto* done = std::get_if<Done>(&result)) {
     CountRun(kServed);
     WriteAll(STDERR_FILENO, done->messages);
-    return done->exit_status;
+    return SaveIfDone(done->exit_status, replies);
   }
   const auto& local = std::get<Local>(result);
   if (local.compiles_our_target && IsStrict())
@@ -59,9 +72,10 @@ int Main(const Command& command) {
   CountRun(local.reason);
   // gRPC ignores this signal, and the compiler would inherit that.
   signal(SIGPIPE, SIG_DFL);
-  std::fprintf(stderr, "kiln-cc: error: %s\n", std::string(Execute(command).message()).c_str());
   constexpr int kCommandNotFound = 127;
-  return kCommandNotFound;
+  if (!replies) return Fail(Execute(command), kCommandNotFound);
+  const absl::StatusOr<int> ended = RunAttached(command);
+  return ended.ok() ? SaveIfDone(*ended, replies) : Fail(ended.status(), kCommandNotFound);
 }
 
 }  // namespace

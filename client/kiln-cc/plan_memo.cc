@@ -197,7 +197,7 @@ void Remember(const Command& command, const Plan& plan, const fs::path& compiler
 }  // namespace
 
 absl::StatusOr<Plan> PlanFor(const Command& command, const fs::path& compiler) {
-  if (UserCacheFolder().empty() || !CanRemember(command)) return AskDriver(command);
+  if (UserCacheFolder().empty() || !CanRemember(command)) return ExactPlan(command);
   const std::optional<Form> form = FormOf(command);
   if (form) {
     if (std::optional<Plan> plan = Recall(KeyOf(form->command, compiler)))
@@ -205,7 +205,7 @@ absl::StatusOr<Plan> PlanFor(const Command& command, const fs::path& compiler) {
   }
   if (std::optional<Plan> plan = Recall(KeyOf(command, compiler))) return *std::move(plan);
 
-  ASSIGN_OR_RETURN(Plan plan, AskDriver(command));
+  ASSIGN_OR_RETURN(Plan plan, ExactPlan(command));
   // Such a file can include others.
   if (plan.uses_configuration_file()) return plan;
   if (const std::optional<Plan> blanked = form ? WithBlanks(plan, *form) : std::nullopt) {

@@ -17,7 +17,7 @@
 
 namespace kiln::cc {
 
-// AskDriver, unless the answer is known. `compiler` is the command's program, with links resolved.
+// ExactPlan, unless the answer is known. `compiler` is the command's program, with links resolved.
 absl::StatusOr<Plan> PlanFor(const Command& command, const std::filesystem::path& compiler);
 
 }  // namespace kiln::cc

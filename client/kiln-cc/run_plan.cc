@@ -101,17 +101,17 @@ std::vector<Step> RunSteps(const std::vector<Command>& commands,
   return steps;
 }
 
-// Saves all of them or none: a gate would take a missing GPU for one that was dropped.
-absl::Status SaveReplies(const std::vector<Step>& steps,
-                         const std::vector<std::variant<SplitJob, Local>>& jobs,
-                         SavedReplies replies) {
+// All of them or none: a gate would take a missing GPU for one that was dropped.
+std::optional<SavedReplies> GatherReplies(const std::vector<Step>& steps,
+                                          const std::vector<std::variant<SplitJob, Local>>& jobs,
+                                          SavedReplies replies) {
   for (size_t i = 0; i < jobs.size(); ++i) {
     const auto* split = std::get_if<SplitJob>(&jobs[i]);
     if (split == nullptr) continue;
-    if (steps[i].reply_json.empty()) return absl::OkStatus();
+    if (steps[i].reply_json.empty()) return std::nullopt;
     replies.Add(split->object, steps[i].reply_json);
   }
-  return replies.Write();
+  return replies;
 }
 
 // Why the plan as a whole is not for the service, if it is not.
@@ -137,7 +137,8 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command, const fs::
 }  // namespace
 
 std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
-                                  const fs::path& compiler, std::string& detail) {
+                                  const fs::path& compiler, std::string& detail,
+                                  std::optional<SavedReplies>& replies) {
   std::optional<ScratchFolder> scratch;
   if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
     return Unsupported("no temporary folder");
@@ -149,10 +150,8 @@ std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
   if (std::optional<Local> refusal = Refuse(plan, command, compiler, jobs)) return *refusal;
 
   const std::vector<Step> steps = RunSteps(commands, jobs);
-  const absl::Status saved =
-      SaveReplies(steps, jobs, SavedReplies(commands.back(), scratch ? scratch->path() : ""));
-  if (!saved.ok())
-    return Done{.exit_status = kFailed, .messages = "kiln-cc: error: " + Explain(saved)};
+  replies =
+      GatherReplies(steps, jobs, SavedReplies(commands.back(), scratch ? scratch->path() : ""));
 
   Done done = {.exit_status = 0, .messages = plan.messages()};
   for (const Step& step : steps) {

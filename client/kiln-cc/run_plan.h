@@ -1,10 +1,12 @@
 // Carries out the driver's plan, with the service in place of clang's optimiser and back end.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "client/driver/plan.pb.h"
 #include "client/driver/user_command.h"
+#include "client/kiln-cc/saved_reply.h"
 
 namespace kiln::cc {
 
@@ -16,7 +18,9 @@ struct Done {
 
 // Prints nothing, so that after a Local the real compiler can say it all once. `detail` then gets
 // any explanation that the service gave. `compiler` is the command's program, with links resolved.
+// `replies` gets those to save once the command has succeeded, here or in the real compiler.
 std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
-                                  const std::filesystem::path& compiler, std::string& detail);
+                                  const std::filesystem::path& compiler, std::string& detail,
+                                  std::optional<SavedReplies>& replies);
 
 }  // namespace kiln::cc

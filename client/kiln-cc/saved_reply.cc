@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "absl/strings/str_cat.h"
 #include "client/driver/user_command.h"
 #include "client/support/reply_files.h"
 #include "proto/common/status.h"
@@ -24,7 +25,7 @@ SavedReplies::SavedReplies(const Command& last_job, std::string scratch_folder)
 
 void SavedReplies::Add(const std::string& object, const std::string& json_line) {
   const bool is_part = !scratch_folder_.empty() && object.starts_with(scratch_folder_);
-  lines_by_object_[is_part ? output_ : object] += json_line;
+  lines_by_object_[is_part ? output_ : object].push_back(json_line);
 }
 
 absl::Status SavedReplies::Write() const {
@@ -33,7 +34,11 @@ absl::Status SavedReplies::Write() const {
     if (std::error_code error;
         object.empty() || object == "-" || std::filesystem::is_other(object, error))
       continue;
-    RETURN_IF_ERROR(WriteFile(object + kReplySuffix, lines, Links::kReplace));
+    ASSIGN_OR_RETURN(const std::string hash, HashOfObject(object));
+    std::string text;
+    for (const std::string& line : lines)
+      absl::StrAppend(&text, "{", kObjectHashKey, ":\"", hash, "\",", line.substr(1));
+    RETURN_IF_ERROR(WriteFile(object + kReplySuffix, text, Links::kReplace));
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "client/support/subprocess.h"
@@ -20,12 +21,13 @@ class SavedReplies {
   SavedReplies(const Command& last_job, std::string scratch_folder);
 
   void Add(const std::string& object, const std::string& json_line);
+  // Call it once the objects are final, since each reply gets its object's hash.
   absl::Status Write() const;
 
  private:
   std::string output_;
   std::string scratch_folder_;
-  std::map<std::string, std::string> lines_by_object_;
+  std::map<std::string, std::vector<std::string>> lines_by_object_;
 };
 
 }  // namespace kiln::cc

@@ -50,6 +50,14 @@ bool IsKernelBody(const std::string& name) {
   return name.find("__clang_ocl_kern_imp_") != std::string::npos;
 }
 
+bool LacksFigures(const v1::Statistics& statistics) {
+  return statistics.functions().empty() && statistics.ir_after().functions() > 0;
+}
+
+std::string FormatStack(const v1::FunctionStatistics& function) {
+  return absl::StrCat(function.stack_bytes(), function.dynamic_stack() ? "+" : "");
+}
+
 uint64_t Spills(const v1::FunctionStatistics& kernel) {
   return uint64_t{kernel.vgpr_spills()} + kernel.sgpr_spills();
 }

@@ -31,4 +31,10 @@ std::string FormatOccupancyLimits(const v1::FunctionStatistics& kernel);
 // "1 kernel", "2 kernels".
 std::string Count(uint64_t count, const std::string& noun);
 
+// The module has functions, and none was measured.
+bool LacksFigures(const v1::Statistics& statistics);
+
+// "16", or "16+" if the frame grows at run time.
+std::string FormatStack(const v1::FunctionStatistics& function);
+
 }  // namespace kiln

@@ -1,9 +1,16 @@
 #include "client/support/reply_files.h"
 
+#include "absl/strings/escaping.h"
 #include "client/support/reply_text.h"
+#include "proto/common/digest.h"
 #include "proto/common/status.h"
 
 namespace kiln {
+
+absl::StatusOr<std::string> HashOfObject(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  return absl::BytesToHexString(DigestOf(bytes).hash());
+}
 
 absl::Status WriteOutputs(const v1::CompileResponse& reply, const OutputPaths& paths, Links links) {
   for (auto output = reply.outputs().rbegin(); output != reply.outputs().rend(); ++output) {

@@ -11,6 +11,11 @@ namespace kiln {
 // What kiln-cc adds to an object's name for the reply beside it.
 inline constexpr char kReplySuffix[] = ".kiln.json";
 
+// The key that kiln-cc adds to such a reply, so that it cannot stand for a later object.
+inline constexpr char kObjectHashKey[] = "\"objectSha256\"";
+// That key's value for the file at `path`, in hexadecimal.
+absl::StatusOr<std::string> HashOfObject(const std::string& path);
+
 // An output whose path is empty is not written.
 struct OutputPaths {
   std::string main = {};

@@ -66,7 +66,7 @@ void AppendFunctions(std::string& text, const v1::Statistics& statistics) {
                             absl::StrCat(f.scratch_bytes(), f.dynamic_stack() ? "+" : ""),
                             f.lds_bytes(), f.occupancy(), Demangle(f.name()));
     } else {
-      absl::StrAppendFormat(&functions, "  %7d %6d  %s\n", f.code_bytes(), f.stack_bytes(),
+      absl::StrAppendFormat(&functions, "  %7d %6s  %s\n", f.code_bytes(), FormatStack(f),
                             Demangle(f.name()));
     }
   }

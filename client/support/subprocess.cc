@@ -56,6 +56,12 @@ absl::StatusOr<pid_t> Spawn(const Command& command, const RunOptions& options, i
   return pid;
 }
 
+absl::StatusOr<int> Reap(pid_t pid, const Command& command) {
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0) return CannotRun(command, errno);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> RunUntilItPrints(const Command& command, const RunOptions& options,
@@ -88,14 +94,17 @@ absl::StatusOr<Finished> RunCapturing(const Command& command, const RunOptions& 
     siginfo_t ended;
     TEMP_FAILURE_RETRY(waitid(P_PID, pid, &ended, WEXITED | WNOWAIT));
   }
-  int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0) return CannotRun(command, errno);
-
   Finished finished;
-  finished.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  ASSIGN_OR_RETURN(finished.exit_status, Reap(pid, command));
   ASSIGN_OR_RETURN(finished.output, ReadBack(output, command));
   ASSIGN_OR_RETURN(finished.errors, ReadBack(errors, command));
   return finished;
+}
+
+absl::StatusOr<int> RunAttached(const Command& command) {
+  ASSIGN_OR_RETURN(const pid_t pid,
+                   Spawn(command, {}, STDOUT_FILENO, STDERR_FILENO, /*in_own_group=*/false));
+  return Reap(pid, command);
 }
 
 absl::Status Execute(const Command& command) {

@@ -39,6 +39,9 @@ absl::StatusOr<Finished> RunCapturing(const Command& command, const RunOptions& 
 absl::StatusOr<std::string> RunUntilItPrints(const Command& command, const RunOptions& options,
                                              std::string_view wanted);
 
+// Runs it to its end on this program's own streams, and returns its exit status.
+absl::StatusOr<int> RunAttached(const Command& command);
+
 // Becomes the command. Returns only if that fails.
 absl::Status Execute(const Command& command);
 
