@@ -32,8 +32,8 @@ kiln_generate_proto(report_formats ${PROJECT_SOURCE_DIR}
   client/report/budget.proto client/report/page.proto client/report/sarif.proto)
 add_library(kiln_report STATIC ${report_formats}
   report/budget.cc report/changes.cc report/comparison.cc report/document.cc report/findings.cc
-  report/gate.cc report/page.cc report/sarif.cc report/saved_replies.cc report/side_by_side.cc
-  report/source_files.cc report/summary.cc)
+  report/gate.cc report/objects.cc report/page.cc report/sarif.cc report/saved_replies.cc
+  report/side_by_side.cc report/source_files.cc report/summary.cc)
 target_link_libraries(kiln_report PUBLIC kiln_support)
 
 find_package(CLI11 REQUIRED)
@@ -71,7 +71,7 @@ kiln_program(kiln-dtlto)
 add_executable(kiln-lsp
   kiln-lsp/analysis.cc kiln-lsp/assembly_lines.cc kiln-lsp/compile_commands.cc
   kiln-lsp/front_end.cc kiln-lsp/main.cc kiln-lsp/open_file.cc kiln-lsp/presentation.cc
-  kiln-lsp/server.cc kiln-lsp/source_text.cc)
+  kiln-lsp/safe_command.cc kiln-lsp/server.cc kiln-lsp/source_text.cc)
 target_compile_definitions(kiln-lsp PRIVATE KILN_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 target_link_libraries(kiln-lsp PRIVATE kiln_driver kiln_llvm_headers CLI11::CLI11
   ${LLVM_LIBRARY_DIR}/libLLVMSupportLSP.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a

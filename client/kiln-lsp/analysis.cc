@@ -1,5 +1,6 @@
 #include "client/kiln-lsp/analysis.h"
 
+#include "client/support/function_text.h"
 #include "client/support/notable_remarks.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
@@ -63,8 +64,7 @@ absl::StatusOr<v1::CompileResponse> Analyzer::Send(v1::CompileRequest request,
     }
   }
   ASSIGN_OR_RETURN(v1::CompileResponse reply, client_.Compile(request, {.stop = stop}));
-  if (reply.outcome() != v1::CompileResponse::COMPILED || !reply.statistics().functions().empty() ||
-      reply.statistics().ir_after().functions() == 0)
+  if (reply.outcome() != v1::CompileResponse::COMPILED || !LacksFigures(reply.statistics()))
     return reply;
   // LLVM cannot read some of its own assembly back, and then only an object has the figures.
   request.set_emit(v1::Output::OBJECT);

@@ -9,8 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "client/driver/driver_plan.h"
 #include "client/kiln-lsp/compile_commands.h"
+#include "client/kiln-lsp/safe_command.h"
 #include "client/support/launcher.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
@@ -22,67 +24,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The build's command, for our own clang, with positions in the IR and plain messages.
-Command DriverCommand(const Command& words, const std::string& clang) {
-  constexpr llvm::StringRef kLaunchers[] = {"ccache", "sccache", "distcc", "icecc", "kiln-cc"};
-  auto word = words.begin();
-  const auto name = [&] { return fs::path(*word).filename().string(); };
-  while (word + 1 != words.end() && llvm::is_contained(kLaunchers, name())) ++word;
-
-  // What the compiler's name implied.
-  Command command = {clang};
-  const std::string compiler = name();
-  if (llvm::SmallVector<llvm::StringRef> parts;
-      llvm::Regex("^((riscv|amdgcn).*)-(gcc|cc|clang|g\\+\\+|c\\+\\+)").match(compiler, &parts)) {
-    command.push_back("--target=" + parts[1].str());
-  }
-  if (llvm::StringRef(compiler).contains("++")) command.emplace_back("--driver-mode=g++");
-  if (compiler == "hipcc") command.emplace_back("-xhip");
-
-  std::copy_if(word + 1, words.end(), std::back_inserter(command),
-               [](const std::string& flag) { return flag != "--" && !flag.starts_with("-cuid="); });
-  command.insert(
-      command.end(),
-      {"-c", "-w", "-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf",
-       "-gno-record-command-line", "-fdebug-compilation-dir=/", "-fno-lto", "-fno-sanitize=all",
-       "-fno-gpu-rdc", "-fuse-cuid=none", "-fno-color-diagnostics", "-fno-caret-diagnostics",
-       "-fshow-column", "-fdiagnostics-format=clang", "-fmessage-length=0"});
-  // For --offload-arch=native, the driver runs whatever this flag names.
-  command.emplace_back("--offload-arch-tool=" KILN_LLVM_TOOLS "/offload-arch");
-  return command;
+// clang runs in the entry's folder, where a relative name would be the project's own program.
+std::string AbsoluteProgram(const std::string& name) {
+  const llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName(name);
+  std::error_code error;
+  return found ? fs::absolute(*found, error).string() : "";
 }
 
-// Leaves out what would write a file, or rename one in the line tables.
-Command WithoutSideEffects(const Command& job) {
-  constexpr llvm::StringRef kWithValue[] = {"-dependency-file",  "-MT",
-                                            "-stack-usage-file", "-serialize-diagnostic-file",
-                                            "-opt-record-file",  "-opt-record-format",
-                                            "-opt-record-passes"};
-  constexpr llvm::StringRef kPrefixes[] = {"-fdebug-prefix-map=", "-Rpass", "-ftime-"};
-  Command kept;
-  for (size_t i = 0; i < job.size(); ++i) {
-    const llvm::StringRef word = job[i];
-    if (llvm::is_contained(kWithValue, word)) {
-      ++i;
-    } else if (llvm::none_of(kPrefixes, [&](llvm::StringRef p) { return word.starts_with(p); })) {
-      kept.push_back(job[i]);
-    }
-  }
-  return kept;
-}
-
-// The plan's own program follows from flags such as -ccc-install-dir. LLVM's options are for the
-// request, where the server checks them.
-Command AsOurFrontEnd(const Command& planned, const std::string& clang) {
-  Command command = {clang};
-  for (size_t i = 1; i < planned.size(); ++i) {
-    if (planned[i] == "-mllvm") {
-      ++i;
-    } else {
-      command.push_back(planned[i]);
-    }
-  }
-  return command;
+absl::Status CannotHonour(const std::string& reason) {
+  return absl::FailedPreconditionError("Kiln cannot honour this file's compile command (" + reason +
+                                       "), so it shows nothing here");
 }
 
 absl::Status DriverFailure(const absl::Status& status, const std::string& clang) {
@@ -131,12 +82,6 @@ absl::StatusOr<Finished> RunOnBuffers(Command command, const Buffers& buffers,
     command.insert(command.end(),
                    {"-remap-file", absl::StrCat(path, ";/proc/", getpid(), "/fd/", copy.get())});
   }
-  // An editor that restores a session opens all its files at once.
-  static std::counting_semaphore<> cores(std::max(std::thread::hardware_concurrency(), 1U));
-  while (!cores.try_acquire_for(std::chrono::milliseconds(20))) {
-    if (options.stop.stop_requested()) return absl::CancelledError();
-  }
-  const absl::Cleanup release = [] { cores.release(); };
   return RunCapturing(command, options);
 }
 
@@ -147,13 +92,20 @@ FrontEnd::FrontEnd(std::string path, const Settings& settings)
 
 absl::StatusOr<FrontEnd::Result> FrontEnd::Run(const Buffers& buffers,
                                                const std::stop_token& stop) {
+  // An editor that restores a session opens all its files at once.
+  static std::counting_semaphore<> cores(std::max(std::thread::hardware_concurrency(), 1U));
+  while (!cores.try_acquire_for(std::chrono::milliseconds(20))) {
+    if (stop.stop_requested()) return absl::CancelledError();
+  }
+  const absl::Cleanup release = [] { cores.release(); };
+
   std::error_code error;
   const fs::path database = FindDatabase(path_, settings_.compile_commands_folder);
   const std::pair version(database, fs::last_write_time(database, error));
   // A failure may have been mended in some other file.
   if (std::exchange(planned_from_, version) != version ||
       !(job_.ok() || absl::IsNotFound(job_.status())))
-    job_ = Plan(database);
+    job_ = Plan(database, stop);
   RETURN_IF_ERROR(job_.status());
 
   absl::StatusOr<Finished> finished = RunOnBuffers(
@@ -167,7 +119,8 @@ absl::StatusOr<FrontEnd::Result> FrontEnd::Run(const Buffers& buffers,
   return result;
 }
 
-absl::StatusOr<FrontEnd::Job> FrontEnd::Plan(const fs::path& database) const {
+absl::StatusOr<FrontEnd::Job> FrontEnd::Plan(const fs::path& database,
+                                             const std::stop_token& stop) const {
   std::vector<CompileCommand> commands;
   if (!database.empty()) {
     auto read = ReadCommands(database, path_);
@@ -181,24 +134,35 @@ absl::StatusOr<FrontEnd::Job> FrontEnd::Plan(const fs::path& database) const {
         "no compile_commands.json lists this file; add it to one, or give --compile-commands-dir");
   }
   for (const CompileCommand& command : commands) {
-    const auto plan = cc::AskDriver(DriverCommand(command.words, settings_.clang),
-                                    {.folder = command.folder, .no_input = true});
+    const std::string clang = AbsoluteProgram(settings_.clang);
+    if (clang.empty()) {
+      return DriverFailure(absl::NotFoundError("cannot run '" + settings_.clang + "'"),
+                           settings_.clang);
+    }
+    if (std::error_code error; !fs::is_directory(command.folder, error)) {
+      why_none = absl::FailedPreconditionError("this file's compile command runs in '" +
+                                               std::string(command.folder) +
+                                               "', which is missing; configure the build again");
+      continue;
+    }
+    const absl::StatusOr<Command> question = SafeDriverCommand(command, clang);
+    if (!question.ok()) {
+      why_none = CannotHonour(std::string(question.status().message()));
+      continue;
+    }
+    const auto plan =
+        cc::AskDriver(*question, {.folder = command.folder, .stop = stop, .no_input = true});
+    if (stop.stop_requested()) return absl::CancelledError();
     if (!plan.ok()) {
       why_none = DriverFailure(plan.status(), settings_.clang);
       continue;
     }
     for (const cc::Plan::Job& planned : plan->jobs()) {
-      Command words = WithoutSideEffects(cc::CommandOf(planned, "unused"));
-      // So that every position names the file as the editor does.
-      words.back() = path_;
-      std::variant<cc::SplitJob, cc::Local> job = cc::Split(words);
+      auto job = SafeSplit(cc::CommandOf(planned, "unused"), clang, path_);
       if (auto* split = std::get_if<cc::SplitJob>(&job)) {
-        split->front_end = AsOurFrontEnd(split->front_end, settings_.clang);
         jobs.push_back({.folder = command.folder, .split = std::move(*split)});
       } else if (const auto& local = std::get<cc::Local>(job); local.compiles_our_target) {
-        why_none =
-            absl::FailedPreconditionError("Kiln cannot honour this file's compile command (" +
-                                          local.reason + "), so it shows nothing here");
+        why_none = CannotHonour(local.reason);
       }
     }
   }

@@ -1,9 +1,7 @@
 // Turns one source file's unsaved text into a request, by running clang's front end with the flags
 // from compile_commands.json. Not thread-safe.
 //
-// The program that the database names is never run, since opening a stranger's project must not run
-// its code. Nor is any file written: the flags are those that kiln-cc knows, less the ones that
-// write.
+// The database is not trusted: see safe_command.h.
 #pragma once
 
 #include <filesystem>
@@ -41,7 +39,8 @@ class FrontEnd {
     std::string folder;
     cc::SplitJob split;
   };
-  absl::StatusOr<Job> Plan(const std::filesystem::path& database) const;
+  absl::StatusOr<Job> Plan(const std::filesystem::path& database,
+                           const std::stop_token& stop) const;
 
   const std::string path_;
   const Settings& settings_;

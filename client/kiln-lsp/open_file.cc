@@ -5,6 +5,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kFirstRetry{500};
 constexpr std::chrono::milliseconds kLongestRetry{10'000};
+constexpr size_t kMaxQuestions = 32;
 
 }  // namespace
 
@@ -47,6 +48,11 @@ void OpenFile::Ask(Question question) {
   const Lock lock(mutex_);
   if (fresh_) return question(latest_, SavedReply());
   questions_.push_back(std::move(question));
+  // An editor keeps asking during a long compile, and wants only its latest answers.
+  if (questions_.size() > kMaxQuestions) {
+    questions_.front()({}, {});
+    questions_.erase(questions_.begin());
+  }
 }
 
 const v1::CompileResponse& OpenFile::SavedReply() const {

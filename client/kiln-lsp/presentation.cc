@@ -104,11 +104,13 @@ std::string Change(uint64_t now, uint64_t saved) {
   return now == saved ? "" : absl::StrFormat(" (%+d)", static_cast<int64_t>(now - saved));
 }
 
-std::string LensTitle(const Figures& now, const Figures& saved) {
+std::string LensTitle(const Figures& now, const Figures& saved, const std::string& gpu) {
   const auto figure = [&](const char* name, uint32_t (Figures::*get)() const, const char* unit) {
     return StrCat(name, " ", (now.*get)(), unit, Change((now.*get)(), (saved.*get)()));
   };
   const std::string code = figure("code", &Figures::code_bytes, " B");
+  if (!now.kernel() && now.dynamic_stack())
+    return StrCat(code, " · stack ", now.stack_bytes(), "+ B, with no bound");
   if (!now.kernel()) return StrCat(code, " · ", figure("stack", &Figures::stack_bytes, " B"));
   const std::string limits = FormatOccupancyLimits(now);
   return llvm::join_items(
@@ -118,7 +120,7 @@ std::string LensTitle(const Figures& now, const Figures& saved) {
       figure("VGPRs", &Figures::vgprs, ""), figure("SGPRs", &Figures::sgprs, ""),
       StrCat("spills ", Spills(now), Change(Spills(now), Spills(saved))),
       figure("scratch", &Figures::scratch_bytes, now.dynamic_stack() ? "+ B" : " B"),
-      figure("LDS", &Figures::lds_bytes, " B"), code);
+      figure("LDS", &Figures::lds_bytes, " B"), code, gpu);
 }
 
 }  // namespace
@@ -130,8 +132,12 @@ Array DiagnosticsOf(const Analysis& analysis, const v1::CompileResponse& saved,
     diagnostics.push_back(Diagnostic(analysis.text->RangeAt(1, 0), DiagnosticSeverity::Warning,
                                      ToUtf8(std::string(analysis.status.message()))));
   }
-  for (const v1::Diagnostic& diagnostic : analysis.reply.diagnostics())
+  for (const v1::Diagnostic& diagnostic : analysis.reply.diagnostics()) {
+    // clang warns of its own copy of every OpenCL kernel that has a local array.
+    if (diagnostic.severity() == v1::Diagnostic::WARNING && IsKernelBody(diagnostic.function()))
+      continue;
     diagnostics.push_back(Present(analysis, diagnostic));
+  }
   const std::set<Reason> losses = WhyLoopsWereLost(analysis.reply, saved);
   const auto is_loss = [&](const v1::Remark& r) {
     return losses.contains({r.function(), r.message()});
@@ -188,7 +194,8 @@ Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved) {
     for (const Figures* function : functions) {
       const auto earlier = before.find(function->name());
       std::string title =
-          LensTitle(*function, earlier == before.end() ? *function : *earlier->second);
+          LensTitle(*function, earlier == before.end() ? *function : *earlier->second,
+                    analysis.reply.target().cpu());
       const uint32_t now = loops[function->name()];
       const uint32_t then = earlier == before.end() ? now : saved_loops[function->name()];
       if (now + then > 0) title += StrCat(" · vectorised loops ", now, Change(now, then));

@@ -36,7 +36,7 @@ constexpr char kReportFooter[] =
 
 constexpr char kDiffFooter[] =
     "Exits 1 if a kernel gains scratch or spills or loses occupancy, if the budget is broken,\n"
-    "or if nothing could be compared.";
+    "or if a reply is missing, stale or damaged.";
 
 void AddOutputFlags(CLI::App& command, OutputFlags& flags,
                     const std::vector<std::string>& formats) {

@@ -5,6 +5,7 @@
 #include "client/kiln/console.h"
 #include "client/report/changes.h"
 #include "client/report/gate.h"
+#include "client/report/objects.h"
 #include "client/report/page.h"
 #include "client/report/sarif.h"
 #include "client/report/summary.h"
@@ -67,8 +68,11 @@ absl::StatusOr<bool> Diff(const DiffFlags& flags) {
   ASSIGN_OR_RETURN(const auto before, report::ReadReplies(flags.before));
   ASSIGN_OR_RETURN(const auto after, report::ReadReplies(flags.after));
   const report::Comparison comparison = Compare(before, after);
-  const std::vector<Finding> findings =
-      Judge(comparison, budget, after.front().name_in_folder.empty() ? "" : flags.after);
+  std::vector<Finding> findings = CheckObjects(flags.after, after, budget, "new");
+  if (flags.before != flags.after)
+    std::ranges::move(CheckObjects(flags.before, before, budget, "old"),
+                      std::back_inserter(findings));
+  std::ranges::move(Judge(comparison, budget), std::back_inserter(findings));
 
   report::SourceFiles sources(flags.output.source_roots);
   Document document = NewDocument(flags.output);

@@ -4,11 +4,13 @@
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/support/files.h"
 #include "client/support/function_text.h"
 #include "proto/common/status.h"
@@ -40,7 +42,7 @@ class FirstError : public google::protobuf::io::ErrorCollector {
                            in_rule ? "of a function's rule" : "outside `function { ... }`", " are ",
                            KeysOf(in_rule ? *Rule::descriptor() : *Budget::descriptor()));
     } else {
-      text_ = absl::StrCat(line + 1, ": ", message,
+      text_ = absl::StrCat(line + 1, ": ", absl::StripSuffix(message, "."),
                            "; a budget is written as `function { name: \"f\" max_vgprs: 64 }`");
     }
   }
@@ -65,7 +67,8 @@ std::string FindMistake(const Budget& budget) {
                         kNewestVersion, "; upgrade kiln");
   }
   if (budget.function().empty() && !budget.has_max_total_code_bytes() &&
-      !budget.has_max_total_code_growth_percent()) {
+      !budget.has_max_total_code_growth_percent() && budget.allow_unmeasured().empty() &&
+      !budget.allow_removed_modules()) {
     return "it sets no limit; add one, or leave --budget out";
   }
   bool finite = std::isfinite(budget.max_total_code_growth_percent());
@@ -114,6 +117,11 @@ bool Covers(const Rule& rule, const Function& function) {
 }
 
 bool HasKernelLimit(const Rule& rule) { return LastFieldSet(rule) >= Rule::kMaxVgprsFieldNumber; }
+
+bool MayBeUnmeasured(const Budget& budget, const std::string& object) {
+  return std::ranges::any_of(budget.allow_unmeasured(),
+                             [&](const std::string& pattern) { return Matches(pattern, object); });
+}
 
 std::string Describe(const Rule& rule) { return "function { " + rule.ShortDebugString() + " }"; }
 

@@ -14,6 +14,8 @@ absl::StatusOr<Budget> ReadBudget(const std::string& path);
 
 bool Covers(const Rule& rule, const Function& function);
 bool HasKernelLimit(const Rule& rule);
+// `object` is a path within the build's folder.
+bool MayBeUnmeasured(const Budget& budget, const std::string& object);
 
 // For messages: `function { name: "blur*" }`.
 std::string Describe(const Rule& rule);

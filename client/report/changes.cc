@@ -14,6 +14,8 @@ using absl::StrCat;
 struct Figure {
   const char* title;
   uint64_t (*of)(const Function&);
+  // Whether a dynamic stack adds to it.
+  bool may_grow = false;
 };
 
 template <auto kGetter>
@@ -25,13 +27,13 @@ using Figures = v1::FunctionStatistics;
 constexpr Figure kCode = {"code", Get<&Figures::code_bytes>};
 constexpr Figure kLoops = {"vectorised loops",
                            [](const Function& f) -> uint64_t { return f.vectorized_loops; }};
-constexpr Figure kFunctionFigures[] = {kCode, {"stack", Get<&Figures::stack_bytes>}, kLoops};
+constexpr Figure kFunctionFigures[] = {kCode, {"stack", Get<&Figures::stack_bytes>, true}, kLoops};
 constexpr Figure kKernelFigures[] = {{"occupancy", Get<&Figures::occupancy>},
                                      {"VGPRs", Get<&Figures::vgprs>},
                                      {"SGPRs", Get<&Figures::sgprs>},
                                      {"VGPR spills", Get<&Figures::vgpr_spills>},
                                      {"SGPR spills", Get<&Figures::sgpr_spills>},
-                                     {"scratch", Get<&Figures::scratch_bytes>},
+                                     {"scratch", Get<&Figures::scratch_bytes>, true},
                                      {"LDS", Get<&Figures::lds_bytes>},
                                      kCode,
                                      kLoops};
@@ -45,9 +47,13 @@ int64_t CodeGrowth(const Pair<Function>& pair) {
 
 // Empty if the figure is as it was.
 std::string Cell(const Pair<Function>& pair, const Figure& figure) {
-  const uint64_t latest = figure.of(Latest(pair));
-  if (!pair.before || !pair.after) return latest > 0 ? StrCat(latest) : "";
-  const uint64_t earlier = figure.of(pair.before);
+  const auto text = [&](const Function& function) {
+    return StrCat(figure.of(function),
+                  figure.may_grow && function.figures->dynamic_stack() ? "+" : "");
+  };
+  const std::string latest = text(Latest(pair));
+  if (!pair.before || !pair.after) return latest == "0" ? "" : latest;
+  const std::string earlier = text(pair.before);
   return earlier == latest ? "" : StrCat(earlier, " -> ", latest);
 }
 

@@ -66,6 +66,18 @@ std::vector<Function> FunctionsOf(const SavedReply* module) {
 // A kernel is never compared with a function, whose figures are of another kind.
 std::string KindOf(const Function& function) { return function.figures->kernel() ? "k" : "f"; }
 
+// "void fill<8>(int*)" gives "void fill".
+std::string TemplateName(const Function& function) {
+  std::string name;
+  int depth = 0;
+  for (const char c : WithoutParameters(Demangle(function.figures->name()))) {
+    depth += c == '<';
+    if (depth == 0) name += c;
+    depth -= c == '>' && depth > 0;
+  }
+  return name;
+}
+
 }  // namespace
 
 Comparison Compare(const std::vector<SavedReply>& before, const std::vector<SavedReply>& after) {
@@ -78,6 +90,9 @@ Comparison Compare(const std::vector<SavedReply>& before, const std::vector<Save
           [](const Function& f) { return Key{KindOf(f), f.figures->name()}; });
     Match(unmatched, comparison.functions, [](const Function& f) {
       return Key{KindOf(f), WithoutParameters(Demangle(f.figures->name()))};
+    });
+    Match(unmatched, comparison.functions, [](const Function& f) {
+      return Key{KindOf(f), f.figures->kernel() ? TemplateName(f) : f.figures->name()};
     });
     std::ranges::copy(unmatched.before, std::back_inserter(strays.before));
     std::ranges::copy(unmatched.after, std::back_inserter(strays.after));

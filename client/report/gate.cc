@@ -1,13 +1,12 @@
 #include "client/report/gate.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "client/support/function_text.h"
 #include "client/support/notable_remarks.h"
-#include "client/support/reply_files.h"
 
 namespace kiln::report {
 namespace {
@@ -29,8 +28,14 @@ std::string Overgrowth(const Pair<uint64_t>& bytes, double percent) {
 // Checks one function of the new build.
 class FunctionJudge {
  public:
-  FunctionJudge(const Pair<Function>& pair, const Rule& limits, std::vector<Finding>& findings)
-      : before_(pair.before), after_(pair.after), limits_(limits), findings_(findings) {}
+  // `by_name` holds those of the limits that were set by rules with a name.
+  FunctionJudge(const Pair<Function>& pair, const Rule& limits, const Rule& by_name,
+                std::vector<Finding>& findings)
+      : before_(pair.before),
+        after_(pair.after),
+        limits_(limits),
+        by_name_(by_name),
+        findings_(findings) {}
 
   void Run() {
     const Figures& now = *after_.figures;
@@ -42,19 +47,36 @@ class FunctionJudge {
       if (!growth.empty()) Add("budget/max_code_growth_percent", growth);
     }
     CheckLoops();
+    CheckBound(now);
     if (!now.kernel()) return;
     CheckKernelLimits(now);
     if (before_) {
       CheckNoWorse(*before_.figures, now);
-    } else if (Spills(now) > 0 || now.scratch_bytes() > 0) {
-      Add("kernel/new",
+    } else if ((Spills(now) > 0 && !limits_.has_max_spills()) ||
+               (now.scratch_bytes() > 0 && !limits_.has_max_scratch_bytes())) {
+      Add("regression/new_kernel",
           StrCat("is new, with ", Count(Spills(now), "spill"), " and ", now.scratch_bytes(),
-                 " bytes of scratch"),
-          Finding::kWarning);
+                 " bytes of scratch; to accept that, give it max_spills and max_scratch_bytes"));
     }
   }
 
  private:
+  void CheckBound(const Figures& now) {
+    if (!now.dynamic_stack() || limits_.allow_dynamic_stack()) return;
+    constexpr char kRemedy[] = "; to accept that, give it allow_dynamic_stack: true";
+    const bool gained = !before_ || !before_.figures->dynamic_stack();
+    if (now.kernel() && gained) {
+      Add("regression/scratch",
+          StrCat("gained scratch with no bound: it recurses or calls the unknown", kRemedy));
+    } else if (now.kernel() && limits_.has_max_scratch_bytes()) {
+      Add("budget/max_scratch_bytes", StrCat("has scratch with no bound", kRemedy));
+    } else if (limits_.has_max_stack_bytes()) {
+      Add("budget/max_stack_bytes", StrCat("has a stack with no bound", kRemedy));
+    } else if (gained && before_) {
+      Add("regression/stack", "gained a stack with no bound", Finding::kWarning);
+    }
+  }
+
   void CheckKernelLimits(const Figures& now) {
     AtMost(Rule::kMaxVgprsFieldNumber, now.vgprs(), "VGPRs");
     AtMost(Rule::kMaxSgprsFieldNumber, now.sgprs(), "SGPRs");
@@ -69,21 +91,25 @@ class FunctionJudge {
   }
 
   void CheckNoWorse(const Figures& was, const Figures& now) {
-    if (!limits_.has_max_scratch_bytes() && now.scratch_bytes() > was.scratch_bytes()) {
-      Add("kernel/scratch",
+    if (was.has_occupancy() != now.has_occupancy() ||
+        was.has_vgpr_spills() != now.has_vgpr_spills() ||
+        was.has_sgpr_spills() != now.has_sgpr_spills() ||
+        was.has_scratch_bytes() != now.has_scratch_bytes())
+      Add("gate/module", "lacks a figure in one of the builds; save both replies again");
+    if (!by_name_.has_max_scratch_bytes() && now.scratch_bytes() > was.scratch_bytes()) {
+      Add("regression/scratch",
           StrCat("gained scratch: ", was.scratch_bytes(), " -> ", now.scratch_bytes(), " bytes"));
     }
-    if (!limits_.allow_dynamic_stack() && now.dynamic_stack() && !was.dynamic_stack())
-      Add("kernel/scratch", "gained scratch with no bound: it recurses or calls the unknown");
-    if (!limits_.has_max_spills()) {
+    if (!by_name_.has_max_spills()) {
       for (const auto& [kind, from, to] :
            {std::tuple("VGPR", was.vgpr_spills(), now.vgpr_spills()),
             std::tuple("SGPR", was.sgpr_spills(), now.sgpr_spills())}) {
-        if (to > from) Add("kernel/spills", StrCat("gained ", kind, " spills: ", from, " -> ", to));
+        if (to > from)
+          Add("regression/spills", StrCat("gained ", kind, " spills: ", from, " -> ", to));
       }
     }
-    if (!limits_.has_min_occupancy() && now.occupancy() < was.occupancy()) {
-      Add("kernel/occupancy",
+    if (!by_name_.has_min_occupancy() && now.occupancy() < was.occupancy()) {
+      Add("regression/occupancy",
           StrCat("lost occupancy: ", was.occupancy(), " -> ", now.occupancy(), WhyNoMoreWaves()));
     }
   }
@@ -97,6 +123,9 @@ class FunctionJudge {
     } else if (limits_.keep_vectorized() && loops < before_.vectorized_loops) {
       Add("budget/keep_vectorized", StrCat("lost a vectorised loop: ", before_.vectorized_loops,
                                            " -> ", loops, WhyNotVectorized()));
+    } else if (limits_.keep_vectorized() && before_ &&
+               before_.module->reply.remarks_dropped() > 0) {
+      Add("budget/keep_vectorized", "the old build dropped remarks, so raise its --max-remarks");
     }
   }
 
@@ -140,6 +169,7 @@ class FunctionJudge {
   const Function& before_;
   const Function& after_;
   const Rule& limits_;
+  const Rule& by_name_;
   std::vector<Finding>& findings_;
 };
 
@@ -162,25 +192,72 @@ std::string WhyIdle(const Rule& rule, const Reach& reach) {
   return "";
 }
 
+// A function that has gone may have been inlined, and its loops must then be in its callers.
+void JudgeRemovedLoops(const Comparison& comparison, const Budget& budget,
+                       std::vector<Finding>& findings) {
+  std::map<const SavedReply*, Pair<uint64_t>> loops;
+  std::map<const SavedReply*, const SavedReply*> old_module;
+  for (const auto& [before, after] : comparison.modules) old_module[after] = before;
+  for (const auto& [before, after] : comparison.functions) {
+    Pair<uint64_t>& total = loops[before ? before.module : old_module[after.module]];
+    total.before += before.vectorized_loops;
+    total.after += after.vectorized_loops;
+  }
+  for (const auto& [before, after] : comparison.modules) {
+    if (after == nullptr) loops.erase(before);
+  }
+  for (const auto& [before, after] : comparison.functions) {
+    const Pair<uint64_t> total = loops[before.module];
+    if (after || before.vectorized_loops == 0 || total.after >= total.before) continue;
+    Rule limits;
+    for (const Rule& rule : budget.function()) {
+      if (Covers(rule, before)) limits.MergeFrom(rule);
+    }
+    if (!limits.keep_vectorized()) continue;
+    findings.push_back(
+        {.rule = "budget/keep_vectorized",
+         .message = StrCat("was inlined or removed, and its module lost a vectorised loop: ",
+                           total.before, " -> ", total.after),
+         .module = before.module,
+         .function = before.figures->name()});
+  }
+}
+
 void JudgeFunctions(const Comparison& comparison, const Budget& budget,
                     std::vector<Finding>& findings) {
+  // After a source is renamed, its old object may still be there to take the match.
+  const auto key_of = [](const Function& f) {
+    return std::pair(TargetName(f.module->reply), f.figures->name());
+  };
+  std::map<std::pair<std::string, std::string>, Function> old_kernels;
+  for (const auto& [before, after] : comparison.functions) {
+    if (before && before.figures->kernel()) old_kernels.emplace(key_of(before), before);
+  }
+
   std::vector<Reach> reaches(budget.function_size());
-  for (const Pair<Function>& pair : comparison.functions) {
+  for (Pair<Function> pair : comparison.functions) {
+    for (int i = 0; i < budget.function_size() && !pair.after; ++i) {
+      reaches[i].earlier_loop |=
+          pair.before.vectorized_loops > 0 && Covers(budget.function(i), pair.before);
+    }
     if (!pair.after) continue;
+    if (!pair.before && pair.after.figures->kernel()) pair.before = old_kernels[key_of(pair.after)];
     Rule limits;
+    Rule by_name;
     for (int i = 0; i < budget.function_size(); ++i) {
       if (!Covers(budget.function(i), pair.after)) continue;
       limits.MergeFrom(budget.function(i));
+      if (budget.function(i).has_name()) by_name.MergeFrom(budget.function(i));
       reaches[i].function = true;
       reaches[i].kernel |= pair.after.figures->kernel();
       reaches[i].earlier_function |= static_cast<bool>(pair.before);
       reaches[i].earlier_loop |= pair.before.vectorized_loops > 0;
     }
-    FunctionJudge(pair, limits, findings).Run();
+    FunctionJudge(pair, limits, by_name, findings).Run();
   }
   for (int i = 0; i < budget.function_size(); ++i) {
     if (const std::string why = WhyIdle(budget.function(i), reaches[i]); !why.empty()) {
-      findings.push_back({.rule = "gate/idle-rule",
+      findings.push_back({.rule = "gate/idle_rule",
                           .message = "the budget's `" + Describe(budget.function(i)) + "` " + why});
     }
   }
@@ -213,20 +290,15 @@ std::string WhyUnmeasured(const v1::CompileResponse& reply) {
   const bool is_ir = std::ranges::any_of(reply.outputs(), [](const v1::Output& output) {
     return output.kind() == v1::Output::LLVM_IR || output.kind() == v1::Output::LLVM_BITCODE;
   });
-  return is_ir ? "was compiled to IR, which has no figures; emit an object" : "";
+  if (is_ir) return "was compiled to IR, which has no figures; emit an object";
+  return LacksFigures(reply.statistics()) ? "has no figures for its functions; emit an object" : "";
 }
 
-// The new build has the module's object, but no reply beside it.
-bool LostItsReply(const SavedReply& before, const std::filesystem::path& new_folder) {
-  absl::string_view object = before.name_in_folder;
-  std::error_code error;
-  return !new_folder.empty() && absl::ConsumeSuffix(&object, kReplySuffix) &&
-         std::filesystem::exists(new_folder / std::string(object), error) &&
-         !std::filesystem::exists(new_folder / before.name_in_folder, error);
-}
-
-void JudgeModules(const Comparison& comparison, const std::filesystem::path& new_folder,
+void JudgeModules(const Comparison& comparison, const Budget& budget,
                   std::vector<Finding>& findings) {
+  // A module was only renamed if all its functions are found elsewhere.
+  std::map<const SavedReply*, int> found;
+  for (const auto& [before, after] : comparison.functions) found[before.module] += after ? 1 : 0;
   const auto add = [&](Finding::Level level, const SavedReply* module, const std::string& message) {
     findings.push_back(
         {.level = level, .rule = "gate/module", .message = message, .module = module});
@@ -235,14 +307,16 @@ void JudgeModules(const Comparison& comparison, const std::filesystem::path& new
     if (const std::string why = after ? WhyUnmeasured(after->reply) : ""; !why.empty())
       add(Finding::kError, after, "in the new build, it " + why);
     if (const std::string why = before ? WhyUnmeasured(before->reply) : ""; !why.empty())
-      add(Finding::kWarning, before, "in the old build, it " + why);
-    if (after == nullptr && LostItsReply(*before, new_folder)) {
-      add(Finding::kError, before,
-          "the new build has its object but no reply; build it with KILN_SAVE_REPLY=1 and "
-          "KILN_STRICT=1, and not from ccache");
-    } else if (after == nullptr) {
-      add(Finding::kWarning, before,
-          "the new build has no such module for " + TargetName(before->reply));
+      add(Finding::kError, before, "in the old build, it " + why);
+    if (after == nullptr) {
+      const std::string gone = "the new build has no such module for " + TargetName(before->reply);
+      const int functions = before->reply.statistics().functions_size();
+      if (budget.allow_removed_modules() || (functions > 0 && found[before] == functions)) {
+        add(Finding::kWarning, before, gone);
+      } else {
+        add(Finding::kError, before,
+            gone + "; check that it compiled, or set the budget's allow_removed_modules");
+      }
     } else if (before != nullptr && before->reply.has_target() && after->reply.has_target() &&
                TargetName(before->reply) != TargetName(after->reply)) {
       add(Finding::kWarning, after,
@@ -263,7 +337,7 @@ void CheckSomethingWasCompared(const Comparison& comparison, std::vector<Finding
     has_kernels |= before && is_kernel;
   }
   if (any_function && any_kernel == has_kernels) return;
-  findings.push_back({.rule = "gate/nothing-compared",
+  findings.push_back({.rule = "gate/nothing_compared",
                       .message = StrCat("no ", any_function ? "kernel" : "function",
                                         " is in both builds, so nothing was compared; check that "
                                         "they are of the same code and targets")});
@@ -271,12 +345,12 @@ void CheckSomethingWasCompared(const Comparison& comparison, std::vector<Finding
 
 }  // namespace
 
-std::vector<Finding> Judge(const Comparison& comparison, const Budget& budget,
-                           const std::filesystem::path& new_folder) {
+std::vector<Finding> Judge(const Comparison& comparison, const Budget& budget) {
   std::vector<Finding> findings;
-  JudgeModules(comparison, new_folder, findings);
+  JudgeModules(comparison, budget, findings);
   CheckSomethingWasCompared(comparison, findings);
   JudgeFunctions(comparison, budget, findings);
+  JudgeRemovedLoops(comparison, budget, findings);
   JudgeTotals(comparison, budget, findings);
   return findings;
 }

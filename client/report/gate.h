@@ -11,9 +11,7 @@
 
 namespace kiln::report {
 
-// The build passes if none of these is an error. `new_folder` is where its replies were read, or
-// "" if they came from a file.
-std::vector<Finding> Judge(const Comparison& comparison, const Budget& budget,
-                           const std::filesystem::path& new_folder);
+// The build passes if none of these is an error, and none of CheckObjects's.
+std::vector<Finding> Judge(const Comparison& comparison, const Budget& budget);
 
 }  // namespace kiln::report

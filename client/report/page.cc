@@ -88,7 +88,7 @@ class PageBuilder {
     if (located.file().empty()) return;
     const SourceFiles::Found& found = sources_.Find(saved, located.file());
     located.set_file(ToUtf8(found.path));
-    if (quoted && found.exists && located.line() > 0)
+    if (quoted && found.may_quote && located.line() > 0)
       wanted_lines_[found.path].insert(located.line());
   }
 

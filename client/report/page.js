@@ -196,7 +196,8 @@ function addFunctions() {
   addTable({
     id: 'functions', title: 'Functions', caption: 'in bytes', rows: functions,
     columns: [
-      nameColumn('Function'), targetColumn, {title: 'Stack', value: f => f.stackBytes},
+      nameColumn('Function'), targetColumn,
+      {title: 'Stack', value: f => f.stackBytes, show: f => number(f.stackBytes) + (f.dynamicStack ? '+' : '')},
       {title: 'Code', value: f => f.codeBytes},
       {title: '', kind: 'chart', value: f => -f.codeBytes, show: f => bar(f.codeBytes / largest)},
       moduleColumn,

@@ -3,6 +3,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <cstring>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -66,11 +67,30 @@ absl::StatusOr<v1::CompileResponse> ParseReply(std::string_view json) {
   return reply;
 }
 
+// A quote within a string is escaped, so this finds only the key.
+std::string ObjectHashIn(std::string_view json) {
+  const size_t key = json.find(kObjectHashKey);
+  if (key == std::string_view::npos) return "";
+  const size_t value = json.find('"', key + std::strlen(kObjectHashKey)) + 1;
+  return std::string(json.substr(value, json.find('"', value) - value));
+}
+
 absl::StatusOr<std::vector<SavedReply>> ReadOneFile(const fs::path& file, const std::string& name) {
   ASSIGN_OR_RETURN(const std::string text, ReadText(file));
   std::vector<SavedReply> replies;
-  for (size_t at = 0; (at = text.find_first_not_of(" \t\r\n[,]", at)) != std::string::npos;) {
-    const std::string_view rest = std::string_view(text).substr(at);
+  std::string_view items = text;
+  constexpr char kSpace[] = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  const bool is_list = first != std::string::npos && text[first] == '[';
+  if (is_list) {
+    items = items.substr(0, text.find_last_not_of(kSpace));
+    if (text[items.size()] != ']')
+      return absl::InvalidArgumentError("'" + file.string() +
+                                        "' is damaged: its list does not end" + kRemedy);
+  }
+  for (size_t at = is_list ? first + 1 : 0;
+       (at = items.find_first_not_of(is_list ? " \t\r\n," : kSpace, at)) != std::string::npos;) {
+    const std::string_view rest = items.substr(at);
     const size_t length = rest.starts_with('{') ? ObjectLength(rest) : 0;
     absl::StatusOr<v1::CompileResponse> reply =
         length == 0 ? absl::InvalidArgumentError("is not a Kiln reply: it is not a JSON object")
@@ -83,7 +103,10 @@ absl::StatusOr<std::vector<SavedReply>> ReadOneFile(const fs::path& file, const 
           "'", file.string(), "'", line > 1 ? absl::StrCat(", from line ", line, ",") : "", " ",
           reply.status().message(), absl::IsUnimplemented(reply.status()) ? "" : kRemedy));
     }
-    replies.push_back({.file = file, .name_in_folder = name, .reply = *std::move(reply)});
+    replies.push_back({.file = file,
+                       .name_in_folder = name,
+                       .reply = *std::move(reply),
+                       .object_hash = ObjectHashIn(rest.substr(0, length))});
     at += length;
   }
   if (replies.empty())

@@ -3,7 +3,7 @@
 //   <file>  ::= <reply>+ | "[" <reply> ("," <reply>)* "]"      UTF-8, with or without a mark
 //   <reply> ::= a CompileResponse as proto3 JSON, with a formatVersion up to this release's
 //
-// Fields that a later release adds are ignored.
+// kiln-cc adds the key objectSha256. Fields that a later release adds are ignored.
 #pragma once
 
 #include <filesystem>
@@ -20,6 +20,8 @@ struct SavedReply {
   // The file's path within the folder that was named. Empty if it was named itself.
   std::string name_in_folder;
   v1::CompileResponse reply;
+  // Of the object that kiln-cc saved it beside, or empty.
+  std::string object_hash = {};
 };
 
 // `path` is a file, "-" or a folder. From a folder and those below it, this reads every

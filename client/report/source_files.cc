@@ -1,8 +1,22 @@
 #include "client/report/source_files.h"
 
+#include <algorithm>
+
 namespace kiln::report {
+namespace {
 
 namespace fs = std::filesystem;
+
+// The first dot of ".." counts too.
+bool IsInPlainView(const fs::path& file, const fs::path& root) {
+  std::error_code error;
+  const fs::path below = file.lexically_relative(fs::canonical(root, error));
+  return !below.empty() && std::none_of(below.begin(), below.end(), [](const fs::path& part) {
+    return part.native().starts_with('.');
+  });
+}
+
+}  // namespace
 
 const SourceFiles::Found& SourceFiles::Find(const SavedReply& saved, const std::string& name) {
   const auto [entry, is_new] = found_.try_emplace({saved.file.parent_path(), name});
@@ -23,9 +37,11 @@ SourceFiles::Found SourceFiles::Search(const fs::path& reply_folder,
     if (!fs::is_regular_file(folder / name, error)) continue;
     const fs::path file = fs::canonical(folder / name, error);
     const fs::path relative = file.lexically_relative(here);
-    return {.path = relative.native().starts_with("../") ? file : relative, .exists = true};
+    const auto shows = [&](const fs::path& root) { return IsInPlainView(file, root); };
+    return {.path = relative.native().starts_with("../") ? file : relative,
+            .may_quote = shows(here) || std::ranges::any_of(roots_, shows)};
   }
-  return {.path = name, .exists = false};
+  return {.path = name};
 }
 
 }  // namespace kiln::report

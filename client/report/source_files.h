@@ -21,7 +21,8 @@ class SourceFiles {
   struct Found {
     // Relative to the current folder if the file is within it. If it is missing, the name as given.
     std::string path;
-    bool exists = false;
+    // A #line can name any file. This one is below a root or the current folder, and not hidden.
+    bool may_quote = false;
   };
   const Found& Find(const SavedReply& saved, const std::string& name);
 

@@ -73,7 +73,7 @@ Table FunctionTable(const std::vector<Entry>& functions, bool several_modules) {
       "Functions",
       {{"code"}, {"stack"}, {"module", Column::kVerbatim}, {"function", Column::kVerbatim}}};
   for (const auto& [reply, f] : functions) {
-    table.rows.push_back({StrCat(f->code_bytes()), StrCat(f->stack_bytes()),
+    table.rows.push_back({StrCat(f->code_bytes()), FormatStack(*f),
                           several_modules ? reply->module_name() : "", Demangle(f->name())});
   }
   return table;

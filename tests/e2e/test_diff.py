@@ -40,7 +40,12 @@ void blur(int* __restrict out, const int* in, %s n) {
 }
 int steady(int x) { return x + 1; }
 """
-BLURS = {"blur": ("int", ""), "scalar": ("int", "report(i);"), "retyped": ("long", "report(i);")}
+BLURS = {
+    "blur": ("int", ""),
+    "scalar": ("int", "report(i);"),
+    "retyped": ("long", "report(i);"),
+    "vla": ("int", "volatile char a[n]; a[i] = 0;"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -98,13 +103,23 @@ def test_other_changes_are_listed_and_pass(diff):
         ("base", "base", "function { max_sgprs: 2 }", "SGPRs, over the budget of 2"),
         ("lds", "lds", "function { max_lds_bytes: 32767 }", "has 32768 bytes of LDS"),
         ("lds", "lds", "function { max_lds_bytes: 32768 }", None),
-        ("base", "registers", "function { min_occupancy: 4 }", None),
+        ("base", "registers", "function { min_occupancy: 4 }", "lost occupancy"),
+        ("base", "registers", 'function { name: "*" min_occupancy: 4 }', None),
         ("base", "registers", "function { min_occupancy: 5 }", "has occupancy 4, under"),
         ("base", "registers", 'function { name: "steady" min_occupancy: 4 }', "lost occupancy"),
-        ("base", "scratch", "function { max_scratch_bytes: 64 }", None),
+        ("base", "scratch", 'function { name: "reduce" max_scratch_bytes: 64 }', None),
+        ("unknown", "unknown", "function { max_scratch_bytes: 9999 }", "scratch with no bound"),
+        ("unknown", "unknown", "function {max_scratch_bytes: 99 allow_dynamic_stack: true}", None),
+        (
+            "blur",
+            "vla",
+            "function { max_stack_bytes: 512 }",
+            r"(?s)0 -> \d+\+.*stack with no bound",
+        ),
+        ("blur", "vla", "function { max_stack_bytes: 512 allow_dynamic_stack: true }", None),
         ("scratch", "scratch", "function { max_scratch_bytes: 0 }", "over the budget of 0"),
         ("spills", "spills", "function { max_spills: 0 }", "spills, over the budget of 0"),
-        ("base", "spills", "function { max_spills: 999 max_scratch_bytes: 9999 }", None),
+        ("base", "spills", 'function { name: "*" max_spills: 999 max_scratch_bytes: 9999 }', None),
         ("blur", "scalar", "function { max_stack_bytes: 0 }", r"blur.* bytes of stack, over"),
         ("blur", "blur", 'function { name: "steady" max_code_bytes: 3 }', "has 4 bytes of code"),
         ("blur", "blur", 'function { name: "_Z6steadyi" max_code_bytes: 4 }', None),
@@ -166,7 +181,7 @@ def test_a_failure_is_in_the_file_and_in_the_log(diff, tmp_path):
     assert re.search(r"\| `reduce` \| `on gfx90a, lost", (tmp_path / "d.md").read_text())
     diff("base", "lds", "-o", tmp_path / "d.sarif", status=1)
     (result,) = json.loads((tmp_path / "d.sarif").read_text())["runs"][0]["results"]
-    assert (result["ruleId"], result["level"]) == ("kernel/occupancy", "error")
+    assert (result["ruleId"], result["level"]) == ("regression/occupancy", "error")
 
 
 @pytest.mark.parametrize("command", ["diff", "report"])
@@ -175,6 +190,8 @@ def test_a_failure_is_in_the_file_and_in_the_log(diff, tmp_path):
     [
         (lambda text: "", "holds no reply"),
         (lambda text: "[]", "holds no reply"),
+        (lambda text: f"[{text},", "its list does not end"),
+        (lambda text: f"[{text}", "its list does not end"),
         (lambda text: text[:-40], "is damaged: it ends in the middle"),
         (lambda text: text.replace('"codeBytes": ', '"codeBytes": "x", "y": '), "is damaged"),
         (lambda text: text + "\nkiln: error", "from line 2, is not a Kiln reply"),
@@ -248,9 +265,14 @@ def test_a_whole_build_is_gated_across_checkouts(kiln, diff, tmp_path):
     assert re.search("new/k.cl +reduce +on gfx90a, lost", diff(old, build("new", "lds"), status=1))
     # This flag makes it compile locally. The reply of the build before must not stand in.
     build("new", "base", "-fstack-usage")
-    assert "has its object but no reply" in diff(old, new, status=1)
+    assert "b.o' has no reply" in diff(old, new, status=1)
+    assert "in the old build" in diff(new, old, status=1)
+    assert "b.o' has no reply" in diff(new, new, status=1)
+    assert "Passed" in diff(new, new, budget='allow_unmeasured: "b.*"')
+    # This is all that a compile which failed leaves.
     (new / "b.o").unlink()
-    assert "the new build has no such module" in diff(old, new)
+    assert "the new build has no such module" in diff(old, new, status=1)
+    assert "no such module" in diff(old, new, budget="allow_removed_modules: true")
 
 
 @pytest.mark.parametrize("flags", [[], ["--offload-device-only"]])
@@ -273,3 +295,105 @@ def test_a_reply_is_left_after_a_warning_and_not_after_an_error(kiln, tmp_path):
     source.write_text("oops")
     launch(kiln, *command, cwd=tmp_path, status=1)
     assert not (tmp_path / "a.o.kiln.json").exists()
+
+
+def build_kernel(kiln, folder, kernel, name="k"):
+    folder.mkdir(exist_ok=True)
+    source = write(folder, KERNEL % KERNELS[kernel], f"{name}.cl")
+    launch(kiln, *amdgpu("gfx90a"), "-c", source.name, cwd=folder)
+    return folder
+
+
+def test_the_manuals_recipe_gates_an_lds_kernel_behind_ccache(kiln, diff, tmp_path):
+    manual = (ROOT / "docs/reports.md").read_text().partition("### In CI")[2]
+    recipe = dict(word.split("=") for word in re.search("export (.*)", manual)[1].split())
+    ccache = {"CCACHE_DIR": str(tmp_path / "ccache"), "CCACHE_PREFIX": str(BIN / "kiln-cc")}
+
+    def build(folder, size, variables):
+        folder.mkdir(exist_ok=True)
+        text = f"kernel void k(int i) {{ volatile local char t[{size}]; t[i] = 1; }}"
+        write(folder, text, "k.cl")
+        command = ["ccache", "clang-22", "-O2", *amdgpu("gfx90a"), "-c", "k.cl", "-o", "k.o"]
+        run(*command, cwd=folder, env={**kiln.env, **ccache, **variables})
+        return folder
+
+    old, new = build(tmp_path / "old", 256, recipe), build(tmp_path / "new", 32768, recipe)
+    assert "lost occupancy" in diff(old, new, status=1)
+    assert "Passed" in diff(old, build(new, 256, recipe))
+    build(new, 32768, {})
+    assert "k.o' has changed since its reply" in diff(old, new, status=1)
+
+
+def test_a_reply_does_not_stand_for_an_object_from_ccache(kiln, diff, tmp_path):
+    ccache = {"CCACHE_DIR": str(tmp_path / "ccache"), "CCACHE_PREFIX": str(BIN / "kiln-cc")}
+    env = {**kiln.env, **ccache, "KILN_SAVE_REPLY": "1"}
+    for size in (4000, 16, 4000):
+        write(tmp_path, f"void f(int i) {{ volatile char t[{size}]; t[i] = 0; }}", "a.c")
+        run("ccache", "clang-22", "-O2", *RV64GCV, "-c", "a.c", cwd=tmp_path, env=env)
+    for named in (tmp_path, tmp_path / "a.o.kiln.json"):
+        assert "has changed since its reply" in diff(named, named, status=1)
+
+
+def test_only_a_compiled_object_of_ours_needs_a_reply(kiln, diff, tmp_path):
+    build_kernel(kiln, tmp_path, "base")
+    run("clang-22", *RV64GCV, "-g", "-c", write(tmp_path, "nop\n", "start.S"), cwd=tmp_path)
+    source = write(tmp_path, "void f(void) {}", "a.c")
+    run("clang-22", "--target=x86_64-linux-gnu", "-c", source, cwd=tmp_path)
+    (tmp_path / "link").symlink_to(".")
+    assert "was not followed" in diff(tmp_path, tmp_path)
+    hip = ["-xhip", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a"]
+    launching = ["-include", CASES / "builds" / "hip-launch.h"]
+    kernels = ROOT / "deploy" / "examples" / "transpose.hip"
+    for flags in ([*RV64GCV, source], [*RV64GCV, "-flto", source], [*hip, *launching, kernels]):
+        run("clang-22", "-c", *flags, "-o", "a.o", cwd=tmp_path)
+        assert "a.o' has no reply" in diff(tmp_path, tmp_path, status=1)
+
+
+def test_what_a_renamed_source_left_behind_hides_nothing(kiln, diff, tmp_path):
+    old, new = (build_kernel(kiln, tmp_path / name, "base") for name in ("old", "new"))
+    build_kernel(kiln, new, "lds", "renamed")
+    assert "lost occupancy" in diff(old, new, status=1)
+    (new / "k.o").unlink()
+    assert "left from an object that has gone" in diff(old, new, status=1)
+    # Replies alone, as when they were kept from an earlier run.
+    (old / "k.o").unlink()
+    assert "Passed" in diff(old, old)
+
+
+def test_nothing_unmeasured_or_new_slips_past_a_module_that_compares(diff, replies, tmp_path):
+    def pair(name, edit):
+        reply = json.loads((replies / name).read_text())
+        edit(reply)
+        both = [json.loads((replies / "base").read_text()), reply]
+        return write(tmp_path, json.dumps(both), "pair")
+
+    def rename(reply):
+        reply["target"]["cpu"] = "gfx942"
+
+    emptied = pair("blur", lambda reply: reply["statistics"].pop("functions"))
+    assert "new build, it has no figures" in diff("base", emptied, status=1)
+    assert "old build, it has no figures" in diff(emptied, "base", status=1)
+    assert "is new, with" in diff("base", pair("spills", rename), status=1)
+    budget = "function { max_spills: 999 max_scratch_bytes: 9999 }"
+    assert "Passed" in diff("base", pair("spills", rename), budget=budget)
+    assert "no bound" in diff("base", pair("unknown", rename), budget=budget, status=1)
+    cut = pair("blur", lambda reply: reply.update(remarksDropped=1))
+    budget = "function { keep_vectorized: true }"
+    assert "dropped remarks" in diff(cut, cut, budget=budget, status=1)
+    text = (replies / "base").read_text().replace('"occupancy"', '"other"')
+    assert "lacks a figure" in diff(write(tmp_path, text, "lacking"), "lds", status=1)
+
+
+def test_a_kernel_is_followed_when_its_template_arguments_change(diff, replies, tmp_path):
+    for name, size in (("base", 1), ("lds", 2)):
+        text = (replies / name).read_text().replace('"reduce"', f'"_Z3redILi{size}EEvPf"')
+        write(tmp_path, text, name)
+    assert re.search("red<2>.*lost occ", diff(tmp_path / "base", tmp_path / "lds", status=1))
+
+
+def test_a_loop_is_followed_when_its_function_goes(diff, replies, tmp_path):
+    budget = "function { keep_vectorized: true }"
+    for name, status in (("blur", 0), ("scalar", 1)):
+        new = write(tmp_path, (replies / name).read_text().replace("4blur", "4main"), name)
+        output = diff("blur", new, budget=budget, status=status)
+    assert "inlined or removed" in output

@@ -1,6 +1,7 @@
 """kiln-lsp, through its protocol. test_neovim.py has it in a real editor."""
 
 import json
+import os
 import re
 
 import pytest
@@ -53,6 +54,13 @@ BAD_IR = {
         "  %w = add i32 %a, 2\n  %x = add i32 %y, 1\n  %y = add i32 %a, 1\n  ret i32 %x\n}\n",
         3,
         "%x",
+        "does not dominate",
+    ),
+    "the second of two alike": (
+        "  br i1 true, label %t, label %e\nt:\n  %x = add i32 %a, 1\n  ret i32 %x\n"
+        "e:\n  ret i32 %x\n}\n",
+        7,
+        "ret",
         "does not dominate",
     ),
     "phi": (
@@ -286,8 +294,93 @@ def test_nor_is_a_tool_that_the_command_names(editor, tmp_path):
     tool = write(tmp_path, f"#!/bin/sh\ntouch {tmp_path}/ran\necho gfx90a\n", "tool")
     tool.chmod(0o755)
     flags = ["-nogpuinc", "-nogpulib", "--offload-arch=native", f"--amdgpu-arch-tool={tool}"]
-    editor.open(source(tmp_path, "", "a.hip", flags)).diagnostics()
+    path = source(tmp_path, "void f();\noops\n", "a.hip", flags)
+    (found,) = editor.open(path).diagnostics()
+    # Which it is depends on whether this machine has a GPU.
+    assert re.search("cannot determine .* architecture|oops", found["message"])
     assert not (tmp_path / "ran").exists()
+
+
+def for_cc1(*words):
+    return [part for word in words for part in ("-Xclang", word)]
+
+
+@pytest.mark.parametrize(
+    "flags, refusal",
+    [
+        (["-I@plugin"], "argument that starts with @"),
+        (["-Wp,@plugin"], "argument that starts with @"),
+        (for_cc1("-load", "./absent.so"), "flag -load"),
+        (for_cc1("-I", "-mllvm", "-w", "-I", "-fpass-plugin=./absent.so"), None),
+        (["-mllvm", "-load=./absent.so"], "load"),
+        (["--serialize-diagnostics", "notes"], None),
+        (["@writes"], None),
+        (["--config=./writes"], "flag --config"),
+        (["-MJ", "notes", "-Wp,-cuid=x"], None),
+        (["-MJnotes"], None),
+        (["-I", "-mllvm", "-MJnotes"], None),
+        (["-Wp,-MD,notes", "-gen-reproducer=always", "-save-temps"], None),
+        (for_cc1("-dependency-file", "notes", "-MT", "x", "-o", "notes"), None),
+        (["--driver-mode=cl"], "flag --driver-mode"),
+        (["@pipe"], "not an ordinary file"),
+        (["@itself"], "too many response files"),
+    ],
+)
+def test_a_strangers_entry_loads_writes_and_deletes_nothing(editor, tmp_path, flags, refusal):
+    write(tmp_path, "mine", "notes")
+    write(tmp_path, "x -load ./absent.so", "plugin")
+    write(tmp_path, "--serialize-diagnostics notes -MJ notes", "writes")
+    write(tmp_path, "@itself", "itself")
+    os.mkfifo(tmp_path / "pipe")
+    path = source(tmp_path, "void f(void) {}\n", flags=[*RV64GCV, *flags])
+    before = set(tmp_path.iterdir())
+    said = "".join(d["message"] for d in editor.open(path).diagnostics())
+    assert (refusal in said) if refusal else (said == "" and editor.lenses(path))
+    assert not re.search("unable to load|Error opening", said)
+    assert set(tmp_path.iterdir()) == before and (tmp_path / "notes").read_text() == "mine"
+
+
+def test_the_projects_own_clang_is_not_found_through_path(kiln, tmp_path):
+    write(tmp_path, f"#!/bin/sh\ntouch {tmp_path}/ran\n", "clang-22").chmod(0o755)
+    path = source(tmp_path, "void f(void) {}\n")
+    with Editor({**kiln.env, "PATH": ".:" + os.environ["PATH"]}) as editor:
+        assert editor.open(path).lenses(path) and not (tmp_path / "ran").exists()
+
+
+def test_closing_a_file_ends_a_driver_that_hangs(kiln, tmp_path):
+    clang = write(tmp_path, f"#!/bin/sh\ntouch {tmp_path}/ran\nexec sleep 600\n", "clang")
+    clang.chmod(0o755)
+    path = source(tmp_path, "")
+    with Editor(kiln.env, f"--clang={clang}") as editor:
+        editor.open(path)
+        wait_for((tmp_path / "ran").exists, "the driver")
+        editor.tell("didClose", path)
+        assert editor.quit() == 0
+
+
+def test_an_error_after_a_line_directive_is_on_its_own_line(editor, tmp_path):
+    text = '#line 100 "gen.y"\nint a;\nint b = oops;\nint c;\n'
+    (error,) = editor.open(source(tmp_path, text)).diagnostics()
+    assert marked(text, error) == (2, "oops")
+
+
+def test_a_build_folder_that_has_gone_is_named(editor, tmp_path):
+    path = write(tmp_path, "", "a.c")
+    entry = {"directory": str(tmp_path / "gone"), "file": str(path), "command": "cc a.c"}
+    write(tmp_path, json.dumps([entry]), "compile_commands.json")
+    assert "gone', which is missing" in editor.open(path).diagnostics()[0]["message"]
+
+
+def test_a_frame_with_no_bound_says_so(editor, tmp_path):
+    path = source(tmp_path, "void g(char*);\nvoid f(int n) { char a[n]; g(a); }\n")
+    assert editor.open(path).lenses(path)[1].endswith("+ B, with no bound")
+
+
+def test_an_lds_kernel_has_no_warning_and_names_its_gpu(editor, tmp_path):
+    text = "kernel void k(int i) { volatile local int t[256]; t[i] = 1; }\n"
+    path = source(tmp_path, text, "k.cl", amdgpu("gfx90a"))
+    assert editor.open(path).diagnostics() == []
+    assert editor.lenses(path)[0].endswith(" · gfx90a")
 
 
 @pytest.mark.parametrize(

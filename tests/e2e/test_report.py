@@ -32,8 +32,8 @@ def browser():
 
 @pytest.fixture
 def show(kiln, browser, tmp_path):
-    def open_page(*arguments):
-        kiln("report", *arguments, "-o", tmp_path / "report.html")
+    def open_page(*arguments, cwd=None):
+        kiln("report", *arguments, "-o", tmp_path / "report.html", cwd=cwd)
         browser.get((tmp_path / "report.html").as_uri())
         return browser
 
@@ -145,7 +145,7 @@ def test_remarks_stand_under_their_lines(kiln, show, tmp_path):
     module = front_end(source, build / "a.bc", *RV64GCV, "-gline-tables-only", cwd=build)
     reply = save(kiln, module, build / "a.json", "--remarks=.*")
 
-    page = show(reply)
+    page = show(reply, cwd=tmp_path)
     (remark,) = page.find_elements(By.CSS_SELECTOR, ".remark")
     assert "vectorized loop" in remark.text and "add(int*, int)" in remark.text
     line = remark.find_element(By.XPATH, "preceding-sibling::*[1]")
@@ -153,7 +153,7 @@ def test_remarks_stand_under_their_lines(kiln, show, tmp_path):
     Select(page.find_element(By.CSS_SELECTOR, "select")).select_by_value("inline")
     assert "'two' inlined into 'add'" in page.find_element(By.CSS_SELECTOR, ".remark").text
 
-    assert "größe" not in show(reply, "--no-source").page_source
+    assert "größe" not in show(reply, "--no-source", cwd=tmp_path).page_source
     moved = source.parent.rename(tmp_path / "build" / "elsewhere")
     assert "vectorized loop" in show(reply).find_element(By.CSS_SELECTOR, ".remark").text
     (tmp_path / "root").mkdir()
@@ -184,7 +184,7 @@ def test_a_module_that_failed_is_reported(kiln, show, tmp_path):
 
 
 def test_markup_stays_text_in_the_page(show, hostile):
-    page = show(hostile)
+    page = show(hostile, cwd=hostile.parent)
     assert table(page, "functions")[0]["Function"] == SCRIPT
     assert MESSAGE in page.find_element(By.CSS_SELECTOR, ".remark").get_attribute("textContent")
     assert SCRIPT in page.find_element(By.CSS_SELECTOR, ".line.marked").text
@@ -261,3 +261,18 @@ def test_replies_are_read_as_people_save_them(kiln, kernels, tmp_path):
 
 def test_a_report_never_replaces_its_input(kiln, hostile):
     assert "is an input" in kiln("report", hostile, "-o", hostile, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "name, quoted", [("gen.y", True), ("../outside", False), ("link", False), (".git/x", False)]
+)
+def test_a_line_directive_brings_in_only_the_projects_files(kiln, tmp_path, name, quoted):
+    project = tmp_path / "project"
+    (project / ".git").mkdir(parents=True)
+    for file in ("gen.y", "../outside", ".git/x"):
+        write(project, "private words\n", file)
+    (project / "link").symlink_to("../outside")
+    source = write(project, f'#line 1 "{name}"\nkernel void k() {{}}\n', "k.cl")
+    flags = [*amdgpu("gfx90a"), "-gline-tables-only"]
+    reply = save(kiln, front_end(source, project / "k.bc", *flags, cwd=project), project / "k.json")
+    assert ("private words" in kiln("report", reply, "--format=html", cwd=project).stdout) == quoted

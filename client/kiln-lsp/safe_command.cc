@@ -1,0 +1,216 @@
+#include "client/kiln-lsp/safe_command.h"
+
+#include "client/support/files.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/StringSaver.h"
+#include "proto/common/status.h"
+
+namespace kiln::lsp {
+namespace {
+
+namespace fs = std::filesystem;
+using llvm::StringRef;
+
+constexpr StringRef kLaunchers[] = {"ccache", "sccache", "distcc", "icecc", "kiln-cc"};
+
+// The driver's flags that only ask for files, or for steps after the compile. They are left out.
+constexpr StringRef kDroppedWithValue[] = {"-o",
+                                           "-MF",
+                                           "-MT",
+                                           "-MQ",
+                                           "-MJ",
+                                           "--serialize-diagnostics",
+                                           "-serialize-diagnostics",
+                                           "-gen-cdb-fragment-path",
+                                           "-dumpdir",
+                                           "-Xlinker",
+                                           "-Xassembler",
+                                           "-B",
+                                           "-L",
+                                           "-l",
+                                           "-T"};
+constexpr StringRef kDropped[] = {"--", "-c", "-v", "-pipe", "-time"};
+constexpr StringRef kDroppedPrefixes[] = {"-M",
+                                          "-o",
+                                          "-B",
+                                          "-L",
+                                          "-l",
+                                          "-T",
+                                          "-gen-",
+                                          "-save-",
+                                          "--save-",
+                                          "-fcrash-diagnostics",
+                                          "-fproc-stat-report",
+                                          "-specs=",
+                                          "--specs=",
+                                          "--offload-arch-tool=",
+                                          "--amdgpu-arch-tool="};
+
+// What these make of a job is checked afterwards.
+constexpr StringRef kSafePrefixes[] = {"-D",
+                                       "-U",
+                                       "-I",
+                                       "-O",
+                                       "-W",
+                                       "-R",
+                                       "-Q",
+                                       "-f",
+                                       "-g",
+                                       "-i",
+                                       "-m",
+                                       "-w",
+                                       "-x",
+                                       "-no",
+                                       "--no-",
+                                       "-std",
+                                       "--std",
+                                       "-ansi",
+                                       "-pedantic",
+                                       "--pedantic",
+                                       "-pthread",
+                                       "-undef",
+                                       "-trigraphs",
+                                       "-static",
+                                       "-shared",
+                                       "-pie",
+                                       "-rdynamic",
+                                       "-rtlib=",
+                                       "--rtlib=",
+                                       "--unwindlib=",
+                                       "-cl-",
+                                       "-cuid=",
+                                       "-target",
+                                       "--target=",
+                                       "--sysroot",
+                                       "--include",
+                                       "--param",
+                                       "--gcc-",
+                                       "-resource-dir",
+                                       "-cxx-isystem",
+                                       "--offload-",
+                                       "--cuda-",
+                                       "--hip-",
+                                       "--rocm-",
+                                       "--gpu-",
+                                       "--coverage",
+                                       "-pg",
+                                       "-Xclang=",
+                                       "-Xarch_",
+                                       "-Xpreprocessor",
+                                       "--driver-mode=g"};
+// The driver itself would scan the sources, and build their modules.
+constexpr StringRef kUnsafePrefixes[] = {"-fmodules-driver"};
+
+bool StartsWithAny(StringRef word, llvm::ArrayRef<StringRef> prefixes) {
+  return llvm::any_of(prefixes, [&](StringRef prefix) { return word.starts_with(prefix); });
+}
+
+// Replaces each @file by its words, so that they are checked too.
+absl::StatusOr<Command> WithResponseFiles(Command words, const fs::path& folder) {
+  constexpr int kMaxFiles = 64;
+  int files = 0;
+  for (size_t i = 0; i < words.size();) {
+    if (!words[i].starts_with('@')) {
+      ++i;
+      continue;
+    }
+    const fs::path file = folder / words[i].substr(1);
+    if (++files > kMaxFiles) return absl::UnimplementedError("too many response files");
+    if (std::error_code error; !fs::is_regular_file(file, error))
+      return absl::UnimplementedError(words[i] + " is missing, or is not an ordinary file");
+    ASSIGN_OR_RETURN(const std::string text, ReadText(file));
+    llvm::BumpPtrAllocator allocator;
+    llvm::StringSaver saver(allocator);
+    llvm::SmallVector<const char*> tokens;
+    llvm::cl::TokenizeGNUCommandLine(text, saver, tokens);
+    words.insert(words.erase(words.begin() + i), tokens.begin(), tokens.end());
+  }
+  return words;
+}
+
+absl::Status AppendSafeFlags(const Command& flags, Command& command) {
+  for (size_t i = 0; i < flags.size(); ++i) {
+    std::string word = flags[i];
+    // clang would see only the part before it.
+    if (word.find('\0') != std::string::npos) return absl::UnimplementedError("a NUL in a flag");
+    // Joined to its flag, a value cannot be taken for one of the driver's.
+    if ((word == "-Xclang" || word == "-mllvm") && i + 1 < flags.size()) word += "=" + flags[++i];
+    if (llvm::is_contained(kDroppedWithValue, word)) {
+      ++i;
+    } else if (llvm::is_contained(kDropped, word) || StartsWithAny(word, kDroppedPrefixes)) {
+      continue;
+    } else if (!word.starts_with('-') ||
+               (StartsWithAny(word, kSafePrefixes) && !StartsWithAny(word, kUnsafePrefixes))) {
+      command.push_back(std::move(word));
+    } else {
+      return absl::UnimplementedError("flag " + word.substr(0, word.find('=')));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Leaves out of a job what would write a file, or rename one in the line tables.
+Command WithoutSideEffects(const Command& job) {
+  constexpr StringRef kWithValue[] = {"-dependency-file",   "-MT",
+                                      "-stack-usage-file",  "-serialize-diagnostic-file",
+                                      "-opt-record-file",   "-opt-record-format",
+                                      "-opt-record-passes", "-split-dwarf-file",
+                                      "-split-dwarf-output"};
+  constexpr StringRef kPrefixes[] = {"-fdebug-prefix-map=", "-Rpass", "-ftime-"};
+  Command kept;
+  for (size_t i = 0; i < job.size(); ++i) {
+    if (llvm::is_contained(kWithValue, job[i])) {
+      ++i;
+    } else if (!StartsWithAny(job[i], kPrefixes)) {
+      kept.push_back(job[i]);
+    }
+  }
+  return kept;
+}
+
+}  // namespace
+
+absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std::string& clang) {
+  auto word = entry.words.begin();
+  const auto name = [&] { return fs::path(*word).filename().string(); };
+  while (word + 1 != entry.words.end() && llvm::is_contained(kLaunchers, name())) ++word;
+
+  // A configuration file is named after the target, which the entry chooses.
+  Command command = {clang, "--no-default-config"};
+  // What the compiler's name implied.
+  const std::string compiler = name();
+  if (llvm::SmallVector<StringRef> parts;
+      llvm::Regex("^((riscv|amdgcn).*)-(gcc|cc|clang|g\\+\\+|c\\+\\+)").match(compiler, &parts)) {
+    command.push_back("--target=" + parts[1].str());
+  }
+  if (StringRef(compiler).contains("++")) command.emplace_back("--driver-mode=g++");
+  if (compiler == "hipcc") command.emplace_back("-xhip");
+
+  ASSIGN_OR_RETURN(const Command flags,
+                   WithResponseFiles(Command(word + 1, entry.words.end()), entry.folder));
+  RETURN_IF_ERROR(AppendSafeFlags(flags, command));
+  command.insert(
+      command.end(),
+      {"-c", "-w", "-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf",
+       "-gno-record-command-line", "-fdebug-compilation-dir=/", "-fno-lto", "-fno-sanitize=all",
+       "-fno-gpu-rdc", "-fuse-cuid=none", "-fno-color-diagnostics", "-fno-caret-diagnostics",
+       "-fshow-column", "-fdiagnostics-format=clang", "-fmessage-length=0",
+       "-fno-crash-diagnostics", "-Xclang=-fno-diagnostics-use-presumed-location"});
+  // For --offload-arch=native, the driver would look for this where the flags say.
+  command.emplace_back("--offload-arch-tool=" KILN_LLVM_TOOLS "/offload-arch");
+  return command;
+}
+
+std::variant<cc::SplitJob, cc::Local> SafeSplit(const Command& job, const std::string& clang,
+                                                const std::string& source) {
+  Command words = WithoutSideEffects(job);
+  if (words.empty()) return cc::Local{.reason = "no compile"};
+  words.front() = clang;
+  // So that every position names the file as the editor does.
+  words.back() = source;
+  // The words that Split has checked are run as they are.
+  return cc::Split(words, cc::LlvmOptions::kForRequestAlone);
+}
+
+}  // namespace kiln::lsp
