@@ -69,15 +69,15 @@ def test_a_large_module_streams_both_ways(farm, kiln, tmp_path):
 
 def test_a_reply_comes_whole_though_the_caller_is_slow_to_close_its_side(farm, api):
     """If the daemon ended the call first, HAProxy would drop the rest of the reply."""
-    module = (CASES / "bad-input/large-reply.ll").read_bytes()
+    module = CASES / "bad-input/large-reply.ll"
     token = (farm.folder / "read-write.token").read_text().strip()
     headers = [("authorization", f"Bearer {token}"), ("kiln-half-closes", "1")]
     trust = grpc.ssl_channel_credentials((farm.folder / "cert.pem").read_bytes())
-    size = len(farm.kiln.compile(CASES / "bad-input/large-reply.ll"))
+    expected = farm.kiln.compile(module)
     has_object = threading.Event()
 
     def requests():
-        request = {"inputs": [{"data": module}]}
+        request = {"inputs": [{"name": str(module), "data": module.read_bytes()}]}
         yield api.CompileStreamRequest(request=request)
         has_object.wait()
 
@@ -87,11 +87,11 @@ def test_a_reply_comes_whole_though_the_caller_is_slow_to_close_its_side(farm, a
         try:
             for message in api.CompilerStub(channel).CompileStream(requests(), metadata=headers):
                 reply += message.response_chunk
-                if len(reply) > size:
+                if len(reply) > len(expected):
                     has_object.set()
         finally:
             has_object.set()
-    assert len(api.CompileResponse.FromString(reply).outputs[0].data) == size
+    assert api.CompileResponse.FromString(reply).outputs[0].data == expected
 
 
 def test_a_caller_that_leaves_stops_its_job(farm):
