@@ -31,7 +31,7 @@ std::string ReasonOf(const grpc::ClientContext& context) {
 }
 
 // kilnd's own errors never look like these. A proxy ends a stream so when its daemon dies, and gRPC
-// when it is out of threads or memory.
+// when it is out of threads or memory. The texts are those of gRPC 1.51.
 bool IsLostInTransit(const grpc::Status& status) {
   const std::string& message = status.error_message();
   return status.error_code() == grpc::UNKNOWN || message.starts_with("Received RST_STREAM") ||
@@ -166,7 +166,9 @@ absl::Status Client::Connection::Explain(const Call& call, const absl::Status& s
   if (!call.unanswered) return status;
   const char* hint = "";
   if (const auto address = Address::Parse(options_.server); address.ok() && !address->IsUnix()) {
-    if (!options_.tls_ca.empty()) {
+    if (absl::StrContains(status.message(), "status: 503")) {
+      hint = "; its proxy has no daemon that is ready";
+    } else if (!options_.tls_ca.empty()) {
       if (call.CheckWanted().ok()) RETURN_IF_ERROR(DiagnoseTls(*address, options_));
     } else if (absl::StrContains(status.message(), "Socket closed") ||
                absl::StrContains(status.message(), "reset by peer")) {

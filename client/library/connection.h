@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "client/library/credentials.h"
 #include "client/library/link.h"
 #include "kiln/client.h"
 #include "proto/common/status.h"
@@ -43,7 +44,7 @@ class Client::Connection {
   // The error for a call that is not tried again.
   absl::Status Explain(const Call& call, const absl::Status& status) const;
 
-  const ClientOptions options_;
+  const ClientSettings options_;
   std::mutex mutex_;
   std::shared_ptr<const Link> link_;
 };

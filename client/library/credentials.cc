@@ -4,6 +4,7 @@
 
 #include <array>
 #include <climits>
+#include <cstring>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +16,11 @@ namespace kiln {
 namespace {
 
 absl::StatusOr<std::string> Read(const std::string& file, const char* variable) {
+  // Not quoted, since by a common mistake it is the secret itself.
+  if (access(file.c_str(), F_OK) != 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        variable, ": ", std::strerror(errno), "; give the path of a file, and not its contents"));
+  }
   absl::StatusOr<std::string> text = ReadTextFile(file);
   if (text.ok()) return text;
   return absl::InvalidArgumentError(absl::StrCat(text.status().message(), "; check ", variable));
@@ -33,20 +39,20 @@ absl::StatusOr<std::string> ReadPem(const std::string& file, const char* variabl
 
 }  // namespace
 
-ClientOptions WithEnvironment(ClientOptions options) {
-  for (const auto& [setting, variable] : {std::pair{&options.server, "KILN_SERVER"},
-                                          {&options.token_file, "KILN_TOKEN_FILE"},
-                                          {&options.tls_ca, "KILN_TLS_CA"},
-                                          {&options.tls_cert, "KILN_TLS_CERT"},
-                                          {&options.tls_key, "KILN_TLS_KEY"}}) {
-    if (setting->empty()) *setting = Environment(variable);
-  }
-  return options;
+ClientSettings WithEnvironment(ClientOptions options) {
+  return {
+      .server = options.server.empty() ? Environment("KILN_SERVER") : std::move(options.server),
+      .retry_for = options.retry_for,
+      .token_file = options.token_file.value_or(Environment("KILN_TOKEN_FILE")),
+      .tls_ca = options.tls_ca.value_or(Environment("KILN_TLS_CA")),
+      .tls_cert = options.tls_cert.value_or(Environment("KILN_TLS_CERT")),
+      .tls_key = options.tls_key.value_or(Environment("KILN_TLS_KEY")),
+      .allow_insecure = options.allow_insecure.value_or(Environment("KILN_ALLOW_INSECURE") == "1")};
 }
 
-absl::StatusOr<std::string> ReadToken(const ClientOptions& options, const Address& server) {
+absl::StatusOr<std::string> ReadToken(const ClientSettings& options, const Address& server) {
   if (options.token_file.empty()) return "";
-  if (!server.IsLocal() && options.tls_ca.empty() && Environment("KILN_ALLOW_INSECURE") != "1") {
+  if (!server.IsLocal() && options.tls_ca.empty() && !options.allow_insecure) {
     return absl::InvalidArgumentError(
         absl::StrCat("will not send a token to ", server.ToString(),
                      " without TLS; set KILN_TLS_CA, or KILN_ALLOW_INSECURE=1"));
@@ -62,7 +68,7 @@ absl::StatusOr<std::string> ReadToken(const ClientOptions& options, const Addres
       "' does not begin with a token, which is one word of printable ASCII; check KILN_TOKEN_FILE");
 }
 
-absl::StatusOr<TlsFiles> ReadTlsFiles(const ClientOptions& options) {
+absl::StatusOr<TlsFiles> ReadTlsFiles(const ClientSettings& options) {
   if (options.tls_cert.empty() != options.tls_key.empty() ||
       (options.tls_ca.empty() && !options.tls_cert.empty())) {
     return absl::InvalidArgumentError(

@@ -16,13 +16,23 @@ struct TlsFiles {
   std::string key;
 };
 
-// Takes each setting that is empty from the environment.
-ClientOptions WithEnvironment(ClientOptions options);
+// ClientOptions, with nothing left to the environment.
+struct ClientSettings {
+  std::string server;
+  std::chrono::milliseconds retry_for;
+  std::string token_file;
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  bool allow_insecure;
+};
+
+ClientSettings WithEnvironment(ClientOptions options);
 
 // "" if there is none. Fails sooner than let it cross a network unencrypted.
-absl::StatusOr<std::string> ReadToken(const ClientOptions& options, const Address& server);
+absl::StatusOr<std::string> ReadToken(const ClientSettings& options, const Address& server);
 
-absl::StatusOr<TlsFiles> ReadTlsFiles(const ClientOptions& options);
+absl::StatusOr<TlsFiles> ReadTlsFiles(const ClientSettings& options);
 
 // For the header by which a server tells this process from others with its token.
 std::string ClientName();

@@ -70,7 +70,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> UnixChannel(const Connect& connec
 }
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> TcpChannel(const Address& address,
-                                                          const ClientOptions& options) {
+                                                          const ClientSettings& options) {
   ASSIGN_OR_RETURN(const TlsFiles tls, ReadTlsFiles(options));
   return grpc::CreateCustomChannel("dns:///" + address.ToString(),
                                    tls.authorities.empty()
@@ -83,7 +83,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> TcpChannel(const Address& address
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Link>> Link::Open(const ClientOptions& options,
+absl::StatusOr<std::shared_ptr<const Link>> Link::Open(const ClientSettings& options,
                                                        bool may_start_daemon,
                                                        const KeepWaiting& keep_waiting) {
   auto link = std::make_shared<Link>();

@@ -4,7 +4,7 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
-#include "kiln/client.h"
+#include "client/library/credentials.h"
 
 namespace kiln {
 
@@ -13,7 +13,7 @@ class Link {
   // Reads the credentials afresh. An error from `keep_waiting` ends any wait for the daemon.
   // DEADLINE_EXCEEDED may also mean that a daemon has the socket, but is hung.
   static absl::StatusOr<std::shared_ptr<const Link>> Open(
-      const ClientOptions& options, bool may_start_daemon,
+      const ClientSettings& options, bool may_start_daemon,
       const std::function<absl::Status()>& keep_waiting);
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }

@@ -79,7 +79,7 @@ absl::Status Refused(const Parts&... parts) {
   return absl::UnauthenticatedError(absl::StrCat(parts...));
 }
 
-absl::Status LoadFiles(SSL_CTX* context, const ClientOptions& options) {
+absl::Status LoadFiles(SSL_CTX* context, const ClientSettings& options) {
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
   if (SSL_CTX_load_verify_file(context, options.tls_ca.c_str()) != 1)
     return Refused("'", options.tls_ca, "' holds no usable certificate; check KILN_TLS_CA");
@@ -114,7 +114,7 @@ absl::Status BlameClient(const std::string& server, const X509* cert, const std:
 
 }  // namespace
 
-absl::Status DiagnoseTls(const Address& server, const ClientOptions& options) {
+absl::Status DiagnoseTls(const Address& server, const ClientSettings& options) {
   SSL_CTX* context = SSL_CTX_new(TLS_client_method());
   SSL* ssl = nullptr;
   const absl::Cleanup free_all = [&] {

@@ -3,13 +3,13 @@
 // It sends no token and no request.
 #pragma once
 
-#include "kiln/client.h"
+#include "client/library/credentials.h"
 #include "proto/common/address.h"
 
 namespace kiln {
 
 // UNAUTHENTICATED, with the cause and a remedy, or OK if TLS is not to blame. Takes two seconds at
 // most, once the name is resolved.
-absl::Status DiagnoseTls(const Address& server, const ClientOptions& options);
+absl::Status DiagnoseTls(const Address& server, const ClientSettings& options);
 
 }  // namespace kiln

@@ -58,7 +58,7 @@ groups:
           summary: "{{ $labels.instance }} cannot write to its cache. The disk may be full."
 
       - alert: KilnOverloaded
-        expr: sum(rate(kiln_refusals_total{reason=~"queue-full|connections"}[5m])) > 0
+        expr: sum(rate(kiln_refusals_total{reason=~"queue_full|connections"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

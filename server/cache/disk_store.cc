@@ -72,15 +72,16 @@ DiskStore::DiskStore(const fs::path& folder, uint64_t max_bytes)
 
 fs::path DiskStore::PathOf(const CacheKey& key) const { return entries_ / key.substr(0, 2) / key; }
 
-absl::StatusOr<std::string> DiskStore::Find(const CacheKey& key, uint64_t max_value_bytes) {
-  return Read(key, max_value_bytes, /*counts_as_use=*/true);
+absl::StatusOr<std::string> DiskStore::Find(const CacheKey& key, uint64_t max_value_bytes,
+                                            const MayUnpack& may_unpack) {
+  return Read(key, max_value_bytes, /*counts_as_use=*/true, may_unpack);
 }
 
 absl::StatusOr<std::string> DiskStore::Read(const CacheKey& key, uint64_t max_value_bytes,
-                                            bool counts_as_use) {
+                                            bool counts_as_use, const MayUnpack& may_unpack) {
   const fs::path path = PathOf(key);
   ASSIGN_OR_RETURN(const std::string entry, ReadWholeFile(path, INT_MAX));
-  absl::StatusOr<std::string> value = DecodeEntry(key, entry, max_value_bytes);
+  absl::StatusOr<std::string> value = DecodeEntry(key, entry, max_value_bytes, may_unpack);
   if (value.ok() && counts_as_use) MarkUsed(path);
   if (absl::IsDataLoss(value.status())) Remove(key);
   return value;

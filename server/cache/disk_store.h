@@ -18,6 +18,7 @@
 #include <thread>
 
 #include "absl/status/status.h"
+#include "server/cache/entry.h"
 #include "server/cache/key.h"
 #include "server/cache/usage.h"
 
@@ -34,7 +35,8 @@ class DiskStore {
   DiskStore(const std::filesystem::path& folder, uint64_t max_bytes);
 
   // NOT_FOUND is a miss. DATA_LOSS is one too, and the damaged entry has been removed.
-  absl::StatusOr<std::string> Find(const CacheKey& key, uint64_t max_value_bytes);
+  absl::StatusOr<std::string> Find(const CacheKey& key, uint64_t max_value_bytes,
+                                   const MayUnpack& may_unpack = nullptr);
   // Readers see the whole entry or none of it, even after a crash.
   absl::Status Insert(const CacheKey& key, std::string_view value);
 
@@ -56,7 +58,7 @@ class DiskStore {
 
   std::filesystem::path PathOf(const CacheKey& key) const;
   absl::StatusOr<std::string> Read(const CacheKey& key, uint64_t max_value_bytes,
-                                   bool counts_as_use);
+                                   bool counts_as_use, const MayUnpack& may_unpack = nullptr);
   absl::Status Adjust(Usage change);
   std::vector<Listed> List() const;
   absl::Status Sweep(int64_t target_bytes);

@@ -40,7 +40,7 @@ absl::StatusOr<std::string> EncodeEntry(const CacheKey& key, std::string_view va
 }
 
 absl::StatusOr<std::string> DecodeEntry(const CacheKey& key, std::string_view entry,
-                                        uint64_t max_bytes) {
+                                        uint64_t max_bytes, const MayUnpack& may_unpack) {
   if (entry.size() < kBodyOffset || !entry.starts_with(kMagic))
     return absl::DataLossError("its header is wrong");
   const uint8_t version = entry[kMagic.size()];
@@ -52,7 +52,8 @@ absl::StatusOr<std::string> DecodeEntry(const CacheKey& key, std::string_view en
   if (version > kVersion) return absl::UnimplementedError("a later release wrote it");
   // The error values are larger than any limit.
   const uint64_t size = ZSTD_getFrameContentSize(body.data(), body.size());
-  if (size > max_bytes) return absl::OutOfRangeError("it is too large");
+  if (size > max_bytes || (may_unpack && !may_unpack(size)))
+    return absl::OutOfRangeError("it is too large");
   std::string value(size, '\0');
   if (ZSTD_decompress(value.data(), value.size(), body.data(), body.size()) != size) {
     return absl::DataLossError("it does not decompress");

@@ -8,6 +8,7 @@
 // The seed makes an entry that lands under another key as invalid as a damaged one.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -18,9 +19,13 @@ namespace kiln {
 
 absl::StatusOr<std::string> EncodeEntry(const CacheKey& key, std::string_view value);
 
+// Told the size of a value before its memory is taken, and says whether to go on.
+using MayUnpack = std::function<bool(uint64_t bytes)>;
+
 // DATA_LOSS if it is damaged. UNIMPLEMENTED if a later release wrote it, and OUT_OF_RANGE if the
-// value is over `max_bytes`: neither is of use here, but another daemon may want it.
+// value is over `max_bytes` or may not be unpacked: neither is of use here, but another daemon may
+// want it.
 absl::StatusOr<std::string> DecodeEntry(const CacheKey& key, std::string_view entry,
-                                        uint64_t max_bytes);
+                                        uint64_t max_bytes, const MayUnpack& may_unpack = nullptr);
 
 }  // namespace kiln

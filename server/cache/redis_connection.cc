@@ -6,16 +6,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 
 namespace kiln {
-namespace {
-
-// For a connect, and for each read or write that moves nothing.
-constexpr timeval kTimeout = {.tv_sec = 2, .tv_usec = 0};
-
-}  // namespace
 
 absl::StatusOr<RedisServer> RedisServer::Parse(const std::string& url) {
   if (url.starts_with("rediss://")) {
@@ -56,9 +51,12 @@ absl::Status RedisConnection::Run(std::span<const Command> commands, const OnRep
 }
 
 absl::Status RedisConnection::Open() {
-  context_.reset(redisConnectWithTimeout(server_.host.c_str(), server_.port, kTimeout));
+  // For a connect, and for each read or write that moves nothing.
+  const timeval timeout =
+      absl::ToTimeval(std::max(absl::Seconds(2), absl::FromChrono(server_.timeout)));
+  context_.reset(redisConnectWithTimeout(server_.host.c_str(), server_.port, timeout));
   if (context_ == nullptr) return absl::ResourceExhaustedError("out of memory");
-  if (context_->err != 0 || redisSetTimeout(context_.get(), kTimeout) != REDIS_OK)
+  if (context_->err != 0 || redisSetTimeout(context_.get(), timeout) != REDIS_OK)
     return Fail(absl::StatusCode::kUnavailable, context_->errstr);
   fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
 

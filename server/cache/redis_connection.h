@@ -2,6 +2,7 @@
 // block, so no request's thread makes them. For one thread at a time.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -26,6 +27,8 @@ struct RedisServer {
   int database = 0;
   std::string user;
   std::string password;
+  // How long a look-up waits.
+  std::chrono::nanoseconds timeout = std::chrono::milliseconds(400);
 };
 
 class RedisConnection {

@@ -1,6 +1,8 @@
 #include "server/cache/redis_readers.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "server/cache/signed_entry.h"
 
 namespace kiln {
@@ -9,7 +11,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr int kThreads = 8;
-constexpr std::chrono::milliseconds kPatience{400};
 constexpr std::chrono::seconds kPingInterval{1};
 constexpr uint64_t kMaxBytesOfLookUp = 256 << 20;
 
@@ -44,10 +45,11 @@ std::vector<std::string> RedisReaders::Get(const std::vector<std::string>& keys)
   has_work_.notify_one();
 
   std::unique_lock lock(look_up->mutex);
-  if (!look_up->changed.wait_for(lock, kPatience, [&] { return look_up->ended; })) {
+  if (!look_up->changed.wait_for(lock, server_.timeout, [&] { return look_up->ended; })) {
     look_up->ended = true;
     Note(absl::DeadlineExceededError(
-        absl::StrCat("a look-up took over ", kPatience.count(), " ms")));
+        absl::StrCat("a look-up took over the --shared-cache-timeout of ",
+                     absl::FormatDuration(absl::FromChrono(server_.timeout)))));
   }
   return std::move(look_up->values);
 }
@@ -94,9 +96,14 @@ void RedisReaders::Read(RedisConnection& connection, LookUp& look_up) {
 void RedisReaders::Note(const absl::Status& status) {
   if (!status.ok()) ++errors_;
   if (reachable_.exchange(status.ok()) == status.ok()) return;
-  warn_(status.ok() ? absl::StrCat("the shared cache at ", server_.name, " is back")
-                    : absl::StrCat("the shared cache at ", server_.name, " is away (",
-                                   status.message(), "); compiling without it"));
+  const bool wrong_password = absl::StartsWith(status.message(), "WRONGPASS") ||
+                              absl::StartsWith(status.message(), "NOAUTH");
+  warn_(status.ok()
+            ? absl::StrCat("the shared cache at ", server_.name, " is back")
+            : absl::StrCat(
+                  "the shared cache at ", server_.name, " is away (", status.message(),
+                  "); compiling without it",
+                  wrong_password ? "; correct --shared-cache-password-file, and restart" : ""));
 }
 
 }  // namespace kiln

@@ -44,12 +44,13 @@ CacheKeys ResultCache::KeysFor(const v1::CompileRequest& request) const {
   return kiln::KeysFor(request, capabilities_.compiler_identity(), options_.salt);
 }
 
-std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys) {
-  std::optional<v1::CompileResponse> response = FindOnDisk(keys);
+std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys,
+                                                     const MayUnpack& may_unpack) {
+  std::optional<v1::CompileResponse> response = FindOnDisk(keys, may_unpack);
   CountLookUps(kResult, kDisk, response ? 1 : 0, 1);
   if (response || shared_ == nullptr) return response;
 
-  for (const CachedValue& value : FindShared(std::array{keys.unnamed, keys.named})) {
+  for (const CachedValue& value : FindShared(std::array{keys.unnamed, keys.named}, may_unpack)) {
     if (v1::CompileResponse found; value != nullptr && found.ParseFromString(*value))
       response = std::move(found);
   }
@@ -57,9 +58,10 @@ std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys) {
   return response;
 }
 
-std::optional<v1::CompileResponse> ResultCache::FindOnDisk(const CacheKeys& keys) {
+std::optional<v1::CompileResponse> ResultCache::FindOnDisk(const CacheKeys& keys,
+                                                           const MayUnpack& may_unpack) {
   for (const CacheKey& key : {keys.unnamed, keys.named}) {
-    const absl::StatusOr<std::string> value = ReadDisk(key);
+    const absl::StatusOr<std::string> value = ReadDisk(key, may_unpack);
     if (v1::CompileResponse response; value.ok() && response.ParseFromString(*value))
       return response;
   }
@@ -204,8 +206,10 @@ CacheKey ResultCache::StoredKeyOfUnit(const CacheKey& key) const {
   return KeyOfUnit(key, capabilities_.compiler_identity(), options_.salt);
 }
 
-absl::StatusOr<std::string> ResultCache::ReadDisk(const CacheKey& key) {
-  absl::StatusOr<std::string> value = disk_.Find(key, capabilities_.limits().max_output_bytes());
+absl::StatusOr<std::string> ResultCache::ReadDisk(const CacheKey& key,
+                                                  const MayUnpack& may_unpack) {
+  absl::StatusOr<std::string> value =
+      disk_.Find(key, capabilities_.limits().max_output_bytes(), may_unpack);
   if (absl::IsDataLoss(value.status())) {
     ++damaged_;
     warn_(absl::StrCat("cache entry ", key, " is damaged (", value.status().message(),
@@ -223,8 +227,10 @@ void ResultCache::WriteDisk(const CacheKey& key, std::string_view value) {
   }
 }
 
-std::vector<CachedValue> ResultCache::FindShared(std::span<const CacheKey> keys) {
-  std::vector<CachedValue> values = shared_->Find(keys, capabilities_.limits().max_output_bytes());
+std::vector<CachedValue> ResultCache::FindShared(std::span<const CacheKey> keys,
+                                                 const MayUnpack& may_unpack) {
+  std::vector<CachedValue> values =
+      shared_->Find(keys, capabilities_.limits().max_output_bytes(), may_unpack);
   std::vector<KeyedValue> copies;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (values[i] != nullptr) copies.push_back({keys[i], values[i]});

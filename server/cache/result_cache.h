@@ -42,9 +42,11 @@ class ResultCache {
 
   CacheKeys KeysFor(const v1::CompileRequest& request) const;
 
-  std::optional<v1::CompileResponse> Find(const CacheKeys& keys);
+  std::optional<v1::CompileResponse> Find(const CacheKeys& keys,
+                                          const MayUnpack& may_unpack = nullptr);
   // A second look, for a result that this daemon may have stored since Find.
-  std::optional<v1::CompileResponse> FindOnDisk(const CacheKeys& keys);
+  std::optional<v1::CompileResponse> FindOnDisk(const CacheKeys& keys,
+                                                const MayUnpack& may_unpack = nullptr);
   // Keeps only what compiled: a crash or a limit may not happen again.
   void Insert(const CacheKeys& keys, const v1::CompileResponse& response, bool depends_on_names);
 
@@ -79,9 +81,10 @@ class ResultCache {
 
  private:
   CacheKey StoredKeyOfUnit(const CacheKey& key) const;
-  absl::StatusOr<std::string> ReadDisk(const CacheKey& key);
+  absl::StatusOr<std::string> ReadDisk(const CacheKey& key, const MayUnpack& may_unpack = nullptr);
   void WriteDisk(const CacheKey& key, std::string_view value);
-  std::vector<CachedValue> FindShared(std::span<const CacheKey> keys);
+  std::vector<CachedValue> FindShared(std::span<const CacheKey> keys,
+                                      const MayUnpack& may_unpack = nullptr);
   void RemoveMismatch(std::span<const CacheKey> stored_keys);
   void CountLookUps(Kind kind, Tier tier, uint64_t hits, uint64_t total);
 

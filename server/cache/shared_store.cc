@@ -19,8 +19,8 @@ SharedStore::SharedStore(SharedCacheOptions options, uint64_t max_backlog_bytes,
       connection_(options_.server),
       writer_(max_backlog_bytes, std::bind_front(&SharedStore::Write, this)) {}
 
-std::vector<CachedValue> SharedStore::Find(std::span<const CacheKey> keys,
-                                           uint64_t max_value_bytes) {
+std::vector<CachedValue> SharedStore::Find(std::span<const CacheKey> keys, uint64_t max_value_bytes,
+                                           const MayUnpack& may_unpack) {
   std::vector<std::string> redis_keys;
   redis_keys.reserve(keys.size());
   for (const CacheKey& key : keys) redis_keys.push_back(RedisKeyFor(key));
@@ -31,7 +31,7 @@ std::vector<CachedValue> SharedStore::Find(std::span<const CacheKey> keys,
   for (size_t i = 0; i < found.size(); ++i) {
     if (found[i].empty()) continue;
     if (const auto entry = CheckSignature(options_.secret, keys[i], found[i])) {
-      if (auto value = DecodeEntry(keys[i], *entry, max_value_bytes); value.ok())
+      if (auto value = DecodeEntry(keys[i], *entry, max_value_bytes, may_unpack); value.ok())
         values[i] = std::make_shared<const std::string>(*std::move(value));
       continue;
     }

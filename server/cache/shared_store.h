@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "kiln/v1/service.pb.h"
+#include "server/cache/entry.h"
 #include "server/cache/redis_readers.h"
 #include "server/cache/write_behind.h"
 
@@ -22,7 +23,8 @@ class SharedStore {
   SharedStore(SharedCacheOptions options, uint64_t max_backlog_bytes, Warn warn);
 
   // One value for each key, in one round trip.
-  std::vector<CachedValue> Find(std::span<const CacheKey> keys, uint64_t max_value_bytes);
+  std::vector<CachedValue> Find(std::span<const CacheKey> keys, uint64_t max_value_bytes,
+                                const MayUnpack& may_unpack = nullptr);
   // A null value removes its key.
   void Insert(std::vector<KeyedValue> entries) { writer_.Add(std::move(entries)); }
   void Flush(std::chrono::steady_clock::time_point deadline) { writer_.Flush(deadline); }

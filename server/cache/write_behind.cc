@@ -4,6 +4,7 @@ namespace kiln {
 namespace {
 
 constexpr uint64_t kBatchBytes = 512 << 10;
+constexpr std::chrono::seconds kRetryPause{1};
 
 uint64_t SizeOf(const KeyedValue& write) {
   return sizeof(write) + write.key.size() + (write.value ? write.value->size() : 0);
@@ -50,14 +51,17 @@ void WriteBehind::Run(const std::stop_token& stop) {
     const bool written = store_(batch);
     lock.lock();
     bytes_ -= batch_bytes;
-    settled_ += batch.size();
     if (!written) {
-      dropped_ += batch.size() + backlog_.size();
-      backlog_.clear();
+      backlog_.insert(backlog_.begin(), batch.begin(), batch.end());
+      dropped_ +=
+          std::erase_if(backlog_, [](const KeyedValue& write) { return write.value != nullptr; });
       bytes_ = 0;
-      settled_ = added_;
+      for (const KeyedValue& removal : backlog_) bytes_ += SizeOf(removal);
     }
+    settled_ = added_ - backlog_.size();
     progressed_.notify_all();
+    if (!written && !backlog_.empty())
+      has_work_.wait_for(lock, stop, kRetryPause, [] { return false; });
   }
 }
 

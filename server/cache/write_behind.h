@@ -18,7 +18,8 @@ namespace kiln {
 class WriteBehind {
  public:
   // Makes a batch of writes, in which a null value is a removal. False means that the store is
-  // away, and the batch and the backlog are dropped.
+  // away. The batch and the backlog are then dropped, all but the removals, which are tried again
+  // each second.
   using Store = std::function<bool(std::span<const KeyedValue>)>;
 
   WriteBehind(uint64_t max_bytes, Store store);

@@ -39,7 +39,10 @@ absl::Status Displaced() {
 
 Queue::Ticket::~Ticket() {
   const std::scoped_lock lock(queue_.mutex_);
-  if (has_place_) queue_.Vacate(*this);
+  if (has_place_) {
+    queue_.SetHasPlace(*this, false);
+    if (!started_) queue_.queued_.erase(in_queued_);
+  }
   for (const Stake& stake : stakes_) queue_.shares_.Leave(stake.member);
   queue_.NoteDeparture();
 }
@@ -106,6 +109,7 @@ absl::StatusOr<Queue::Lease> Queue::Enter(const CallerName& caller) {
     --calls_;
     --Shares::Widest(member).calls;
     shares_.Leave(member);
+    NoteDeparture();
   });
 }
 
@@ -114,17 +118,17 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
   const std::scoped_lock lock(mutex_);
   if (closed_) return Draining();
   const Stake stake = {shares_.Join(claim.caller), claim.interactive};
-  while (!HasRoom(input_bytes)) {
-    if (input_bytes > limits_.queue_bytes() || !DisplaceOneFor(stake)) {
-      shares_.Leave(stake.member);
-      return Full("with ", admitted(), " jobs and ", FormatBytes(admitted_bytes_ + held_bytes_),
+  absl::Status status = CheckMayHold(stake.member);
+  if (status.ok() && !MakeRoom(stake, input_bytes)) {
+    status = Full("with ", admitted(), " jobs and ", FormatBytes(admitted_bytes_ + held_bytes_),
                   "; try again, or raise kilnd's --queue-jobs or --queue-bytes");
-    }
   }
-  Shares::AddJobs(stake.member, 1);
-  ++admitted_[stake.interactive];
-  admitted_bytes_ += input_bytes;
+  if (!status.ok()) {
+    shares_.Leave(stake.member);
+    return status;
+  }
   std::unique_ptr<Ticket> ticket(new Ticket(*this, stake, input_bytes));
+  SetHasPlace(*ticket, true);
   ticket->in_queued_ = queued_.insert(queued_.end(), ticket.get());
   return ticket;
 }
@@ -132,22 +136,16 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
 absl::StatusOr<Queue::Lease> Queue::Hold(const CallerName& caller, uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
   const Shares::Member member = shares_.Join(caller);
-  if (held_bytes_ > limits_.queue_bytes() && Shares::Widest(member).held_bytes > 0) {
+  if (absl::Status status = CheckMayHold(member); !status.ok()) {
     shares_.Leave(member);
-    return Full("with ", FormatBytes(held_bytes_),
-                " of unread replies; read them and try again, or raise kilnd's --queue-bytes");
+    return status;
   }
-  ++holds_;
-  held_bytes_ += bytes;
-  Shares::Widest(member).held_bytes += bytes;
-  return Lease([this, member, bytes] {
-    const std::scoped_lock relock(mutex_);
-    --holds_;
-    held_bytes_ -= bytes;
-    Shares::Widest(member).held_bytes -= bytes;
-    shares_.Leave(member);
-    NoteDeparture();
-  });
+  return LendBytes(member, bytes);
+}
+
+Queue::Lease Queue::HoldAnyway(const CallerName& caller, uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  return LendBytes(shares_.Join(caller), bytes);
 }
 
 void Queue::Close() {
@@ -195,33 +193,67 @@ bool Queue::MayDisplace(const Stake& newcomer, const Ticket& ticket) const {
   return newcomer.interactive ? admitted_[1] < admitted_[0] : admitted_[1] > admitted_[0] + 2;
 }
 
-bool Queue::DisplaceOneFor(const Stake& newcomer) {
-  // The latest job of whoever has the most.
+// The latest job of whoever has the most.
+Queue::Ticket* Queue::NextLoserTo(const Stake& newcomer) const {
   Ticket* loser = nullptr;
   for (Ticket* ticket : queued_) {
-    if (MayDisplace(newcomer, *ticket) &&
+    if (ticket->has_place_ && MayDisplace(newcomer, *ticket) &&
         (loser == nullptr ||
          Shares::Excess(ticket->stakes_.front().member, loser->stakes_.front().member) >= 0)) {
       loser = ticket;
     }
   }
-  if (loser == nullptr) return false;
-  Vacate(*loser);
-  waiting_.remove_if([&](Waiter* waiter) {
-    if (&waiter->ticket != loser) return false;
+  return loser;
+}
+
+// Displaces as many jobs as it takes, or else none.
+bool Queue::MakeRoom(const Stake& newcomer, uint64_t bytes) {
+  std::vector<Ticket*> losers;
+  while (!HasRoom(bytes)) {
+    Ticket* loser = bytes > limits_.queue_bytes() ? nullptr : NextLoserTo(newcomer);
+    if (loser == nullptr) {
+      for (Ticket* spared : losers) SetHasPlace(*spared, true);
+      return false;
+    }
+    SetHasPlace(*loser, false);
+    losers.push_back(loser);
+  }
+  if (losers.empty()) return true;
+  for (const Ticket* loser : losers) queued_.erase(loser->in_queued_);
+  waiting_.remove_if([](Waiter* waiter) {
+    if (waiter->ticket.has_place_) return false;
     waiter->changed.notify_one();
     return true;
   });
   return true;
 }
 
-void Queue::Vacate(Ticket& ticket) {
+void Queue::SetHasPlace(Ticket& ticket, bool has_place) {
   const Stake& stake = ticket.stakes_.front();
-  ticket.has_place_ = false;
-  Shares::AddJobs(stake.member, -1);
-  --admitted_[stake.interactive];
-  if (!ticket.started_) queued_.erase(ticket.in_queued_);
-  admitted_bytes_ -= ticket.bytes_;
+  const int change = has_place ? 1 : -1;
+  ticket.has_place_ = has_place;
+  Shares::AddJobs(stake.member, change);
+  admitted_[stake.interactive] += change;
+  admitted_bytes_ = has_place ? admitted_bytes_ + ticket.bytes_ : admitted_bytes_ - ticket.bytes_;
+}
+
+absl::Status Queue::CheckMayHold(const Shares::Member& member) const {
+  if (held_bytes_ <= limits_.queue_bytes() || Shares::Widest(member).held_bytes == 0)
+    return absl::OkStatus();
+  return Full("with ", FormatBytes(held_bytes_),
+              " of unread replies; read them and try again, or raise kilnd's --queue-bytes");
+}
+
+// The lease takes `member` over.
+Queue::Lease Queue::LendBytes(const Shares::Member& member, uint64_t bytes) {
+  held_bytes_ += bytes;
+  Shares::Widest(member).held_bytes += bytes;
+  return Lease([this, member, bytes] {
+    const std::scoped_lock lock(mutex_);
+    held_bytes_ -= bytes;
+    Shares::Widest(member).held_bytes -= bytes;
+    shares_.Leave(member);
+  });
 }
 
 void Queue::NoteDeparture() {

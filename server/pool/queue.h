@@ -79,7 +79,7 @@ class Queue {
     const uint64_t bytes_;
     int turns_ = 0;
     bool started_ = false;
-    bool has_place_ = true;
+    bool has_place_ = false;
     // While it has its place, and has not started.
     std::list<Ticket*>::iterator in_queued_;
   };
@@ -97,22 +97,25 @@ class Queue {
   explicit Queue(v1::Limits limits) : limits_(std::move(limits)) {}
 
   // Every call enters first, even one that needs no place, such as a cache hit. That bounds the
-  // threads, and ends any idleness. UNAVAILABLE if closed, or past max_calls.
+  // threads and ends any idleness, and a drain waits for it. UNAVAILABLE if closed, or past
+  // max_calls.
   absl::StatusOr<Lease> Enter(const CallerName& caller);
   uint32_t max_calls() const;
 
   // Comes before the upload, so that the bound covers memory. UNAVAILABLE if full or closed.
   absl::StatusOr<std::unique_ptr<Ticket>> Admit(const Claim& claim, uint64_t input_bytes);
 
-  // Counts memory that is in use without a place, such as a reply. A drain waits for it.
-  // UNAVAILABLE if too much is held, and some of it by this caller.
+  // Counts memory that a call is about to use without a place, such as that of a hit. UNAVAILABLE
+  // if too much is held, and some of it by this caller. Admit then refuses that caller too.
   absl::StatusOr<Lease> Hold(const CallerName& caller, uint64_t bytes);
+  // Counts memory that is in use already, such as a reply: to refuse it would only waste the work.
+  Lease HoldAnyway(const CallerName& caller, uint64_t bytes);
 
   // Admits nothing more.
   void Close();
   // Closes the queue if it has been empty for `duration`, and says whether it did.
   bool CloseIfIdleFor(Clock::duration duration);
-  // Says whether the last job left within `timeout`.
+  // Says whether the last call ended within `timeout`.
   bool AwaitEmpty(Clock::duration timeout);
 
   Load load() const;
@@ -131,11 +134,14 @@ class Queue {
   // These need the lock.
   uint32_t places() const { return limits_.workers() + limits_.queue_jobs(); }
   uint32_t admitted() const { return admitted_[0] + admitted_[1]; }
-  bool IsEmpty() const { return admitted() == 0 && holds_ == 0; }
+  bool IsEmpty() const { return admitted() == 0 && calls_ == 0; }
   bool HasRoom(uint64_t bytes) const;
   bool MayDisplace(const Stake& newcomer, const Ticket& ticket) const;
-  bool DisplaceOneFor(const Stake& newcomer);
-  void Vacate(Ticket& ticket);
+  Ticket* NextLoserTo(const Stake& newcomer) const;
+  bool MakeRoom(const Stake& newcomer, uint64_t bytes);
+  void SetHasPlace(Ticket& ticket, bool has_place);
+  absl::Status CheckMayHold(const Shares::Member& member) const;
+  Lease LendBytes(const Shares::Member& member, uint64_t bytes);
   void NoteDeparture();
   void HandOutTurns();
   uint64_t ExpectedMemory(const Ticket& ticket) const;
@@ -151,7 +157,6 @@ class Queue {
   std::array<uint32_t, 2> admitted_ = {};
   uint32_t running_ = 0;
   uint32_t calls_ = 0;
-  uint32_t holds_ = 0;
   uint64_t admitted_bytes_ = 0;
   uint64_t held_bytes_ = 0;
   uint64_t reserved_memory_ = 0;

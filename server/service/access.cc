@@ -3,6 +3,7 @@
 #include <grpc/grpc_security_constants.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <random>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "proto/common/wire.h"
+#include "server/service/log.h"
 
 namespace kiln {
 namespace {
@@ -75,6 +77,34 @@ absl::Status CheckExposure(const Address& address, const AccessOptions& options)
       "will not listen on ", address.ToString(),
       ": without TLS and authentication, TCP is for loopback alone; give --tls-cert and --tls-key "
       "with --token-file or --tls-client-ca, or say --allow-insecure"));
+}
+
+std::string DescribeAccess(const AccessOptions& options) {
+  return absl::StrCat(options.certificates != nullptr ? "TLS" : "no TLS",
+                      options.tls.client_ca.empty() ? "" : ", client certificates",
+                      options.tokens != nullptr ? ", tokens" : ", no tokens");
+}
+
+CredentialsWatch::CredentialsWatch(const AccessOptions& options) {
+  if (options.tokens != nullptr || options.certificates != nullptr)
+    thread_ = std::jthread([this, options](const std::stop_token& stop) { Run(stop, options); });
+}
+
+void CredentialsWatch::Run(const std::stop_token& stop, const AccessOptions& options) {
+  constexpr std::chrono::milliseconds kInterval{400};
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any stopped;
+  std::array<absl::Status, 2> faults;
+  const auto note = [](absl::Status& last, const absl::Status& status) {
+    if (std::exchange(last, status) != status && !status.ok())
+      LogWarning(std::string(status.message()));
+  };
+  while (!stopped.wait_for(lock, stop, kInterval, [&] { return stop.stop_requested(); })) {
+    if (options.tokens != nullptr) note(faults[0], options.tokens->Reload());
+    if (options.certificates != nullptr) note(faults[1], options.certificates->Reload());
+    stale_ = !faults[0].ok() || !faults[1].ok();
+  }
 }
 
 Access::Access(const Address& address, const AccessOptions& options)

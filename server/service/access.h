@@ -4,6 +4,8 @@
 
 #include <grpcpp/server_context.h>
 
+#include <thread>
+
 #include "proto/common/address.h"
 #include "server/service/origin.h"
 #include "server/service/tls.h"
@@ -13,6 +15,8 @@ namespace kiln {
 
 struct AccessOptions {
   TlsOptions tls;
+  // Null without TLS.
+  std::shared_ptr<Certificates> certificates;
   // Null if calls need no token.
   std::shared_ptr<Tokens> tokens;
   bool allow_insecure = false;
@@ -20,6 +24,25 @@ struct AccessOptions {
 
 // Refuses to offer `address` to other machines unprotected, unless the options say so outright.
 absl::Status CheckExposure(const Address& address, const AccessOptions& options);
+
+// For the log, as in "TLS, tokens".
+std::string DescribeAccess(const AccessOptions& options);
+
+// Takes up changes to the files of tokens and certificates, on a thread of its own, and logs each
+// new fault in them.
+class CredentialsWatch {
+ public:
+  explicit CredentialsWatch(const AccessOptions& options);
+
+  // Whether a file is wrong or unreadable, so that what is in force is not what it says.
+  bool stale() const { return stale_; }
+
+ private:
+  void Run(const std::stop_token& stop, const AccessOptions& options);
+
+  std::atomic<bool> stale_ = false;
+  std::jthread thread_;
+};
 
 class Access {
  public:

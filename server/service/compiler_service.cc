@@ -48,9 +48,8 @@ grpc::Status CompilerService::Serve(Exchange& exchange) {
         dispatcher_.Compile(*request, origin, std::bind_front(&Exchange::ReceiveUpload, &exchange),
                             {.patience = std::bind_front(&Exchange::CheckCallerWaits, &exchange),
                              .on_phase = std::bind_front(&Exchange::SendPhase, &exchange)}));
-    // Until the caller has it, the reply counts against the queue, and a drain waits for it.
-    ASSIGN_OR_RETURN(Queue::Lease hold, queue_.Hold(origin.caller, response.ByteSizeLong()));
-    leases.push_back(std::move(hold));
+    // Until the caller has it, the reply counts against the queue.
+    leases.push_back(queue_.HoldAnyway(origin.caller, response.ByteSizeLong()));
     return response;
   };
   absl::StatusOr<v1::CompileResponse> result = answer();

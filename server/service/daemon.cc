@@ -34,6 +34,16 @@ bool AwaitStopSignal(milliseconds timeout) {
   return sigtimedwait(&signals, nullptr, &limit) > 0;
 }
 
+// Reflection checks no token, and each of its streams holds a thread for as long as its caller
+// likes. To link its plugin is to register it.
+class WithoutReflection final : public grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments*) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
+    std::erase_if(*plugins,
+                  [](const auto& plugin) { return plugin->name() == "proto_server_reflection"; });
+  }
+};
+
 std::unique_ptr<ResultCache> OpenCache(const CacheOptions& options,
                                        const v1::Capabilities& capabilities) {
   if (options.folder.empty()) return nullptr;
@@ -49,6 +59,7 @@ Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<
       cache_(OpenCache(options.cache, pool_->capabilities())),
       queue_(options.limits),
       access_(options.address, options.access),
+      credentials_watch_(options.access),
       log_(metrics_),
       dispatcher_(*pool_, queue_, cache_.get()),
       compiler_service_(access_, dispatcher_, queue_, log_, options.stall_timeout),
@@ -82,8 +93,10 @@ absl::Status Daemon::Listen() {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  acceptor_ = std::make_unique<Acceptor>(builder, ServerCredentialsFor(options_.access.tls),
-                                         options_.limits.max_connections(), metrics_);
+  if (options_.access.tokens != nullptr) builder.SetOption(std::make_unique<WithoutReflection>());
+  acceptor_ =
+      std::make_unique<Acceptor>(builder, ServerCredentialsFor(options_.access.certificates),
+                                 options_.limits.max_connections(), metrics_);
   builder.RegisterService(&compiler_service_).RegisterService(&admin_service_);
   builder.SetMaxReceiveMessageSize(static_cast<int>(options_.limits.max_message_bytes()));
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -121,7 +134,8 @@ absl::Status Daemon::StartMonitor() {
 
 void Daemon::Serve() {
   LogInfo(absl::StrCat("listening on ", address().ToString(), " with ", options_.limits.workers(),
-                       " workers, as ", pool_->capabilities().compiler_identity()));
+                       " workers, as ", pool_->capabilities().compiler_identity(), " (",
+                       DescribeAccess(options_.access), ")"));
   const char* reason = AwaitReasonToStop();
   StopAdmitting();
   LogInfo(absl::StrCat("draining: ", reason));
@@ -139,6 +153,8 @@ void Daemon::Serve() {
   server_->Shutdown(std::chrono::system_clock::now() +
                     (drained ? kTimeToSendReplies : milliseconds{}));
   FlushCache(drained ? kTimeToFlush : std::chrono::seconds(1));
+  // A successor may want its port as soon as it reads the next line.
+  monitor_.reset();
   LogInfo("stopped");
 }
 
@@ -166,6 +182,7 @@ void Daemon::FlushCache(std::chrono::nanoseconds timeout) {
 std::string Daemon::RenderMetrics() {
   Readings readings;
   readings.AddDaemon(*pool_, queue_.load(), acceptor_->CountConnections());
+  readings.AddCredentials(credentials_watch_.stale(), options_.access.certificates.get());
   if (cache_ != nullptr) readings.AddCache(*cache_);
   readings.AddProcess(start_time_);
   return metrics_.Render(readings.families());
@@ -174,6 +191,10 @@ std::string Daemon::RenderMetrics() {
 // A full queue is not a reason: under load, every daemon of a farm would drop out together.
 std::string Daemon::WhyNotReady() const {
   if (queue_.load().closed) return "draining";
+  if (const auto& certificates = options_.access.certificates;
+      certificates != nullptr && certificates->expiry() < std::chrono::system_clock::now()) {
+    return "the certificate has expired";
+  }
   return pool_->health().can_fork ? "" : "no worker can be started";
 }
 

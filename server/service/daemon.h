@@ -63,6 +63,7 @@ class Daemon {
   std::unique_ptr<ResultCache> cache_;
   Queue queue_;
   const Access access_;
+  const CredentialsWatch credentials_watch_;
   Metrics metrics_;
   JobLog log_;
   Dispatcher dispatcher_;

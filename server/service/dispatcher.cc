@@ -56,12 +56,12 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Answer(const Call& call) {
 
 absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& call) {
   const CacheKeys keys = cache_->KeysFor(call.request);
-  std::optional<v1::CompileResponse> cached = cache_->Find(keys);
+  ASSIGN_OR_RETURN(std::optional<v1::CompileResponse> cached, FindCached(call, keys));
   const bool may_write = call.origin.may_write();
   if (cached) {
     if (may_write && cache_->ShouldVerify())
       return CompileAndCompare(call, keys, *std::move(cached));
-    RETURN_IF_ERROR(call.upload({}, call.request, nullptr));
+    RETURN_IF_ERROR(call.upload({}, call.request, absl::OkStatus));
     cached->set_cache_hit(true);
     return *std::move(cached);
   }
@@ -73,6 +73,23 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& c
   return std::move(result->response);
 }
 
+// A hit counts against the queue before it is unpacked, since many calls may want one large result.
+absl::StatusOr<std::optional<v1::CompileResponse>> Dispatcher::FindCached(const Call& call,
+                                                                          const CacheKeys& keys) {
+  std::optional<Queue::Lease> hold;
+  absl::Status refusal;
+  std::optional<v1::CompileResponse> cached = cache_->Find(keys, [&](uint64_t bytes) {
+    hold.reset();
+    // Once as bytes, and once parsed.
+    absl::StatusOr<Queue::Lease> lease = queue_.Hold(call.origin.caller, 2 * bytes);
+    refusal = lease.status();
+    if (lease.ok()) hold.emplace(*std::move(lease));
+    return refusal.ok();
+  });
+  if (!cached) RETURN_IF_ERROR(refusal);
+  return cached;
+}
+
 // A follower needs neither a place nor an upload.
 absl::StatusOr<std::optional<JobResult>> Dispatcher::FollowIdentical(const Call& call,
                                                                      const CacheKeys& keys) {
@@ -80,7 +97,7 @@ absl::StatusOr<std::optional<JobResult>> Dispatcher::FollowIdentical(const Call&
                    queue_.Hold(call.origin.caller, call.request.SpaceUsedLong()));
   ASSIGN_OR_RETURN(std::optional<JobResult> result,
                    flights_.Follow({keys, call.claim, call.caller.patience}));
-  if (result) RETURN_IF_ERROR(call.upload({}, call.request, nullptr));
+  if (result) RETURN_IF_ERROR(call.upload({}, call.request, absl::OkStatus));
   return result;
 }
 
@@ -114,8 +131,8 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& ca
   v1::Diagnostic& warning = *fresh.response.add_diagnostics();
   warning.set_severity(v1::Diagnostic::WARNING);
   warning.set_message(
-      "the cache's result differed from this fresh one; clear the cache, and please report the "
-      "module");
+      "the cache's result differed from this fresh one; change kilnd's --cache-salt, and please "
+      "report the module");
   return std::move(fresh.response);
 }
 

@@ -14,9 +14,10 @@
 
 namespace kiln {
 
-// Fills in the bytes of the listed inputs. Called once for each job, even if none is needed. An error
-// from `has_place` ends the upload.
-using Uploader = std::function<absl::Status(const std::vector<int>& missing, v1::CompileRequest&, const Patience& has_place)>;
+// Fills in the bytes of the listed inputs. Called once for each job, even if none is needed. An
+// error from `has_place` ends the upload.
+using Uploader = std::function<absl::Status(const std::vector<int>& missing, v1::CompileRequest&,
+                                            const Patience& has_place)>;
 
 class Dispatcher {
  public:
@@ -44,6 +45,8 @@ class Dispatcher {
   absl::StatusOr<v1::CompileResponse> Answer(const Call& call);
   absl::Status CheckIdentity(const v1::CompileRequest& request) const;
   absl::StatusOr<v1::CompileResponse> AnswerThroughCache(const Call& call);
+  absl::StatusOr<std::optional<v1::CompileResponse>> FindCached(const Call& call,
+                                                                const CacheKeys& keys);
   absl::StatusOr<std::optional<JobResult>> FollowIdentical(const Call& call, const CacheKeys& keys);
   absl::StatusOr<JobResult> CompileAndStore(const Call& call, const CacheKeys& keys);
   absl::StatusOr<v1::CompileResponse> CompileAndCompare(const Call& call, const CacheKeys& keys,

@@ -1,6 +1,9 @@
 #include "server/service/flags.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -10,8 +13,7 @@
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/service/config_file.h"
-#include "server/service/resources.h"
-#include "server/service/secrets.h"
+#include "server/service/settings.h"
 
 namespace kiln {
 namespace {
@@ -19,39 +21,12 @@ namespace {
 using std::chrono::nanoseconds;
 
 constexpr int kUsageError = 2;
-constexpr uint64_t kMiB = 1 << 20;
+constexpr char kFile[] = "FILE";
+constexpr char kEmptyPath[] = "the path is empty; name a file, or leave the setting out";
 constexpr uint64_t kGiB = 1 << 30;
 // A Protobuf message holds under 2 GiB.
 constexpr uint64_t kLargestTransfer = kGiB;
 constexpr uint64_t kLargestMemory = kGiB << 16;
-constexpr uint64_t kMaxMessageBytes = 16 * kMiB;
-
-// The settings that do not go into DaemonOptions as they are given. A zero is worked out from the
-// machine.
-struct Given {
-  std::string config;
-  bool check = false;
-  std::string listen;
-  std::string metrics_listen;
-  std::string log_format = "text";
-  std::string token_file;
-
-  uint32_t workers = 0;
-  uint64_t memory = 0;
-  uint64_t job_memory = 0;
-  nanoseconds job_timeout = std::chrono::minutes(10);
-  uint64_t max_input = 256 * kMiB;
-  uint64_t max_output = 256 * kMiB;
-  uint32_t queue_jobs = 512;
-  uint64_t queue_bytes = 0;
-  uint32_t max_connections = 4096;
-
-  std::string cache_folder = UserCacheFolder();
-  bool no_cache = false;
-  std::string shared_cache;
-  std::string shared_cache_key_file;
-  std::string shared_cache_password_file;
-};
 
 // Each setting can also come from the environment, which is how a private daemon gets it.
 CLI::Option* FromEnvironment(CLI::Option* option) {
@@ -62,6 +37,26 @@ CLI::Option* FromEnvironment(CLI::Option* option) {
 CLI::Option* AddText(CLI::App& app, const std::string& name, std::string& text, const char* type,
                      const std::string& help) {
   return FromEnvironment(app.add_option(name, text, help))->type_name(type);
+}
+
+// An unset shell variable must not turn a guard off. No error quotes the value, which by a common
+// mistake is the secret itself.
+void AddFile(CLI::App& app, const std::string& name, std::string& path, const std::string& help) {
+  AddText(app, name, path, kFile, help)->check([](const std::string& given) -> std::string {
+    if (given.empty()) return kEmptyPath;
+    if (access(given.c_str(), F_OK) == 0) return "";
+    return absl::StrCat(std::strerror(errno), "; give the path of a file, and not its contents");
+  });
+}
+
+// CLI11 takes an empty variable for one that is not set.
+absl::Status CheckFileVariables(const CLI::App& app) {
+  for (const CLI::Option* option : app.get_options()) {
+    const char* value = std::getenv(option->get_envname().c_str());
+    if (option->get_type_name() == kFile && option->empty() && value != nullptr && *value == '\0')
+      return absl::InvalidArgumentError(absl::StrCat(option->get_envname(), ": ", kEmptyPath));
+  }
+  return absl::OkStatus();
 }
 
 void AddCount(CLI::App& app, const std::string& name, uint32_t& count, int least, int most,
@@ -94,12 +89,11 @@ void AddDuration(CLI::App& app, const std::string& name, nanoseconds& duration,
       ->default_str(absl::FormatDuration(absl::FromChrono(duration)));
 }
 
-void AddGeneralFlags(CLI::App& app, Given& given, DaemonFlags& flags) {
+void AddGeneralFlags(CLI::App& app, GivenSettings& given, DaemonFlags& flags) {
   DaemonOptions& options = flags.daemon;
   AddText(app, "--listen", given.listen, "ADDRESS",
           "unix:PATH or HOST:PORT, where port 0 picks one; required");
-  app.add_option("--config", given.config, "Settings, as lines such as: workers = 8")
-      ->type_name("FILE");
+  AddFile(app, "--config", given.config, "Settings, as lines such as: workers = 8");
   app.add_flag("--check", given.check, "Check the settings and their files, and exit");
   AddText(app, "--metrics-listen", given.metrics_listen, "HOST:PORT",
           "Serve /metrics, /healthz and /readyz over HTTP");
@@ -113,7 +107,7 @@ void AddGeneralFlags(CLI::App& app, Given& given, DaemonFlags& flags) {
   app.add_flag("--private", flags.is_private)->group("");
 }
 
-void AddLimitFlags(CLI::App& app, Given& given, DaemonOptions& options) {
+void AddLimitFlags(CLI::App& app, GivenSettings& given, DaemonOptions& options) {
   app.option_defaults()->group("Limits");
   AddCount(app, "--workers", given.workers, 1, 4096,
            "Jobs that run at once; by default, the usable cores");
@@ -128,25 +122,25 @@ void AddLimitFlags(CLI::App& app, Given& given, DaemonOptions& options) {
   AddSize(app, "--max-output", given.max_output, kLargestTransfer, "A reply, up to 1 GiB");
   AddCount(app, "--queue-jobs", given.queue_jobs, 0, 65536, "Jobs that may wait for a worker");
   AddSize(app, "--queue-bytes", given.queue_bytes, kLargestMemory,
-          "Requests and unsent replies; by default 1 GiB, or 1/8 of --memory");
+          "Requests and unsent replies; by default 1/8 of --memory, from --max-input to 1 GiB");
   AddCount(app, "--max-connections", given.max_connections, 1, 1 << 20, "From clients, at once");
   AddDuration(app, "--stall-timeout", options.stall_timeout,
               "Cancel a call that takes this long to send or read 1 MiB");
 }
 
-void AddAccessFlags(CLI::App& app, Given& given, AccessOptions& access) {
+void AddAccessFlags(CLI::App& app, GivenSettings& given, AccessOptions& access) {
   app.option_defaults()->group("Access");
-  AddText(app, "--tls-cert", access.tls.cert, "FILE", "The daemon's certificate, in PEM");
-  AddText(app, "--tls-key", access.tls.key, "FILE", "That certificate's key");
-  AddText(app, "--tls-client-ca", access.tls.client_ca, "FILE",
+  AddFile(app, "--tls-cert", access.tls.cert, "The daemon's certificate, in PEM");
+  AddFile(app, "--tls-key", access.tls.key, "That certificate's key");
+  AddFile(app, "--tls-client-ca", access.tls.client_ca,
           "Accept only clients with a certificate from these authorities");
-  AddText(app, "--token-file", given.token_file, "FILE",
+  AddFile(app, "--token-file", given.token_file,
           "Accept only these tokens: TOKEN [read-only|read-write|admin [NAME]]");
   FromEnvironment(app.add_flag("--allow-insecure", access.allow_insecure,
                                "Listen beyond loopback without TLS and authentication"));
 }
 
-void AddCacheFlags(CLI::App& app, Given& given, CacheOptions& cache) {
+void AddCacheFlags(CLI::App& app, GivenSettings& given, CacheOptions& cache) {
   app.option_defaults()->group("Cache");
   AddText(app, "--cache-dir", given.cache_folder, "DIR",
           "Where results are kept; the default is ~/.cache/kiln");
@@ -163,10 +157,11 @@ void AddCacheFlags(CLI::App& app, Given& given, CacheOptions& cache) {
   FromEnvironment(app.add_flag("--no-cache", given.no_cache, "Keep no results"));
   AddText(app, "--shared-cache", given.shared_cache, "URL",
           "A farm's Redis or Valkey: redis://[USER@]HOST[:PORT][/DB]");
-  AddText(app, "--shared-cache-key-file", given.shared_cache_key_file, "FILE",
+  AddFile(app, "--shared-cache-key-file", given.shared_cache_key_file,
           "A secret of 32 bytes or more, which signs its entries");
-  AddText(app, "--shared-cache-password-file", given.shared_cache_password_file, "FILE",
-          "Its password");
+  AddFile(app, "--shared-cache-password-file", given.shared_cache_password_file, "Its password");
+  AddDuration(app, "--shared-cache-timeout", given.shared_cache_timeout,
+              "How long a look-up waits for it");
 }
 
 // After the command line and the environment, for the settings that they left alone.
@@ -174,11 +169,13 @@ absl::Status ApplyConfigFile(CLI::App& app, const std::string& file) {
   ASSIGN_OR_RETURN(const std::vector<Setting> settings, ReadConfigFile(file));
   for (const auto& [name, value, place] : settings) {
     CLI::Option* option = app.get_option_no_throw("--" + name);
-    if (option == nullptr || option->get_envname().empty()) {
+    if (option == nullptr || option->get_envname().empty() || name == "config") {
       return absl::InvalidArgumentError(absl::StrCat(
           place, ": '", name, "' is not a setting; use a flag's name from `kilnd --help`"));
     }
     if (!option->empty()) continue;
+    if (value.starts_with("~/"))
+      return absl::InvalidArgumentError(place + ": only a shell knows ~; write the whole path");
     try {
       option->add_result(value)->run_callback();
     } catch (const CLI::ParseError& error) {
@@ -188,106 +185,21 @@ absl::Status ApplyConfigFile(CLI::App& app, const std::string& file) {
   return absl::OkStatus();
 }
 
-absl::Status ForFlag(const char* flag, const absl::Status& status) {
-  return status.ok() ? status
-                     : absl::InvalidArgumentError(absl::StrCat(flag, ": ", status.message()));
-}
-
-absl::Status SettleLimits(const Given& given, DaemonOptions& options) {
-  if (given.job_timeout.count() == 0 || options.stall_timeout.count() == 0)
-    return absl::InvalidArgumentError("--job-timeout and --stall-timeout must be more than 0");
-  constexpr uint64_t kMemoryForWorker = 512 * kMiB;
-  const auto given_or = [](uint64_t value, uint64_t usual) { return value > 0 ? value : usual; };
-  const Resources usable = UsableResources();
-  const uint64_t memory = given_or(given.memory, usable.memory_bytes);
-  v1::Limits& limits = options.limits;
-  limits.set_memory_bytes(memory);
-  limits.set_workers(
-      given_or(given.workers, std::clamp<uint64_t>(memory / kMemoryForWorker, 1, usable.cores)));
-  limits.set_job_timeout_seconds(std::chrono::duration<double>(given.job_timeout).count());
-  limits.set_job_memory_bytes(given_or(given.job_memory, std::min(4 * kGiB, memory / 4 * 3)));
-  limits.set_max_input_bytes(given.max_input);
-  limits.set_max_output_bytes(given.max_output);
-  limits.set_max_message_bytes(kMaxMessageBytes);
-  limits.set_queue_jobs(given.queue_jobs);
-  limits.set_queue_bytes(given_or(given.queue_bytes, std::min(kGiB, memory / 8)));
-  limits.set_max_connections(given.max_connections);
-  options.cache.max_memory_bytes =
-      given_or(options.cache.max_memory_bytes, std::min(256 * kMiB, memory / 16));
-  return absl::OkStatus();
-}
-
-absl::Status SettleAddresses(const Given& given, DaemonOptions& options) {
-  if (given.listen.empty())
-    return absl::InvalidArgumentError("--listen is required; give unix:PATH or HOST:PORT");
-  const absl::StatusOr<Address> address = Address::Parse(given.listen);
-  RETURN_IF_ERROR(ForFlag("--listen", address.status()));
-  options.address = *address;
-  if (given.metrics_listen.empty()) return absl::OkStatus();
-  const absl::StatusOr<Address> metrics = Address::Parse(given.metrics_listen);
-  if (!metrics.ok() || metrics->IsUnix())
-    return absl::InvalidArgumentError("--metrics-listen: write HOST:PORT");
-  options.metrics_address = *metrics;
-  return absl::OkStatus();
-}
-
-absl::Status SettleAccess(const Given& given, const Address& address, AccessOptions& access) {
-  const TlsOptions& tls = access.tls;
-  if (tls.cert.empty() != tls.key.empty() || (tls.cert.empty() && !tls.client_ca.empty()))
-    return absl::InvalidArgumentError("TLS needs both --tls-cert and --tls-key");
-  RETURN_IF_ERROR(CheckTlsFiles(tls));
-  if (!given.token_file.empty()) {
-    ASSIGN_OR_RETURN(access.tokens, Tokens::Load(given.token_file));
-  }
-  return CheckExposure(address, access);
-}
-
-absl::Status SettleCache(const Given& given, CacheOptions& cache) {
-  if (!given.no_cache && !given.cache_folder.empty())
-    cache.folder = std::filesystem::absolute(given.cache_folder);
-  if (given.shared_cache.empty()) return absl::OkStatus();
-
-  const absl::StatusOr<RedisServer> server = RedisServer::Parse(given.shared_cache);
-  RETURN_IF_ERROR(ForFlag("--shared-cache", server.status()));
-  if (cache.folder.empty()) {
-    return absl::InvalidArgumentError(
-        "--shared-cache needs a cache on disk too; give --cache-dir, and not --no-cache");
-  }
-  if (given.shared_cache_key_file.empty()) {
-    return absl::InvalidArgumentError(
-        "--shared-cache needs --shared-cache-key-file, to sign its entries; make one with "
-        "`openssl rand -hex 32`, and give the same to every daemon");
-  }
-  if (!server->user.empty() && given.shared_cache_password_file.empty()) {
-    return absl::InvalidArgumentError(
-        "--shared-cache names a user; give its password in --shared-cache-password-file");
-  }
-  SharedCacheOptions& shared = cache.shared.emplace();
-  shared.server = *server;
-  ASSIGN_OR_RETURN(shared.secret, ReadSigningKey(given.shared_cache_key_file));
-  if (!given.shared_cache_password_file.empty()) {
-    ASSIGN_OR_RETURN(shared.server.password, ReadPassword(given.shared_cache_password_file));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Settle(CLI::App& app, const Given& given, DaemonFlags& flags) {
+absl::Status Complete(CLI::App& app, const GivenSettings& given, DaemonFlags& flags) {
+  RETURN_IF_ERROR(CheckFileVariables(app));
   if (!given.config.empty()) RETURN_IF_ERROR(ApplyConfigFile(app, given.config));
   DaemonOptions& options = flags.daemon;
   flags.log_format = given.log_format == "json" ? LogFormat::kJson : LogFormat::kText;
   if (flags.is_private && app.count("--idle-exit") == 0)
     options.idle_exit = std::chrono::minutes(10);
-  options.worker = std::filesystem::read_symlink("/proc/self/exe").replace_filename("kiln-worker");
-  RETURN_IF_ERROR(SettleLimits(given, options));
-  RETURN_IF_ERROR(SettleAddresses(given, options));
-  RETURN_IF_ERROR(SettleAccess(given, options.address, options.access));
-  return SettleCache(given, options.cache);
+  RETURN_IF_ERROR(Settle(given, options));
+  return given.check ? CheckFitToStart(options) : absl::OkStatus();
 }
 
 }  // namespace
 
 std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
-  Given given;
+  GivenSettings given;
   DaemonFlags flags;
   DaemonOptions& options = flags.daemon;
   options.drain_timeout = std::chrono::minutes(10);
@@ -309,7 +221,7 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
 
-  if (const absl::Status status = Settle(app, given, flags); !status.ok()) {
+  if (const absl::Status status = Complete(app, given, flags); !status.ok()) {
     std::cerr << "kilnd: " << status.message() << '\n';
     return kUsageError;
   }

@@ -3,21 +3,25 @@
 #include <prometheus/text_serializer.h>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/str_replace.h"
 #include "proto/common/wire.h"
 
 namespace kiln {
 namespace {
 
 constexpr char kUnauthenticated[] = "unauthenticated";
-constexpr char kPermissionDenied[] = "permission-denied";
+constexpr char kPermissionDenied[] = "permission_denied";
 constexpr char kConnections[] = "connections";
+
+// A trailer's words have hyphens, and a label's have underscores.
+std::string LabelValue(const std::string& word) { return absl::StrReplaceAll(word, {{"-", "_"}}); }
 
 // The series exist from the start, since a rate cannot see a new series' first step.
 prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry, const char* name,
                                                   const char* help, const char* label,
                                                   std::initializer_list<const char*> values) {
   auto& family = prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-  for (const char* value : values) family.Add({{label, value}});
+  for (const char* value : values) family.Add({{label, LabelValue(value)}});
   return family;
 }
 
@@ -56,7 +60,7 @@ void Metrics::CountRefusal(const absl::Status& status) {
   std::string reason(status.GetPayload(wire::kReasonTrailer).value_or(absl::Cord()));
   if (absl::IsUnauthenticated(status)) reason = kUnauthenticated;
   if (absl::IsPermissionDenied(status)) reason = kPermissionDenied;
-  if (!reason.empty()) refusals_.Add({{"reason", reason}}).Increment();
+  if (!reason.empty()) refusals_.Add({{"reason", LabelValue(reason)}}).Increment();
 }
 
 void Metrics::CountRefusedConnection() { refusals_.Add({{"reason", kConnections}}).Increment(); }

@@ -32,8 +32,9 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const Address& address, 
   // With "+", an IPv6 wildcard takes IPv4 too.
   const std::string ports =
       address.host == "[::]" ? absl::StrCat("+", address.port) : address.ToString();
-  const char* options[] = {"listening_ports",    ports.c_str(), "num_threads", "8",
-                           "request_timeout_ms", "2000",        nullptr};
+  // A silent peer holds a thread until the timeout, and a probe must not wait behind a few.
+  const char* options[] = {"listening_ports",    ports.c_str(), "num_threads", "32",
+                           "request_timeout_ms", "500",         nullptr};
   monitor->server_ = mg_start(&callbacks, monitor.get(), options);
   mg_server_port bound = {};
   if (monitor->server_ == nullptr || mg_get_server_ports(monitor->server_, 1, &bound) != 1) {

@@ -49,6 +49,14 @@ void Readings::AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t con
   Add("kiln_connections_limit", "The bound on kiln_connections.", limits.max_connections());
 }
 
+void Readings::AddCredentials(bool stale, const Certificates* certificates) {
+  Add("kiln_credentials_stale", "1 while a file of tokens or certificates is wrong or unreadable.",
+      stale);
+  if (certificates == nullptr) return;
+  Add("kiln_certificate_expiry_timestamp_seconds", "Of the daemon's own, since the Unix epoch.",
+      std::chrono::duration<double>(certificates->expiry().time_since_epoch()).count());
+}
+
 void Readings::AddCache(const ResultCache& cache) {
   const v1::CacheStats stats = cache.Stats();
   for (const bool hit : {true, false}) {

@@ -10,12 +10,15 @@
 #include "server/cache/result_cache.h"
 #include "server/pool/pool.h"
 #include "server/pool/queue.h"
+#include "server/service/tls.h"
 
 namespace kiln {
 
 class Readings {
  public:
   void AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t connections);
+  // `certificates` may be null.
+  void AddCredentials(bool stale, const Certificates* certificates);
   void AddCache(const ResultCache& cache);
   void AddProcess(std::chrono::system_clock::time_point started);
 

@@ -29,6 +29,7 @@ absl::StatusOr<std::string> ReadSigningKey(const std::filesystem::path& file) {
 absl::StatusOr<std::string> ReadPassword(const std::filesystem::path& file) {
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
   std::string password = text.substr(0, text.find('\n'));
+  absl::StripAsciiWhitespace(&password);
   if (!password.empty()) return password;
   return absl::InvalidArgumentError(file.string() + " has no password on its first line; add one");
 }

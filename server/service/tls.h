@@ -3,10 +3,14 @@
 
 #include <grpcpp/security/server_credentials.h>
 
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <memory>
+#include <mutex>
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace kiln {
 
@@ -17,10 +21,35 @@ struct TlsOptions {
   std::string client_ca;
 };
 
-// gRPC would start with files that are wrong, and then fail every handshake.
-absl::Status CheckTlsFiles(const TlsOptions& options);
+// The last good contents of those files. Thread-safe, but Reload is for one thread.
+class Certificates {
+ public:
+  // The certificate, the key and the authorities.
+  using Texts = std::array<std::string, 3>;
 
-// They take up changed files within a second, and keep the last good ones meanwhile.
-std::shared_ptr<grpc::ServerCredentials> ServerCredentialsFor(const TlsOptions& options);
+  // gRPC would start with files that are wrong, and then fail every handshake.
+  static absl::StatusOr<std::unique_ptr<Certificates>> Load(TlsOptions options);
+
+  // Takes up files that have changed, or returns what is wrong with them.
+  absl::Status Reload();
+
+  Texts texts() const;
+  // Of the daemon's own certificate.
+  std::chrono::system_clock::time_point expiry() const { return expiry_; }
+
+ private:
+  explicit Certificates(TlsOptions options) : options_(std::move(options)) {}
+  // Says whether they had changed.
+  absl::StatusOr<bool> Read();
+
+  const TlsOptions options_;
+  mutable std::mutex mutex_;
+  Texts texts_;
+  std::atomic<std::chrono::system_clock::time_point> expiry_;
+};
+
+// Each handshake uses the certificates as they are then. With null, there is no TLS.
+std::shared_ptr<grpc::ServerCredentials> ServerCredentialsFor(
+    std::shared_ptr<const Certificates> certificates);
 
 }  // namespace kiln

@@ -1,7 +1,11 @@
 #include "server/service/tokens.h"
 
-#include <algorithm>
+#include <re2/re2.h>
 
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "proto/common/digest.h"
@@ -19,29 +23,45 @@ std::optional<Role> ParseRole(const std::string& word) {
   return std::nullopt;
 }
 
-absl::StatusOr<std::map<std::string, Tokens::Holder>> Parse(const std::string& text,
-                                                            const std::string& file) {
-  std::map<std::string, Tokens::Holder> holders;
+// The right lines. `fault` gets the first thing that is wrong.
+Tokens::Holders Parse(const std::string& text, const std::string& file, absl::Status& fault) {
+  // These keep a role, a name or a whole line with commas from passing for a token, and a token
+  // from being logged as a name.
+  const RE2 token_form(R"([\w.~+/=-]{16,})");
+  constexpr size_t kMaxNameBytes = 31;
+
+  Tokens::Holders holders;
+  std::set<std::string> seen;
   for (const Line& line : ContentLines(text)) {
-    const auto wrong = [&](const char* why) {
-      return absl::InvalidArgumentError(absl::StrCat(file, ":", line.number, ": ", why));
-    };
     std::vector<std::string> words =
         absl::StrSplit(line.text, absl::ByAnyChar(" \t"), absl::SkipEmpty());
     words.erase(std::ranges::find_if(words, [](const auto& word) { return word[0] == '#'; }),
                 words.end());
+    const std::string hash = DigestOf(words[0]).hash();
+    const auto wrong = [&](const char* why) {
+      fault.Update(absl::InvalidArgumentError(absl::StrCat(file, ":", line.number, ": ", why)));
+      holders.erase(hash);
+    };
     const std::optional<Role> role = words.size() > 1 ? ParseRole(words[1]) : Role::kReadWrite;
-    if (!role || words.size() > 3)
-      return wrong("write TOKEN, then read-only, read-write or admin, then a name of one word");
-    if (!IsAsciiWord(words[0]))
-      return wrong("a token must be printable ASCII; make one with `openssl rand -hex 32`");
-    const std::string name = words.size() > 2 ? words[2] : absl::StrCat("token-", line.number);
-    if (!holders.try_emplace(DigestOf(words[0]).hash(), Tokens::Holder{name, *role}).second)
-      return wrong("this token is on an earlier line too; keep one");
+    const std::string name =
+        words.size() > 2 ? words[2] : "token-" + absl::BytesToHexString(hash.substr(0, 4));
+    if (!seen.insert(hash).second) {
+      wrong("this token is on an earlier line too; keep one");
+    } else if (!role || words.size() > 3) {
+      wrong("write TOKEN, then read-only, read-write or admin, then a name of one word");
+    } else if (!RE2::FullMatch(words[0], token_form)) {
+      wrong(
+          "a line must begin with a token of 16 or more letters, digits or ._~+/=-; make one with "
+          "`openssl rand -hex 32`");
+    } else if (name.size() > kMaxNameBytes) {
+      wrong("a name must be under 32 bytes; the token goes first, and the name last");
+    } else {
+      holders[hash] = {name, *role};
+    }
   }
   if (holders.empty()) {
-    return absl::InvalidArgumentError(file +
-                                      " holds no token; make one with `openssl rand -hex 32`");
+    fault.Update(
+        absl::InvalidArgumentError(file + " holds no token; make one with `openssl rand -hex 32`"));
   }
   return holders;
 }
@@ -50,31 +70,42 @@ absl::StatusOr<std::map<std::string, Tokens::Holder>> Parse(const std::string& t
 
 absl::StatusOr<std::unique_ptr<Tokens>> Tokens::Load(const std::filesystem::path& file) {
   std::unique_ptr<Tokens> tokens(new Tokens(std::filesystem::absolute(file)));
-  RETURN_IF_ERROR(tokens->Read());
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+  tokens->Use(text);
+  RETURN_IF_ERROR(tokens->first_fault_);
   return tokens;
 }
 
-std::optional<Tokens::Holder> Tokens::Find(std::string_view token) {
+absl::Status Tokens::Reload() {
+  // To open a pipe again would block.
+  if (std::error_code error; is_fifo(file_, error)) return absl::OkStatus();
+  const absl::StatusOr<std::string> text = ReadTextFile(file_);
+  if (!text.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("keeping the tokens from before: ", text.status().message()));
+  }
+  if (std::exchange(last_seen_, *text) == *text && *text != in_use_) {
+    Use(*text);
+    LogInfo(absl::StrCat("reloaded the tokens, and accepting ", holders_.size()));
+  }
+  if (first_fault_.ok()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("accepting only the tokens on right lines: ", first_fault_.message()));
+}
+
+std::optional<Tokens::Holder> Tokens::Find(std::string_view token) const {
   const std::string hash = DigestOf(token).hash();
   const std::scoped_lock lock(mutex_);
-  if (Clock::now() - last_read_ > std::chrono::seconds(1)) {
-    last_read_ = Clock::now();
-    // To open a pipe again would block.
-    std::error_code error;
-    const absl::Status status = is_fifo(file_, error) ? absl::OkStatus() : Read();
-    if (std::exchange(last_status_, status) != status && !status.ok())
-      LogWarning(absl::StrCat("keeping the tokens from before: ", status.message()));
-  }
   const auto found = holders_.find(hash);
   return found == holders_.end() ? std::nullopt : std::optional(found->second);
 }
 
-absl::Status Tokens::Read() {
-  ASSIGN_OR_RETURN(std::string text, ReadTextFile(file_));
-  if (text == text_) return absl::OkStatus();
-  ASSIGN_OR_RETURN(holders_, Parse(text, file_));
-  text_ = std::move(text);
-  return absl::OkStatus();
+void Tokens::Use(const std::string& text) {
+  last_seen_ = in_use_ = text;
+  first_fault_ = absl::OkStatus();
+  Holders holders = Parse(text, file_, first_fault_);
+  const std::scoped_lock lock(mutex_);
+  holders_ = std::move(holders);
 }
 
 }  // namespace kiln

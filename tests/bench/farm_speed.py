@@ -41,7 +41,9 @@ def tiers():
     """Hits on a tiny file from disk and from Redis, one caller at a time."""
     with tempfile.TemporaryDirectory() as name, Redis() as redis:
         folder = Path(name)
-        authority, token = Authority(folder), write(folder, "bench admin", "token")
+        authority, token = Authority(folder), write(
+            folder, "a-token-for-the-benchmark admin", "token"
+        )
         cert, key = authority.issue("server")
         guards = ["--tls-cert", cert, "--tls-key", key, "--token-file", token]
         with Daemon(METRICS, *redis.flags) as plain, Daemon(

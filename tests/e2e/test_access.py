@@ -1,23 +1,26 @@
 """Tokens, certificates and rights."""
 
 import contextlib
+import hashlib
 import subprocess
+import time
 
 import grpc
 import pytest
 
 from support.daemon import Daemon
-from support.farm import Authority, Redis, client, free_port
+from support.farm import Authority, Redis, client, fetch, free_port, metrics
 from support.launcher import counts
 from support.modules import SMALL, large_module, numbered, write
 from support.tools import BIN, CASES, RV64GCV, Kiln, run, wait_for
 
 TOKENS = """# Who may compile.
-s3cret-plain
-s3cret-fork read-only forks  # Pull requests.
-s3cret-root admin operator
+s3cret-0123456789-plain
+s3cret-0123456789-fork read-only forks  # Pull requests.
+s3cret-0123456789-root admin operator
 """
 LOOPBACK = "127.0.0.1:0"
+METRICS = f"--metrics-listen={LOOPBACK}"
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +62,7 @@ def mutual(tls, authority):
 
 
 def holder(daemon, name, **variables):
-    token_file = write(daemon.folder, f"s3cret-{name}\n", name)
+    token_file = write(daemon.folder, f"s3cret-0123456789-{name}\n", name)
     return client(daemon, KILN_TOKEN_FILE=token_file, **variables)
 
 
@@ -80,7 +83,8 @@ def test_every_program_compiles_with_tls_and_a_token(guarded, authority, kiln, t
     link = ["-flto=thin", "-fuse-ld=lld", f"-fthinlto-distributor={BIN}/kiln-dtlto"]
     run(*clang, *link, source, "-o", tmp_path / "a", env=user.env)
     assert counts(user)["served"] == 2
-    wait_for(lambda: guarded.log().count('caller="token-2"') >= 4, "the log")
+    name = "token-" + hashlib.sha256(b"s3cret-0123456789-plain").hexdigest()[:8]
+    wait_for(lambda: guarded.log().count(f'caller="{name}"') >= 4, "the log")
     assert "s3cret" not in guarded.log()
 
 
@@ -90,6 +94,7 @@ def test_a_missing_or_wrong_token_is_refused(guarded, authority, tmp_path):
         assert "needs a token; set KILN_TOKEN_FILE" in refusal(client(guarded, **trust), module)
         for wrong in ("wrong", "plai", "plain2"):
             assert "does not know the token" in refusal(holder(guarded, wrong, **trust), module)
+    wait_for(lambda: guarded.log().count("does not know the token") >= 6, "the log")
     assert "s3cret" not in guarded.log()
 
 
@@ -102,6 +107,11 @@ def test_every_call_but_health_needs_a_token(api, guarded, authority):
                     channel.unary_unary(f"/{service.full_name}/{method.name}")(b"")
                 assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED, method.name
         assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+        # Reflection would give a thread to anyone.
+        ask = channel.stream_stream(
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+        )
+        assert ask(iter([])).code() == grpc.StatusCode.UNIMPLEMENTED
 
 
 def test_an_oversized_request_is_refused(api, guarded, authority, tmp_path):
@@ -109,7 +119,7 @@ def test_an_oversized_request_is_refused(api, guarded, authority, tmp_path):
     request = api.CompileRequest(inputs=[{"data": bytes(17 << 20)}])
     with grpc.secure_channel(guarded.address, credentials) as channel:
         compiler = api.CompilerStub(channel)
-        token = [("authorization", "Bearer s3cret-plain")]
+        token = [("authorization", "Bearer s3cret-0123456789-plain")]
         opening = iter([api.CompileStreamRequest(request=request)])
         for error in (
             compiler.Compile.future(request, metadata=token).exception(),
@@ -168,19 +178,80 @@ def test_nobody_shares_a_read_only_callers_compile(tokens, modules):
 
 
 def test_tokens_change_without_a_restart(tmp_path):
-    file = write(tmp_path, "s3cret-old\n", "tokens")
+    file = write(tmp_path, "s3cret-0123456789-old\n", "tokens")
     with Daemon("--token-file", file) as daemon:
 
         def accepts(name):
             return holder(daemon, name)("status", status=None).returncode == 0
 
         # As Notepad saves it. In its simplest form the same file serves the client.
-        file.write_bytes(b"\xef\xbb\xbfs3cret-new \r\n\r\n")
+        file.write_bytes(b"\xef\xbb\xbfs3cret-0123456789-new \r\n\r\n")
         wait_for(lambda: accepts("new"), "the new token")
         assert not accepts("old") and client(daemon, KILN_TOKEN_FILE=file).status()
-        file.write_text("s3cret-next s3cret-typo\n")
-        wait_for(lambda: accepts("new") and "keeping the tokens" in daemon.log(), "the warning")
-        assert not accepts("next") and "s3cret" not in daemon.log()
+        assert "s3cret" not in daemon.log()
+
+
+def test_no_mistake_in_the_file_undoes_a_revocation(tmp_path):
+    file = write(tmp_path, TOKENS, "tokens")
+    with Daemon("--token-file", file, METRICS) as daemon:
+
+        def accepted_after(text, logged):
+            before = len(daemon.log())
+            if text is None:
+                file.unlink()
+            else:
+                write(tmp_path, text, "next").replace(file)
+            # With no call to prompt it.
+            wait_for(lambda: logged in daemon.log()[before:], logged)
+            names = ("plain", "fork", "root")
+            return [n for n in names if holder(daemon, n)("status", status=None).returncode == 0]
+
+        typo = "s3cret-0123456789-fork read-only two words\ns3cret-0123456789-root admin\n"
+        assert accepted_after(typo, "tokens:1: write TOKEN") == ["root"]
+        assert metrics(daemon)["kiln_credentials_stale"] == 1
+        assert accepted_after(None, "keeping the tokens") == ["root"]
+        assert accepted_after("", "holds no token") == []
+        assert len(accepted_after(TOKENS, "reloaded the tokens, and accepting 3")) == 3
+        wait_for(lambda: metrics(daemon)["kiln_credentials_stale"] == 0, "the gauge")
+        assert "s3cret" not in daemon.log()
+
+
+@pytest.mark.parametrize(
+    "name",
+    "config token-file tls-cert tls-key tls-client-ca "
+    "shared-cache-key-file shared-cache-password-file".split(),
+)
+def test_an_empty_path_or_a_secret_in_its_place_is_refused(tmp_path, name):
+    check = [BIN / "kilnd", "--check", "--listen", LOOPBACK]
+    variable = "KILND_" + name.upper().replace("-", "_")
+    for value, says in [("", "the path is empty"), ("s3cret/+=", "not its contents")]:
+        ways = [([f"--{name}", value], {}), ([], {variable: value})]
+        if name != "config":
+            ways.append((["--config", write(tmp_path, f'{name} = "{value}"', "conf")], {}))
+        for flags, variables in ways:
+            message = run(*check, *flags, env={**Kiln().env, **variables}, status=2).stderr
+            assert says in message and "s3cret" not in message
+
+
+def test_the_environment_can_name_the_configuration(tokens, tmp_path):
+    config = write(tmp_path, f'token-file = "{tokens[1]}"', "conf")
+    with Daemon(prefix=["env", f"KILND_CONFIG={config}"]) as daemon:
+        assert "needs a token" in refusal(daemon.kiln) and "(no TLS, tokens)" in daemon.log()
+
+
+def test_a_certificate_that_expires_under_a_daemon_is_seen(authority):
+    cert, key = authority.issue("brief", seconds=8)
+    with Daemon("--tls-cert", cert, "--tls-key", key, METRICS, listen=LOOPBACK) as daemon:
+
+        def left():
+            return metrics(daemon)["kiln_certificate_expiry_timestamp_seconds"] - time.time()
+
+        assert left() <= 8
+        wait_for(lambda: "has expired" in daemon.log(), "the warning")
+        assert fetch(daemon, "/readyz") == (503, "the certificate has expired\n")
+        authority.issue("brief")
+        wait_for(lambda: fetch(daemon, "/readyz")[0] == 200, "the renewal")
+        assert left() > 24 * 3600
 
 
 def test_a_token_does_not_leave_the_machine_in_the_clear(tokens):
@@ -280,6 +351,10 @@ def test_a_clients_wrong_file_is_named(guarded, tmp_path, variable, text, says):
     assert says in message and variable in message
 
 
+def test_a_token_in_place_of_its_path_is_not_quoted(guarded):
+    assert "not its contents" in refusal(client(guarded, KILN_TOKEN_FILE="s3cret/+="))
+
+
 def test_beyond_loopback_takes_tls_and_authentication_or_a_flag(tls, tokens, authority):
     check = [BIN / "kilnd", "--check", "--listen=0.0.0.0:0"]
     certificates = ["--tls-client-ca", authority.cert]
@@ -304,7 +379,11 @@ def test_a_daemons_wrong_file_is_named(authority, tls, tmp_path):
             (["--token-file=absent"], "", "No such file"),
             (["--token-file=file"], "# None yet.", "holds no token"),
             (["--token-file=file"], "\nadmin s3cret", "file:2: write TOKEN, then"),
-            (["--token-file=file"], "s3cret\ns3cret admin", "on an earlier line"),
+            (["--token-file=file"], TOKENS + TOKENS, "on an earlier line"),
+            (["--token-file=file"], " read-only", "a token of 16 or more"),
+            (["--token-file=file"], "s3cret-15-bytes", "a token of 16 or more"),
+            (["--token-file=file"], "s3cret-0123456789,read-only", "a token of 16 or more"),
+            (["--token-file=file"], "the-nightly-builds admin " + "s3cret" * 6, "the name last"),
         ]:
             write(tmp_path, text, "file")
             message = run(BIN / "kilnd", "--check", "--listen", LOOPBACK, *flags, status=2).stderr

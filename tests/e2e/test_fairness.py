@@ -33,7 +33,7 @@ class Line:
 
     def send(self, name, data, token="none", **fields):
         """The first letter of the name is the user's."""
-        headers = {"authorization": f"Bearer {token}", "kiln-client": name[0]}
+        headers = {"authorization": f"Bearer {token:-<16}", "kiln-client": name[0]}
         return self.compiler.Compile.future(
             self.api.CompileRequest(inputs=[{"name": name, "data": data}], **fields),
             metadata=[*headers.items(), ("x-request-id", name)],
@@ -70,7 +70,7 @@ def test_interactive_jobs_go_first_and_users_take_turns(api):
 
 
 def test_a_token_gains_nothing_by_claiming_to_be_many_users(api, tmp_path):
-    tokens = write(tmp_path, "many\none\nblocker\n", "tokens")
+    tokens = write(tmp_path, "".join(f"{t:-<16}\n" for t in ("many", "one", "blocker")), "tokens")
     with Daemon("--workers=1", "--no-cache", "--token-file", tokens) as daemon:
         daemon.kiln = client(daemon, KILN_TOKEN_FILE=tokens)
         line = Line(api, daemon, token="blocker")
@@ -229,6 +229,33 @@ def test_an_unread_reply_is_counted_and_then_dropped(api):
         wait_for(lambda: metrics(daemon)["kiln_queue_bytes"] == 0, "the reply to be dropped")
         unread.cancel()
         outgoing.put(None)
+
+
+def test_a_hit_is_refused_before_it_is_unpacked_and_a_drain_waits_for_its_reader(api):
+    flags = ["--queue-bytes=1MiB", "--stall-timeout=1h", "--metrics-listen=127.0.0.1:0"]
+    request = api.CompileRequest(
+        inputs=[{"data": (CASES / "bad-input/large-reply.ll").read_bytes()}]
+    )
+    options = [("grpc.http2.bdp_probe", 0), ("grpc.max_receive_message_length", -1)]
+    with Daemon(*flags) as daemon, grpc.insecure_channel(daemon.address, options) as channel:
+        outgoing = queue.Queue()
+        outgoing.put(request.SerializeToString())
+        unread = channel.stream_stream("/kiln.v1.Compiler/Compile")(iter(outgoing.get, None))
+        wait_for(lambda: metrics(daemon)["kiln_queue_bytes"] > 5 << 20, "the reply")
+        error = api.CompilerStub(channel).Compile.future(request).exception()
+        assert "unread replies" in error.details()
+        assert metrics(daemon)['kiln_cache_answers_total{result="hit"}'] == 0
+        daemon.process.terminate()
+        wait_for(lambda: "draining" in daemon.log(), "the drain")
+        assert len(next(unread)) > 5 << 20
+        outgoing.put(None)
+        assert daemon.process.wait(60) == 0
+
+
+def test_by_default_the_queue_has_room_for_the_largest_input():
+    with Daemon("--memory=512MiB") as daemon:
+        limits = daemon.kiln.status()["limits"]
+    assert limits["queueBytes"] == limits["maxInputBytes"]
 
 
 def test_a_huge_message_is_dropped_before_it_fills_the_memory():

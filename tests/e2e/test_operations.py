@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import socket
 from pathlib import Path
 
 import grpc
@@ -45,6 +47,8 @@ def test_metrics_count_outcomes_tiers_and_times():
 
     names = {re.sub(r"(_bucket|_count|_sum)?(\{.*)?$", "", series) for series in figures}
     manual = (ROOT / "docs/daemon.md").read_text()
+    # test_access.py has the one that takes TLS.
+    names.add("kiln_certificate_expiry_timestamp_seconds")
     assert names == set(re.findall(r"`((?:kiln|process)_\w+)", manual))
 
 
@@ -130,6 +134,7 @@ no-cache = false
         ("listen = unix:t", ":2: listen is set twice"),
         ("allow-insecure = perhaps", ":2: "),
         ("config = other", "'config' is not a setting"),
+        ("cache-dir = ~/kiln", ":2: only a shell knows ~"),
     ],
 )
 def test_a_wrong_line_is_named(tmp_path, text, says):
@@ -143,3 +148,33 @@ def test_a_switch_that_is_off_is_off(tmp_path, word):
     run(BIN / "kilnd", "--check", "--config", config, status=2)
     env = Kiln(KILND_ALLOW_INSECURE=word).env
     run(BIN / "kilnd", "--check", "--listen=0.0.0.0:0", env=env, status=2)
+
+
+@pytest.mark.parametrize(
+    "flags, says",
+    [
+        ("--listen=127.0.0.1:7420 --metrics-listen=0.0.0.0:7420", "has the port of --listen"),
+        ("--listen=unix:absent/s", "there is no folder"),
+        ("--listen=unix:s --memory=8", "give a unit"),
+        ("--listen=unix:s --job-memory=2", "--job-memory is 2 bytes"),
+        ("--listen=unix:s --cache-size=10", "--cache-size is 10 bytes"),
+        ("--listen=unix:s --cache-dir=file/cache", "is not a folder"),
+        ("--listen=unix:s --shared-cache-key-file=file", "give --shared-cache"),
+    ],
+)
+def test_a_check_fails_for_a_daemon_that_would_be_of_no_use(tmp_path, flags, says):
+    write(tmp_path, "k" * 32, "file")
+    assert says in run(BIN / "kilnd", "--check", *flags.split(), cwd=tmp_path, status=2).stderr
+
+
+def test_a_check_looks_for_the_worker(tmp_path):
+    alone = shutil.copy(BIN / "kilnd", tmp_path)
+    assert "kiln-worker" in run(alone, "--check", "--listen=127.0.0.1:0", status=2).stderr
+
+
+def test_the_metrics_port_is_free_once_the_log_says_stopped():
+    with Daemon(METRICS) as daemon:
+        port = int(re.search(r"serving metrics on .*:(\d+)", daemon.log())[1])
+        daemon.process.terminate()
+        wait_for(lambda: "stopped" in daemon.log(), "the stop")
+        socket.create_server(("127.0.0.1", port)).close()

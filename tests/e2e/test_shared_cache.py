@@ -62,7 +62,7 @@ def test_an_edit_on_another_daemon_reuses_a_trusted_callers_units(redis, tmp_pat
         text = "".join(f"define i32 @f{i}() {{\n ret i32 {value}\n}}\n" for i, value in bodies)
         return write(tmp_path, RISCV + text)
 
-    tokens = write(tmp_path, f"s3cret {role}", "tokens")
+    tokens = write(tmp_path, f"s3cret-of-16-bytes {role}", "tokens")
     with Daemon(*redis.flags, "--token-file", tokens) as first:
         client(first, KILN_TOKEN_FILE=tokens).compile(version(7), "--incremental")
         first.process.terminate()
@@ -124,7 +124,8 @@ def test_a_forged_entry_is_refused_and_replaced(redis, tmp_path, forgery):
 )
 def test_only_the_same_key_hits(redis, tmp_path, saved, same):
     (tmp_path / "key").write_bytes(saved(redis.key_file.read_bytes()))
-    with Daemon(*redis.flags) as first, Daemon(*redis.flags[:-1], tmp_path / "key") as second:
+    other = [redis.flags[-1], *redis.hasty_flags[:-1]]
+    with Daemon(*redis.flags) as first, Daemon(*other, tmp_path / "key") as second:
         store(first, SMALL)
         assert hits(second, SMALL) == same
         assert shared_stats(second)["rejectedEntries"] == (not same)
@@ -145,7 +146,7 @@ def test_jobs_go_on_while_redis_is_down_stalled_and_killed(redis, kiln, tmp_path
         store(daemon, module)
 
     redis.kill()
-    with Daemon(*redis.flags) as daemon:
+    with Daemon(*redis.hasty_flags) as daemon:
         goes_on_without(daemon)
         assert "Connection refused" in daemon.log()
         redis.start()
@@ -182,7 +183,7 @@ def test_a_server_that_is_not_redis_is_only_away(redis, kiln, answer):
 
         threading.Thread(target=serve, daemon=True).start()
         url = f"redis://127.0.0.1:{server.getsockname()[1]}"
-        with Daemon("--shared-cache", url, *redis.flags[2:]) as daemon:
+        with Daemon("--shared-cache", url, *redis.hasty_flags[2:]) as daemon:
             assert daemon.kiln.compile(SMALL) == kiln.compile(SMALL)
             assert not shared_stats(daemon)["reachable"]
         server.shutdown(socket.SHUT_RDWR)
@@ -216,7 +217,7 @@ def test_a_password_opens_redis_and_stays_out_of_the_log(tmp_path, user):
     with Redis(*settings) as redis:
         flags = ["--shared-cache", f"redis://{user}127.0.0.1:{redis.port}/3", *redis.flags[2:]]
         flags += ["--shared-cache-password-file", tmp_path / "password"]
-        (tmp_path / "password").write_bytes(b"s3cret#1\r\n")
+        (tmp_path / "password").write_bytes(b"s3cret#1 \r\n")
         with Daemon(*flags) as daemon:
             store(daemon, SMALL)
             daemon.kiln("cache", "clear")
@@ -225,7 +226,7 @@ def test_a_password_opens_redis_and_stays_out_of_the_log(tmp_path, user):
         with Daemon(*flags) as daemon:
             assert not hits(daemon, SMALL)
             wait_for(lambda: "WRONGPASS" in daemon.log(), "the warning")
-            assert "s3cret" not in daemon.log()
+            assert "--shared-cache-password-file" in daemon.log() and "s3cret" not in daemon.log()
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ FAULTS = {
     "KilnSharedCacheDown": {"kiln_shared_cache_up": FLAT},
     "KilnSharedCacheDropsWrites": {"kiln_shared_cache_dropped_writes_total": RISING},
     "KilnCacheWritesFail": {"kiln_cache_failed_writes_total": RISING},
-    "KilnOverloaded": {'kiln_refusals_total{reason="queue-full"}': RISING},
+    "KilnOverloaded": {'kiln_refusals_total{reason="queue_full"}': RISING},
     "KilnInteractiveJobsWait": {
         'kiln_queue_wait_seconds_bucket{priority="interactive",le="1"}': FLAT
     },

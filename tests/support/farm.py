@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import tempfile
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -18,7 +19,8 @@ def free_port():
 
 
 class Redis:
-    """`flags` are for a daemon that is to use it."""
+    """`flags` are for a daemon that is to use it, however busy the machine. `hasty_flags` keep
+    the usual timeout."""
 
     def __init__(self, *settings):
         self._folder = tempfile.TemporaryDirectory(prefix="redis-")
@@ -27,7 +29,8 @@ class Redis:
         self.url = f"redis://127.0.0.1:{self.port}"
         self.key_file = self.folder / "key"
         self.key_file.write_text(run("openssl", "rand", "-hex", "32").stdout)
-        self.flags = ["--shared-cache", self.url, "--shared-cache-key-file", self.key_file]
+        self.hasty_flags = ["--shared-cache", self.url, "--shared-cache-key-file", self.key_file]
+        self.flags = [*self.hasty_flags, "--shared-cache-timeout=30s"]
         self._settings = settings
         self.start()
 
@@ -76,15 +79,31 @@ class Authority:
         outputs = ["-out", self.cert, "-keyout", self._key]
         run("openssl", "req", "-x509", *self.NEW_KEY, "-subj", f"/CN={name}", *outputs)
 
-    def issue(self, name, expired=False, hosts="DNS:localhost,IP:127.0.0.1"):
+    def issue(self, name, expired=False, hosts="DNS:localhost,IP:127.0.0.1", seconds=None):
         """The files of a new certificate and its key."""
         cert, key = (Path(f"{self._stem}-{name}.{kind}") for kind in ("pem", "key"))
         subject = ["-subj", f"/CN={name}", "-addext", f"subjectAltName={hosts}"]
         request = run("openssl", "req", *self.NEW_KEY, *subject, "-keyout", key).stdout
+        if seconds is not None:
+            self._sign_briefly(request, cert, seconds)
+            return cert, key
         signer = ["-CA", self.cert, "-CAkey", self._key, "-copy_extensions", "copy"]
         days = ["-days", -1 if expired else 2]
         run("openssl", "x509", "-req", *signer, *days, "-out", cert, input=request)
         return cert, key
+
+    def _sign_briefly(self, request, cert, seconds):
+        # Only `openssl ca` takes a time of less than a day.
+        end = time.strftime("%y%m%d%H%M%SZ", time.gmtime(time.time() + seconds))
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "index").touch()
+            Path(folder, "request").write_text(request)
+            Path(folder, "conf").write_text(
+                "[ca]\ndatabase=index\nserial=serial\npolicy=any\n[any]\ncommonName=supplied\n"
+            )
+            how = "-batch -config conf -name ca -in request -outdir . -md sha256 -create_serial"
+            files = ["-cert", self.cert, "-keyfile", self._key, "-out", cert]
+            run("openssl", "ca", *how.split(), *files, "-enddate", end, cwd=folder)
 
 
 def client(daemon, **variables):

@@ -45,6 +45,16 @@ TEST(ClientTest, AsynchronousCallsOutliveTheirClientAndAgree) {
   for (auto& call : calls) EXPECT_EQ(ObjectOf(call.get()), expected);
 }
 
+TEST(ClientTest, AnEmptyOptionOverridesTheEnvironment) {
+  setenv("KILN_TOKEN_FILE", "/absent", /*replace=*/1);
+  const Client inheriting;
+  const Client overriding({.token_file = ""});
+  unsetenv("KILN_TOKEN_FILE");
+  EXPECT_THAT(std::string(inheriting.GetCapabilities().status().message()),
+              HasSubstr("KILN_TOKEN_FILE"));
+  EXPECT_TRUE(overriding.GetCapabilities().ok());
+}
+
 TEST(ClientTest, SendsLargeInputsInChunksWhateverTheirOrder) {
   v1::CompileRequest request;
   v1::Input& library = *request.add_inputs();

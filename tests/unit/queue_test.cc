@@ -199,9 +199,42 @@ TEST(QueueTest, OneCallerCannotTakeEveryCallOrHoldAllMemory) {
   leases.push_back(queue.Hold({"a"}, 101).value());
   EXPECT_EQ(Reason(queue.Hold({"a"}, 1).status()), wire::kQueueFull);
   EXPECT_TRUE(queue.Hold({"b"}, 1).ok());
+  // New work is refused, and never work that is done.
+  EXPECT_EQ(Reason(queue.Admit(ClaimOf("a"), 1).status()), wire::kQueueFull);
+  leases.push_back(queue.HoldAnyway({"a"}, 1));
+  EXPECT_EQ(queue.load().bytes, 102);
   EXPECT_FALSE(queue.AwaitEmpty({}));
   leases.clear();
   EXPECT_TRUE(queue.AwaitEmpty({}) && queue.Enter({"a"}).ok() && queue.Hold({"a"}, 1).ok());
+}
+
+TEST(QueueTest, DisplacesNobodyUnlessThatMakesRoom) {
+  for (const char* newcomer : {"b", "b!"}) {
+    Queue queue(LimitsOf(1, 10, 1000));
+    const auto running = queue.Admit(ClaimOf("a"), 700).value();
+    const Queue::Turn turn = running->TakeTurn(GiveUp).value();
+    std::vector<std::unique_ptr<Queue::Ticket>> waiting(6);
+    for (auto& ticket : waiting) ticket = queue.Admit(ClaimOf("a"), 10).value();
+    const auto with_a_place = [&] {
+      return std::ranges::count_if(waiting, [](const auto& job) { return job->CheckPlace().ok(); });
+    };
+
+    EXPECT_EQ(Reason(queue.Admit(ClaimOf(newcomer), 600).status()), wire::kQueueFull);
+    EXPECT_EQ(with_a_place(), 6);
+    EXPECT_EQ(queue.load().bytes, 760);
+    EXPECT_TRUE(queue.Admit(ClaimOf(newcomer), 260).ok());
+    EXPECT_EQ(with_a_place(), 4);
+    EXPECT_EQ(queue.load().queued, 4);
+  }
+}
+
+TEST(QueueTest, ADrainWaitsForACallThatHasNoPlace) {
+  Queue queue(LimitsOf(1, 1, 100));
+  std::optional<Queue::Lease> call(queue.Enter({"a"}).value());
+  queue.Close();
+  EXPECT_FALSE(queue.AwaitEmpty({}));
+  call.reset();
+  EXPECT_TRUE(queue.AwaitEmpty({}));
 }
 
 TEST(QueueTest, IsIdleOnlyWhenEmpty) {

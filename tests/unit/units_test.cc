@@ -108,17 +108,32 @@ TEST(MemoryStoreTest, DropsTheLeastRecentlyUsedAndWhatCouldNeverFit) {
 TEST(WriteBehindTest, BoundsItsBacklogButNeverDropsARemoval) {
   std::promise<void> go_on;
   std::string written;
-  WriteBehind writer(2500, [&, wait = go_on.get_future().share()](std::span<const KeyedValue> batch) {
-    wait.wait();
-    for (const KeyedValue& write : batch) written += write.key;
-    return true;
-  });
+  WriteBehind writer(2500,
+                     [&, wait = go_on.get_future().share()](std::span<const KeyedValue> batch) {
+                       wait.wait();
+                       for (const KeyedValue& write : batch) written += write.key;
+                       return true;
+                     });
   for (const char* key : {"a", "b", "c"}) writer.Add({{key, Value(std::string(1100, 'v'))}});
   writer.Add({{std::string(500, 'r'), nullptr}});
   go_on.set_value();
   writer.Flush(std::chrono::steady_clock::now() + kLong);
   EXPECT_EQ(written, "ab" + std::string(500, 'r'));
   EXPECT_EQ(writer.dropped(), 1);
+}
+
+TEST(WriteBehindTest, TriesARemovalAgainAfterAFailure) {
+  int batches = 0;
+  std::string written;
+  WriteBehind writer(2500, [&](std::span<const KeyedValue> batch) {
+    if (++batches == 1) return false;
+    for (const KeyedValue& write : batch) written += write.key;
+    return true;
+  });
+  writer.Add({{"a", Value("v")}, {"r", nullptr}, {"b", Value("v")}});
+  writer.Flush(std::chrono::steady_clock::now() + kLong);
+  EXPECT_EQ(written, "r");
+  EXPECT_EQ(writer.dropped(), 2);
 }
 
 TEST(SignedEntryTest, EveryChangeIsNoticed) {

@@ -14,6 +14,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -30,17 +31,18 @@ struct ClientOptions {
   // queue is tried until the call's timeout.
   std::chrono::milliseconds retry_for = std::chrono::seconds(2);
 
-  // These name files. If one is empty, it is $KILN_TOKEN_FILE, $KILN_TLS_CA, $KILN_TLS_CERT or
-  // $KILN_TLS_KEY.
+  // These name files. One that is not set is $KILN_TOKEN_FILE, $KILN_TLS_CA, $KILN_TLS_CERT or
+  // $KILN_TLS_KEY, and "" is none, whatever the environment says.
   //
-  // The token is the file's first word. Beyond this machine it is sent only over TLS, unless
-  // KILN_ALLOW_INSECURE=1.
-  std::string token_file = {};
+  // The token is the file's first word.
+  std::optional<std::string> token_file = {};
   // The authorities, in PEM, that may sign a server's certificate. With it, HOST:PORT uses TLS.
-  std::string tls_ca = {};
+  std::optional<std::string> tls_ca = {};
   // This client's certificate and its key, for a server that asks for one.
-  std::string tls_cert = {};
-  std::string tls_key = {};
+  std::optional<std::string> tls_cert = {};
+  std::optional<std::string> tls_key = {};
+  // Lets the token leave this machine without TLS. If not set, whether $KILN_ALLOW_INSECURE is 1.
+  std::optional<bool> allow_insecure = {};
 };
 
 struct CallOptions {
