@@ -104,3 +104,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Daemons run different builds, which share no hits. Finish the upgrade.
+
+      - alert: KilnCredentialsStale
+        expr: kiln_credentials_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a wrong token or certificate file. Its log says how."
+
+      - alert: KilnCertificateExpires
+        expr: kiln_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels: {severity: critical}
+        annotations:
+          summary: The certificate of {{ $labels.instance }} expires within a week. Replace it.

@@ -21,6 +21,8 @@ FLAT, RISING = "0x180", "0+60x180"
 HEALTHY = {
     'up{job="kiln"}': "1x180",
     "kiln_draining": FLAT,
+    "kiln_credentials_stale": FLAT,
+    "kiln_certificate_expiry_timestamp_seconds": "700000x180",
     'kiln_build_info{compiler="a"}': "1x180",
     "kiln_shared_cache_up": "1x180",
     "kiln_shared_cache_rejected_entries_total": FLAT,
@@ -51,6 +53,8 @@ FAULTS = {
     "KilnJobsCrash": {'kiln_requests_total{outcome="crashed"}': RISING},
     "KilnWorkersKilled": {"kiln_job_reruns_total": "0+1x180"},
     "KilnCallersUnauthenticated": {'kiln_refusals_total{reason="unauthenticated"}': RISING},
+    "KilnCredentialsStale": {"kiln_credentials_stale": "1x180"},
+    "KilnCertificateExpires": {"kiln_certificate_expiry_timestamp_seconds": "600000x180"},
     "KilnMixedCompilers": {'kiln_build_info{compiler="b"}': "1x180"},
 }
 
