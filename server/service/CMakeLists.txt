@@ -6,9 +6,9 @@ find_library(CIVETWEB civetweb REQUIRED)
 
 add_executable(kilnd
   acceptor.cc access.cc admin_service.cc compiler_service.cc config_file.cc daemon.cc dispatcher.cc
-  exchange.cc flags.cc flights.cc grpc_status.cc job_log.cc listener.cc log.cc main.cc metrics.cc
-  monitor.cc readings.cc resources.cc secrets.cc settings.cc stall_watch.cc tls.cc tokens.cc
-  incremental_job.cc unit_lanes.cc)
+  exchange.cc flags.cc flights.cc grpc_status.cc incremental_job.cc job_log.cc listener.cc log.cc
+  main.cc metrics.cc monitor.cc readings.cc resources.cc secrets.cc settings.cc stall_watch.cc
+  tls.cc tokens.cc unit_lanes.cc)
 target_compile_definitions(kilnd PRIVATE SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
 target_link_libraries(kilnd PRIVATE
   kiln_cache kiln_pool kiln_stubs CLI11::CLI11 -l:libgrpc++_reflection.a
