@@ -16,8 +16,8 @@ class Exchange {
 
   // These are called in this order. ReceiveUpload is an Uploader; see dispatcher.h.
   virtual absl::Status ReceiveRequest(v1::CompileRequest& request) = 0;
-  virtual absl::Status ReceiveUpload(const std::vector<int>& missing,
-                                     v1::CompileRequest& request, const Patience& has_place) = 0;
+  virtual absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
+                                     const Patience& has_place) = 0;
   virtual void SendPhase(v1::Phase phase) = 0;
   virtual void SendReply(v1::CompileResponse response) = 0;
 
@@ -46,7 +46,8 @@ class UnaryExchange final : public Exchange {
       : Exchange(context, watch), stream_(stream), max_message_bytes_(max_message_bytes) {}
 
   absl::Status ReceiveRequest(v1::CompileRequest& request) override;
-  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request, const Patience& has_place) override;
+  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
+                             const Patience& has_place) override;
   void SendPhase(v1::Phase) override {}
   void SendReply(v1::CompileResponse response) override;
 
@@ -64,7 +65,8 @@ class StreamExchange final : public Exchange {
       : Exchange(context, watch), stream_(stream) {}
 
   absl::Status ReceiveRequest(v1::CompileRequest& request) override;
-  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request, const Patience& has_place) override;
+  absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
+                             const Patience& has_place) override;
   void SendPhase(v1::Phase phase) override;
   void SendReply(v1::CompileResponse response) override;
 

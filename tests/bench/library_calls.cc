@@ -1,6 +1,6 @@
-// library_calls MODULE COUNT fresh|cached|numbered: compiles a module COUNT times, one call after another on
-// one client, and prints the seconds that each call took. A numbered module ends in a comment that
-// makes each call another request.
+// library_calls MODULE COUNT fresh|cached|numbered: compiles a module COUNT times, one call after
+// another on one client, and prints the seconds that each call took. A numbered module ends in a
+// comment that makes each call another request.
 
 #include <iostream>
 

@@ -1,5 +1,6 @@
-// unit_lookups FOLDER REDIS_URL COUNT ROUNDS: stores COUNT units, and looks them all up in one batch
-// from each tier in turn. Prints "TIER SECONDS" for each batch, and fails unless every unit is right.
+// unit_lookups FOLDER REDIS_URL COUNT ROUNDS: stores COUNT units, and looks them all up in one
+// batch from each tier in turn. Prints "TIER SECONDS" for each batch, and fails unless every unit
+// is right.
 
 #include <iostream>
 #include <random>

@@ -9,7 +9,8 @@ std::string patch(const std::string& text, const std::string& change);  // NOLIN
 int main() {
   std::string text = "[0";
   for (int i = 0; i < 2000; ++i)
-    text += ",{\"n\":" + std::to_string(i * 0.37) + ",\"s\":[\"\\u00e9\",null," + std::to_string(i) + "]}";
+    text += ",{\"n\":" + std::to_string(i * 0.37) + ",\"s\":[\"\\u00e9\",null," +
+            std::to_string(i) + "]}";
   text += "]";
 #if defined(HASH)
   XXH64_hash_t hash = 0;
