@@ -11,16 +11,14 @@
 namespace kiln::pieces {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a macro's name.
-#define KILN_DEBUG_NODES(X)                                                                  \
-  X(DIBasicType)                                                                             \
-  X(DICompositeType)                                                                         \
-  X(DIDerivedType)                                                                           \
-  X(DIEnumerator)                                                                            \
-  X(DIExpression)                                                                            \
-  X(DIFile) X(DIGlobalVariable) X(DIGlobalVariableExpression) X(DIImportedEntity) X(DILabel) \
-      X(DILexicalBlock) X(DILexicalBlockFile) X(DILocalVariable) X(DILocation) X(DIMacro)    \
-          X(DIMacroFile) X(DINamespace) X(DISubprogram) X(DISubrange) X(DISubroutineType)    \
-              X(DITemplateTypeParameter) X(DITemplateValueParameter)
+// clang-format off
+#define KILN_DEBUG_NODES(X)                                                                    \
+  X(DIBasicType) X(DICompositeType) X(DIDerivedType) X(DIEnumerator) X(DIExpression) X(DIFile) \
+  X(DIGlobalVariable) X(DIGlobalVariableExpression) X(DIImportedEntity) X(DILabel)             \
+  X(DILexicalBlock) X(DILexicalBlockFile) X(DILocalVariable) X(DILocation) X(DIMacro)          \
+  X(DIMacroFile) X(DINamespace) X(DISubprogram) X(DISubrange) X(DISubroutineType)              \
+  X(DITemplateTypeParameter) X(DITemplateValueParameter)
+// clang-format on
 // NOLINTEND(bugprone-macro-parentheses)
 
 inline auto Fields(const llvm::DIBasicType& n) {

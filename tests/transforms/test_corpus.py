@@ -41,7 +41,8 @@ def test_no_module_grows_by_more_than_a_twentieth(comparisons):
     assert [name for name, (stock, ours) in sizes.items() if ours > stock * 1.05] == []
 
 
-@pytest.mark.parametrize("name", workloads.WORKLOADS)
+# No transform applies to these two.
+@pytest.mark.parametrize("name", sorted(workloads.WORKLOADS.keys() - {"hash", "json"}))
 def test_real_program_prints_what_stock_prints(kiln, corpus, tmp_path, name):
     stock, _ = workloads.build(kiln, corpus, name, tmp_path / "stock", "--stock")
     ours, replies = workloads.build(kiln, corpus, name, tmp_path / "kiln")
