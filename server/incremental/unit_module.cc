@@ -86,6 +86,9 @@ void UnitModule::Define(const Member& member) {
     if (global.hasAvailableExternallyLinkage()) global.setLinkage(GlobalValue::WeakODRLinkage);
     return;
   }
+  // LDS is never emitted, and with its own linkage a kernel has as much as in a whole compile.
+  if (member.role == Recipe::COPIED && isa<llvm::GlobalVariable>(global))
+    return cast<llvm::GlobalVariable>(global).setComdat(nullptr);
   global.setLinkage(member.role == Recipe::IMPORTED ? GlobalValue::AvailableExternallyLinkage
                                                     : GlobalValue::InternalLinkage);
   cast<llvm::GlobalObject>(global).setComdat(nullptr);
