@@ -3,6 +3,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "server/incremental/cuttable.h"
 #include "server/pieces/encoder.h"
 
 namespace kiln::incremental {
@@ -86,12 +87,11 @@ void UnitModule::Define(const Member& member) {
     if (global.hasAvailableExternallyLinkage()) global.setLinkage(GlobalValue::WeakODRLinkage);
     return;
   }
+  cast<llvm::GlobalObject>(global).setComdat(nullptr);
   // LDS is never emitted, and with its own linkage a kernel has as much as in a whole compile.
-  if (member.role == Recipe::COPIED && isa<llvm::GlobalVariable>(global))
-    return cast<llvm::GlobalVariable>(global).setComdat(nullptr);
+  if (member.role == Recipe::COPIED && isa<llvm::GlobalVariable>(global)) return;
   global.setLinkage(member.role == Recipe::IMPORTED ? GlobalValue::AvailableExternallyLinkage
                                                     : GlobalValue::InternalLinkage);
-  cast<llvm::GlobalObject>(global).setComdat(nullptr);
   // Its own unit describes it.
   if (member.role == Recipe::IMPORTED && isa<llvm::GlobalVariable>(global))
     cast<llvm::GlobalVariable>(global).eraseMetadata(llvm::LLVMContext::MD_dbg);
@@ -143,7 +143,7 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
                           [&](const GlobalValue& global) { return have_pieces.contains(&global); });
   for (const Member& member : members_) {
     if (member.role < Recipe::OWNED) continue;
-    if (!member.value) return absl::UnimplementedError("a pass replaced a function");
+    if (!member.value) return Uncuttable("a pass replaced a function");
     auto& function = *cast<llvm::Function>(member.value);
     function.setLinkage(member.stated_linkage);
     SimplifiedFunction& simplified = *result.add_functions();

@@ -4,6 +4,7 @@
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
+#include "server/join/joined_object.h"
 
 namespace kiln::join {
 namespace {
@@ -28,7 +29,7 @@ absl::StatusOr<std::string> MergeAmdgpuNotes(llvm::ArrayRef<llvm::StringRef> sec
     if (note.size() != kBodyOffset + llvm::alignTo(size, 4) ||
         read32le(note.data() + kTypeOffset) != llvm::ELF::NT_AMDGPU_METADATA ||
         !document.readFromBlob(note.substr(kBodyOffset, size), /*Multi=*/false, Merge)) {
-      return absl::UnimplementedError("its units' notes cannot be merged");
+      return Cannot("its units' notes cannot be merged");
     }
   }
   std::string body;
