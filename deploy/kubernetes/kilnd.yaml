@@ -38,8 +38,8 @@ spec:
             - {name: grpc, containerPort: 7420}
             - {name: metrics, containerPort: 7421}
           resources:
-            requests: {cpu: "4", memory: 8Gi}
-            limits: {cpu: "4", memory: 8Gi}
+            requests: {cpu: "4", memory: 16Gi}
+            limits: {cpu: "4", memory: 16Gi}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 1

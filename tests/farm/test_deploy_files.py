@@ -144,10 +144,29 @@ def test_the_manifests_agree_with_the_daemons_settings(secrets, tmp_path):
     # Lays out the volumes in a folder.
     for mount in container["volumeMounts"]:
         shutil.copytree(secrets, tmp_path / mount["name"])
+        (tmp_path / mount["name"]).chmod(0o777 if mount["name"] == "cache" else 0o755)
         text = text.replace(f'"{mount["mountPath"]}', f'"{tmp_path / mount["name"]}')
     shutil.copy(secrets / "cert.pem", tmp_path / "tls/tls.crt")
     shutil.copy(secrets / "key.pem", tmp_path / "tls/tls.key")
     run(BIN / "kilnd", "--check", "--config", write(tmp_path, text, "kilnd.conf"))
+
+
+def test_the_worst_case_fits_in_a_pod():
+    """The sum in docs/farm.md."""
+
+    def mib(text):
+        number, unit = re.fullmatch(r"(\d+)([MG])iB?", text).groups()
+        return int(number) << {"M": 0, "G": 10}[unit]
+
+    settings = tomllib.loads((DEPLOY / "kubernetes/kilnd.conf").read_text())
+    names = ("job-memory", "max-output", "queue-bytes", "cache-memory")
+    job, output, queue, cache = (mib(settings[name]) for name in names)
+    processes = 2 * settings["workers"] * (job + 3 * output + 128) + 8 * 128
+    daemon = 3 * queue + min(job, 1024) + 3 * cache + 1024
+    [container] = next(yaml.safe_load_all(manifests()))["spec"]["template"]["spec"]["containers"]
+    resources = container["resources"]
+    assert processes + daemon <= mib(resources["limits"]["memory"])
+    assert resources["requests"] == resources["limits"]
 
 
 def test_the_manifests_name_this_version():

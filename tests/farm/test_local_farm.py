@@ -1,6 +1,9 @@
 """Real clients, through HAProxy with TLS, to two daemons that share Redis."""
 
 import itertools
+import socket
+import ssl
+import struct
 import subprocess
 import threading
 
@@ -53,6 +56,21 @@ def test_one_connection_reaches_both_daemons_and_the_second_hits_what_the_first_
 
     assert all(now > then for now, then in zip(calls(), before))
     assert farm.total(shared_hit) == hits + 1
+
+
+def test_the_proxy_lets_an_upload_fill_a_long_link(farm):
+    context = ssl.create_default_context(cafile=farm.kiln.env["KILN_TLS_CA"])
+    context.set_alpn_protocols(["h2"])
+    host = farm.kiln.env["KILN_SERVER"].rsplit(":", 1)[0]
+    with context.wrap_socket(
+        socket.create_connection((host, farm.port)), server_hostname=host
+    ) as tls:
+        tls.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0")
+        reply = tls.makefile("rb")
+        length = int.from_bytes(reply.read(9)[:3], "big")
+        settings = dict(struct.iter_unpack(">HI", reply.read(length)))
+    initial_window, round_trip = settings.get(4, 65535), 0.04
+    assert initial_window / round_trip > 50e6
 
 
 def test_a_launcher_gets_clangs_object(farm, tmp_path):
