@@ -1,7 +1,7 @@
 add_library(kiln_client STATIC
   library/client.cc library/compile_stream.cc library/connection.cc library/credentials.cc
-  library/find_program.cc library/link.cc library/private_daemon.cc library/tls_diagnosis.cc
-  library/unix_socket.cc)
+  library/find_program.cc library/link.cc library/private_daemon.cc library/private_folder.cc
+  library/tls_diagnosis.cc)
 add_library(Kiln::client ALIAS kiln_client)
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 target_compile_features(kiln_client PUBLIC cxx_std_20)
@@ -14,10 +14,11 @@ target_link_libraries(kiln_client
 
 # What the programs share.
 add_library(kiln_support STATIC
-  support/files.cc support/function_text.cc support/launcher.cc support/local_runs.cc
+  support/ancestors.cc support/files.cc support/function_text.cc support/launcher.cc
+  support/launcher_variables.cc support/local_runs.cc
   support/notable_remarks.cc support/outage.cc support/reply_files.cc support/reply_text.cc
   support/subprocess.cc)
-target_link_libraries(kiln_support PUBLIC kiln_client kiln_options)
+target_link_libraries(kiln_support PUBLIC kiln_client kiln_options kiln_ulimits)
 
 # The report's page is kept as three files, and built into the program as one string.
 foreach(part css js html)
@@ -52,20 +53,19 @@ add_library(kiln_driver STATIC ${plan}
   driver/user_command.cc)
 target_link_libraries(kiln_driver PUBLIC kiln_support)
 
-add_executable(kiln-cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc
+add_executable(kiln-cc kiln-cc/ccache.cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc
   kiln-cc/saved_reply.cc)
 target_compile_definitions(kiln-cc PRIVATE KILN_LLVM_VERSION="${LLVM_PACKAGE_VERSION}")
 target_link_libraries(kiln-cc PRIVATE kiln_driver)
 kiln_program(kiln-cc)
 
-# Takes LLVM's bitstream and JSON readers, and no compiler.
+# Takes the shared LLVM that LLD uses, so that a job which runs here is compiled as LLD would.
 add_executable(kiln-dtlto
   kiln-dtlto/bitcode_block.cc kiln-dtlto/canonical_index.cc kiln-dtlto/job_file.cc
-  kiln-dtlto/main.cc kiln-dtlto/run_job.cc)
-target_link_libraries(kiln-dtlto PRIVATE kiln_support kiln_llvm_headers
-  ${LLVM_LIBRARY_DIR}/libLLVMBitstreamReader.a ${LLVM_LIBRARY_DIR}/libLLVMSupport.a
-  ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
-kiln_program(kiln-dtlto)
+  kiln-dtlto/link_settings.cc kiln-dtlto/linker_command.cc kiln-dtlto/local_job.cc
+  kiln-dtlto/main.cc kiln-dtlto/served_job.cc)
+target_link_libraries(kiln-dtlto PRIVATE kiln_support kiln_llvm_headers LLVM)
+kiln_program(kiln-dtlto SHARED_RUNTIME)
 
 # Takes LLVM's LSP transport, and no compiler.
 add_executable(kiln-lsp

@@ -2,7 +2,7 @@
 
 install(DIRECTORY haproxy kubernetes monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/kiln)
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kiln)
-install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kiln)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kiln)
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kiln RENAME copyright)
 
 # This writes outside the prefix, so a plain `cmake --install` leaves it out.

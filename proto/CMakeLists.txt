@@ -59,12 +59,18 @@ endfunction()
 set(api kiln/v1/request.proto kiln/v1/response.proto kiln/v1/service.proto)
 kiln_generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} ${api})
 add_library(kiln_messages STATIC ${messages}
-  common/address.cc common/digest.cc common/file_io.cc common/text.cc common/text_file.cc)
+  common/address.cc common/digest.cc common/environment.cc common/file_io.cc common/own_folder.cc
+  common/text.cc common/text_file.cc common/unix_socket.cc)
 target_include_directories(kiln_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_GENERATED_DIR}>)
 # A user's program gets the shared libraries, which it may already have loaded.
 target_link_libraries(kiln_messages
   PUBLIC $<BUILD_INTERFACE:kiln_base> $<INSTALL_INTERFACE:PkgConfig::KilnDependencies>
   PRIVATE $<BUILD_INTERFACE:kiln_options>)
+
+add_library(kiln_ulimits STATIC common/ulimits.cc)
+target_link_libraries(kiln_ulimits PRIVATE kiln_messages kiln_options)
+target_link_options(kiln_ulimits INTERFACE
+  -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=pthread_create)
 
 kiln_generate_proto(stubs ${CMAKE_CURRENT_SOURCE_DIR} GRPC kiln/v1/service.proto)
 add_library(kiln_stubs STATIC ${stubs})

@@ -1,10 +1,19 @@
 """Fixtures for every test. Tests use the programs in build/bin; tests/run builds them."""
 
+import signal
+
 import pytest
 
 from support.api import generate
 from support.corpus import ensure_corpus, read_modules
 from support.daemon import Daemon
+from support.users import public_folder
+
+
+def pytest_configure():
+    # A shell's background job starts with these ignored, and so would the programs under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +45,10 @@ def corpus():
 def modules(corpus):
     """The corpus's modules, by name. See support.corpus.Module."""
     return read_modules(corpus)
+
+
+@pytest.fixture(scope="session")
+def public():
+    """See support.users.public_folder."""
+    with public_folder() as folder:
+        yield folder

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "client/driver/scratch_folder.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
 #include "proto/common/status.h"
 
 namespace kiln::cc {

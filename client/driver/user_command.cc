@@ -1,5 +1,7 @@
 #include "client/driver/user_command.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -55,23 +57,34 @@ fs::path FindCompiler(const Command& command) {
 
 std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
   const Command words = Arguments(command);
-  const bool has_source = std::ranges::any_of(words, [](const std::string& word) {
-    return LooksLikeSource(word) || word.starts_with("-x");
-  });
-  if (!has_source || Has(words, {"-###", "-fdriver-only"})) return Local{.reason = "no compile"};
-  if (!absl::StrContains(compiler.filename().string(), "clang")) {
-    const std::string name = fs::path(command.front()).filename();
-    return Local{.reason = "other compiler",
-                 .compiles_our_target =
-                     (absl::StrContains(name, "riscv") || absl::StrContains(name, "amdgcn")) &&
-                     !Has(words, {"-E", "-M", "-MM", "-fsyntax-only"})};
-  }
   const auto is_pipe = [](const std::string& word) {
     std::error_code error;
     return word.starts_with('@') && fs::is_other(word.substr(1), error);
   };
-  if (std::ranges::any_of(words, is_pipe)) return Local{.reason = "response file is a pipe"};
+  if (std::ranges::any_of(words, is_pipe)) return Unsupported("response file is a pipe");
+  const bool has_source = std::ranges::any_of(words, [](const std::string& word) {
+    return LooksLikeSource(word) || word.starts_with("-x");
+  });
+  if (!has_source || Has(words, {"-###", "-fdriver-only"})) return Local{.reason = "no compile"};
+  if (!absl::StrContains(compiler.filename().string(), "clang"))
+    return Local{.reason = "other compiler", .target_is_unknown = !compiler.empty()};
   return std::nullopt;
+}
+
+bool MayCompileOurTarget(const Command& command) {
+  if (Has(Arguments(command), {"-E", "-M", "-MM", "-fsyntax-only"})) return false;
+  Command question = command;
+  question.emplace_back("-###");
+  const absl::StatusOr<Finished> shown =
+      RunCapturing(question, {.variables = {"LC_ALL=C"}, .no_input = true});
+  if (!shown.ok()) return true;
+  // clang and GCC both name their target. clang's jobs may each have another.
+  const std::string text = shown->errors + shown->output;
+  if (!absl::StrContains(text, "Target: ")) return true;
+  if (absl::StrContains(text, "clang version ")) {
+    return RE2::PartialMatch(text, R"re("-cc1" "-triple" "(riscv|amdgcn))re");
+  }
+  return RE2::PartialMatch(text, "Target: (riscv|amdgcn)") && absl::StrContains(text, "/cc1");
 }
 
 std::vector<std::string> GuessOutputs(const Command& command) {

@@ -1,4 +1,4 @@
-// What can be told from a compiler's command line without running the compiler. It is only ever
+// What can be told from a compiler's command line, without the driver's plan. It is only ever
 // grounds to leave a command alone: what Kiln compiles comes from the driver's own plan.
 #pragma once
 
@@ -15,6 +15,8 @@ struct Local {
   std::string reason;
   // It compiles for RISC-V or AMDGPU, which KILN_STRICT forbids.
   bool compiles_our_target = false;
+  // Only MayCompileOurTarget can tell.
+  bool target_is_unknown = false;
 };
 
 // For a compile that would be Kiln's, but for `reason`.
@@ -29,6 +31,10 @@ std::filesystem::path FindCompiler(const Command& command);
 
 // A reason that needs no plan, if there is one.
 std::optional<Local> Screen(const Command& command, const std::filesystem::path& compiler);
+
+// For a compiler whose plan Kiln cannot use, such as GCC or a script. Runs it with -###, and is
+// true unless it shows another target or no compile.
+bool MayCompileOurTarget(const Command& command);
 
 // The file that the command names with -o, or else the object of each of its sources.
 std::vector<std::string> GuessOutputs(const Command& command);

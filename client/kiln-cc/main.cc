@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "client/driver/scratch_folder.h"
+#include "client/kiln-cc/ccache.h"
 #include "client/kiln-cc/plan_memo.h"
 #include "client/kiln-cc/run_plan.h"
 #include "client/kiln-cc/saved_reply.h"
@@ -14,6 +15,7 @@
 #include "client/support/launcher.h"
 #include "client/support/local_runs.h"
 #include "proto/common/file_io.h"
+#include "proto/common/ulimits.h"
 
 namespace kiln::cc {
 namespace {
@@ -32,20 +34,38 @@ constexpr char kUsage[] =
     "  KILN_INCREMENTAL=1    compile only the functions that changed\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 
-std::variant<Done, Local> TryService(const Command& command, std::string& detail,
-                                     std::optional<SavedReplies>& replies) {
+constexpr int kCommandNotFound = 127;
+
+Outcome TryService(const Command& command, std::string& detail,
+                   std::optional<SavedReplies>& replies) {
   const std::filesystem::path compiler = FindCompiler(command);
-  if (std::optional<Local> local = Screen(command, compiler)) return *local;
-  absl::StatusOr<Plan> plan = PlanFor(command, compiler);
-  if (absl::IsUnimplemented(plan.status()))
-    return Unsupported(std::string(plan.status().message()));
-  if (!plan.ok()) return Local{.reason = "command failed"};
-  return RunPlan(*plan, command, compiler, detail, replies);
+  std::optional<Local> local = Screen(command, compiler);
+  if (!local) {
+    absl::StatusOr<Plan> plan = PlanFor(command, compiler);
+    if (plan.ok()) return RunPlan(*plan, command, compiler, detail, replies);
+    if (absl::IsUnimplemented(plan.status()))
+      return Unsupported(std::string(plan.status().message()));
+    local = Local{.reason = "command failed", .target_is_unknown = true};
+  }
+  // It costs a run of the compiler, so only where the answer matters.
+  if (local->target_is_unknown && IsStrict())
+    local->compiles_our_target = MayCompileOurTarget(command);
+  return *local;
 }
 
 int Fail(const absl::Status& status, int exit_status) {
-  std::fprintf(stderr, "kiln-cc: error: %s\n", std::string(status.message()).c_str());
+  PrintError("kiln-cc", status);
   return exit_status;
+}
+
+// Becoming the compiler takes no new task, and gives all of this program's memory back.
+OnShortage CompileLocallyInstead(const Command& command) {
+  if (IsStrict()) return ExitWithCause("kiln-cc");
+  return [command](Shortage, const char*) {
+    CountRun("short of memory or tasks");
+    signal(SIGPIPE, SIG_DFL);
+    _exit(Fail(Execute(command), kCommandNotFound));
+  };
 }
 
 int SaveIfDone(int exit_status, const std::optional<SavedReplies>& replies) {
@@ -56,23 +76,29 @@ int SaveIfDone(int exit_status, const std::optional<SavedReplies>& replies) {
 
 int Main(const Command& command) {
   if (command.empty() || command[0].starts_with('-')) return PrintUsage("kiln-cc", kUsage, command);
+  if (const absl::Status wrong = CheckLauncherVariables(); !wrong.ok())
+    return Fail(wrong, kWrongUsage);
+  AdaptToUlimits(CompileLocallyInstead(command));
   ScratchFolder::RemoveOnInterrupt();
   if (SavesReplies()) RemoveEarlierReplies(command);
   std::string detail;
   std::optional<SavedReplies> replies;
-  const std::variant<Done, Local> result = TryService(command, detail, replies);
+  const Outcome result = TryService(command, detail, replies);
+  if (std::holds_alternative<LeftToCcache>(result)) {
+    const absl::Status status = StepAsideFromCcache(command);
+    return status.ok() ? kDone : Fail(status, kFailed);
+  }
   if (const auto* done = std::get_if<Done>(&result)) {
     CountRun(kServed);
     WriteAll(STDERR_FILENO, done->messages);
     return SaveIfDone(done->exit_status, replies);
   }
   const auto& local = std::get<Local>(result);
-  if (local.compiles_our_target && IsStrict())
+  if (local.compiles_our_target && ForbidsLocalCompile(local.reason))
     return RefuseLocalCompile("kiln-cc", local.reason, detail);
   CountRun(local.reason);
   // gRPC ignores this signal, and the compiler would inherit that.
   signal(SIGPIPE, SIG_DFL);
-  constexpr int kCommandNotFound = 127;
   if (!replies) return Fail(Execute(command), kCommandNotFound);
   const absl::StatusOr<int> ended = RunAttached(command);
   return ended.ok() ? SaveIfDone(*ended, replies) : Fail(ended.status(), kCommandNotFound);

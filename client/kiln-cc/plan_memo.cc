@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/driver/user_command.h"
+#include "client/support/launcher_folder.h"
 #include "proto/common/digest.h"
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
@@ -157,9 +158,14 @@ std::set<std::string> PathsBehind(const Plan& plan, const Command& command,
 
 int64_t Today() { return absl::ToUnixSeconds(absl::Now()) / absl::ToInt64Seconds(absl::Hours(24)); }
 
+const fs::path& Folder() {
+  static const fs::path kFolder = LauncherFolder("plans");
+  return kFolder;
+}
+
 // One of 4,096.
 fs::path FileOf(const std::string& key) {
-  return UserCacheFolder() / "launcher/plans" / absl::BytesToHexString(key).substr(0, 3);
+  return Folder() / absl::BytesToHexString(key).substr(0, 3);
 }
 
 std::optional<Plan> Recall(const std::string& key) {
@@ -189,15 +195,13 @@ void Remember(const Command& command, const Plan& plan, const fs::path& compiler
     stamp.set_changed(ChangeTime(path));
   }
   const std::string body = memo.SerializeAsString();
-  const fs::path file = FileOf(key);
-  CreateFolder(UserCacheFolder(), file.parent_path()).IgnoreError();
-  ReplaceFile(file, DigestOf(body).hash() + body, file.parent_path()).IgnoreError();
+  ReplaceFile(FileOf(key), DigestOf(body).hash() + body, Folder(), kOwnFileMode).IgnoreError();
 }
 
 }  // namespace
 
 absl::StatusOr<Plan> PlanFor(const Command& command, const fs::path& compiler) {
-  if (UserCacheFolder().empty() || !CanRemember(command)) return ExactPlan(command);
+  if (Folder().empty() || !CanRemember(command)) return ExactPlan(command);
   const std::optional<Form> form = FormOf(command);
   if (form) {
     if (std::optional<Plan> plan = Recall(KeyOf(form->command, compiler)))

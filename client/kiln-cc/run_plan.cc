@@ -6,6 +6,7 @@
 #include "client/driver/cc1_job.h"
 #include "client/driver/driver_plan.h"
 #include "client/driver/scratch_folder.h"
+#include "client/kiln-cc/ccache.h"
 #include "client/kiln-cc/saved_reply.h"
 #include "client/support/launcher.h"
 #include "client/support/notable_remarks.h"
@@ -54,6 +55,7 @@ Step CompileThroughService(SplitJob job) {
   module.set_name("module.ll");
   module.set_data(std::move(front_end->output));
   DropFolderFromHeader(*module.mutable_data());
+  job.request.set_incremental(WantsIncremental());
   if (SavesReplies()) *job.request.mutable_remarks() = NotableRemarkOptions();
   absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(job.request);
   if (reply.ok()) reply->set_module_name(ToUtf8(job.source));
@@ -136,9 +138,8 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command, const fs::
 
 }  // namespace
 
-std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
-                                  const fs::path& compiler, std::string& detail,
-                                  std::optional<SavedReplies>& replies) {
+Outcome RunPlan(const Plan& plan, const Command& command, const fs::path& compiler,
+                std::string& detail, std::optional<SavedReplies>& replies) {
   std::optional<ScratchFolder> scratch;
   if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
     return Unsupported("no temporary folder");
@@ -148,6 +149,7 @@ std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
     jobs.push_back(Split(commands.emplace_back(CommandOf(job, scratch ? scratch->path() : ""))));
   }
   if (std::optional<Local> refusal = Refuse(plan, command, compiler, jobs)) return *refusal;
+  if (WouldMisleadCcache()) return LeftToCcache();
 
   const std::vector<Step> steps = RunSteps(commands, jobs);
   replies =

@@ -16,11 +16,15 @@ struct Done {
   std::string messages;
 };
 
+// Nothing was compiled; see ccache.h.
+struct LeftToCcache {};
+
+using Outcome = std::variant<Done, Local, LeftToCcache>;
+
 // Prints nothing, so that after a Local the real compiler can say it all once. `detail` then gets
 // any explanation that the service gave. `compiler` is the command's program, with links resolved.
 // `replies` gets those to save once the command has succeeded, here or in the real compiler.
-std::variant<Done, Local> RunPlan(const Plan& plan, const Command& command,
-                                  const std::filesystem::path& compiler, std::string& detail,
-                                  std::optional<SavedReplies>& replies);
+Outcome RunPlan(const Plan& plan, const Command& command, const std::filesystem::path& compiler,
+                std::string& detail, std::optional<SavedReplies>& replies);
 
 }  // namespace kiln::cc

@@ -1,6 +1,7 @@
 #include "client/kiln-dtlto/job_file.h"
 
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Regex.h"
 
 namespace kiln::dtlto {
 namespace {
@@ -25,7 +26,7 @@ absl::Status NotAJobFile(const std::string& cause) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Job>> ParseJobFile(std::string_view json) {
+absl::StatusOr<JobFile> ParseJobFile(std::string_view json) {
   auto value = llvm::json::parse(json);
   if (!value) return NotAJobFile(llvm::toString(value.takeError()));
   llvm::json::Path::Root root;
@@ -35,18 +36,18 @@ absl::StatusOr<std::vector<Job>> ParseJobFile(std::string_view json) {
   if (!file || !file.map("common", common) || !file.map("jobs", entries))
     return NotAJobFile(llvm::toString(root.getError()));
 
-  std::vector<Job> jobs;
+  JobFile parsed = {.compiler = std::move(common.args), .jobs = {}};
+  const llvm::Regex object_name(R"(\.([0-9]+)\.[0-9]+\.native\.o$)");
   for (const Entry& entry : entries) {
-    if (common.args.empty() || entry.inputs.size() < 2 || entry.outputs.size() != 1) {
-      return NotAJobFile("a job needs a compiler, a module, an index and one output");
+    llvm::SmallVector<llvm::StringRef> groups;
+    unsigned task = 0;
+    if (parsed.compiler.empty() || entry.inputs.size() < 2 || entry.outputs.size() != 1 ||
+        !object_name.match(entry.outputs[0], &groups) || groups[1].getAsInteger(10, task)) {
+      return NotAJobFile("a job needs a compiler, a module, an index and one numbered output");
     }
-    Job& job = jobs.emplace_back(Job{.command = common.args,
-                                     .module = entry.inputs[0],
-                                     .index = entry.inputs[1],
-                                     .object = entry.outputs[0]});
-    job.command.insert(job.command.end(), entry.args.begin(), entry.args.end());
+    parsed.jobs.push_back({entry.inputs[0], entry.inputs[1], entry.outputs[0], task});
   }
-  return jobs;
+  return parsed;
 }
 
 }  // namespace kiln::dtlto

@@ -11,13 +11,19 @@
 namespace kiln::dtlto {
 
 struct Job {
-  // The clang command that would run it here: `common.args`, then the job's own.
-  Command command;
   std::string module;
   std::string index;
   std::string object;
+  // LLD's number for it, which names its split DWARF and its remarks.
+  unsigned task = 0;
 };
 
-absl::StatusOr<std::vector<Job>> ParseJobFile(std::string_view json);
+struct JobFile {
+  // The clang command with which LLD would begin each job. It has few of the link's settings.
+  Command compiler;
+  std::vector<Job> jobs;
+};
+
+absl::StatusOr<JobFile> ParseJobFile(std::string_view json);
 
 }  // namespace kiln::dtlto

@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <new>
 #include <thread>
 
-#include "client/kiln-dtlto/run_job.h"
+#include "client/kiln-dtlto/linker_command.h"
+#include "client/kiln-dtlto/local_job.h"
+#include "client/kiln-dtlto/served_job.h"
 #include "client/support/files.h"
 #include "client/support/launcher.h"
+#include "client/support/local_runs.h"
+#include "llvm/Support/ErrorHandling.h"
 #include "proto/common/status.h"
-#include "proto/common/text.h"
+#include "proto/common/ulimits.h"
 
 namespace kiln::dtlto {
 namespace {
@@ -22,27 +27,55 @@ constexpr char kUsage[] =
     "\n"
     "KILN_SERVER, KILN_STRICT and KILN_TRANSFORMS act as they do for kiln-cc.\n";
 
-absl::StatusOr<std::vector<Job>> ReadJobs(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string json, ReadFile(path));
-  return ParseJobFile(json);
+constexpr char kProgram[] = "kiln-dtlto";
+
+ExitStatus RunJob(const LinkSettings& link, const Job& job, LocalBackEnd& local) {
+  const bool is_ours = link.triple.starts_with("riscv") || link.triple.starts_with("amdgcn");
+  const std::optional<Declined> declined =
+      is_ours ? RunOnService(link, job) : Declined{"other target"};
+  if (is_ours && declined && ForbidsLocalCompile(declined->reason))
+    return RefuseLocalCompile(kProgram, declined->reason, declined->detail);
+  CountRun(declined ? declined->reason : kServed);
+  const absl::Status status = declined ? local.Run(job) : absl::OkStatus();
+  if (!status.ok()) PrintError(kProgram, status);
+  return status.ok() ? kDone : kFailed;
+}
+
+absl::StatusOr<ExitStatus> RunJobs(const std::string& job_file) {
+  RETURN_IF_ERROR(CheckLauncherVariables());
+  ASSIGN_OR_RETURN(const std::string json, ReadFile(job_file));
+  ASSIGN_OR_RETURN(const JobFile file, ParseJobFile(json));
+  ASSIGN_OR_RETURN(const Command linker, ReadLinkerArguments());
+  ASSIGN_OR_RETURN(const auto link, ReadLinkSettings(linker, file.compiler));
+  if (link->is_cached_by_linker && WantsTransforms()) {
+    return absl::InvalidArgumentError(
+        "LLD would keep transformed objects as its own; leave out --thinlto-cache-dir, since Kiln "
+        "has a cache, or unset KILN_TRANSFORMS");
+  }
+
+  LocalBackEnd local(*link);
+  // Enough to fill a daemon that is larger than this machine. Each holds its job's inputs.
+  const size_t in_flight = std::max(32U, 2 * std::thread::hardware_concurrency());
+  std::vector<ExitStatus> statuses(file.jobs.size());
+  std::vector<std::string> modules(file.jobs.size());
+  std::ranges::transform(file.jobs, modules.begin(), &Job::module);
+  const std::vector<size_t> order = LargestFirst(modules);
+  InParallel(order.size(), in_flight,
+             [&](size_t i) { statuses[i] = RunJob(*link, file.jobs[order[i]], local); });
+  statuses.push_back(local.has_errors() ? kFailed : kDone);
+  return std::ranges::max(statuses);
 }
 
 int Main(const Command& arguments) {
   if (arguments.size() != 1 || arguments[0].starts_with('-'))
-    return PrintUsage("kiln-dtlto", kUsage, arguments);
-  const auto jobs = ReadJobs(arguments[0]);
-  if (!jobs.ok()) {
-    std::fputs(ForTerminal("kiln-dtlto: error: " + Explain(jobs.status())).c_str(), stderr);
-    return kFailed;
-  }
-  // Enough to fill a daemon that is larger than this machine. Each holds its job's inputs.
-  const size_t in_flight = std::max(32U, 2 * std::thread::hardware_concurrency());
-  std::vector<ExitStatus> statuses(jobs->size() + 1, kDone);
-  std::vector<std::string> modules(jobs->size());
-  std::ranges::transform(*jobs, modules.begin(), &Job::module);
-  const std::vector<size_t> order = LargestFirst(modules);
-  InParallel(order.size(), in_flight, [&](size_t i) { statuses[i] = RunJob((*jobs)[order[i]]); });
-  return std::ranges::max(statuses);
+    return PrintUsage(kProgram, kUsage, arguments);
+  // LLVM may run on any of its threads.
+  constexpr size_t kStackBytes = 8 << 20;
+  AdaptToUlimits(ExitWithCause(kProgram), kStackBytes);
+  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { std::get_new_handler()(); });
+  const absl::StatusOr<ExitStatus> ended = RunJobs(arguments[0]);
+  if (!ended.ok()) PrintError(kProgram, ended.status());
+  return ended.value_or(kFailed);
 }
 
 }  // namespace

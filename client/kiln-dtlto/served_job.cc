@@ -1,20 +1,16 @@
-#include "client/kiln-dtlto/run_job.h"
+#include "client/kiln-dtlto/served_job.h"
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <semaphore>
-#include <thread>
 
-#include "absl/cleanup/cleanup.h"
 #include "client/kiln-dtlto/canonical_index.h"
+#include "client/kiln-dtlto/linker_command.h"
 #include "client/support/files.h"
 #include "client/support/launcher.h"
-#include "client/support/local_runs.h"
-#include "llvm/ADT/SmallVector.h"
-#include "llvm/ADT/StringRef.h"
-#include "llvm/Config/llvm-config.h"
-#include "llvm/Support/Regex.h"
+#include "client/support/reply_files.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Path.h"
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
@@ -22,54 +18,93 @@
 namespace kiln::dtlto {
 namespace {
 
-// Why a job was not served. Empty if it was.
-struct Declined {
-  std::string reason;
-  std::string detail;
-};
+using v1::CodegenOptions;
 
-bool HasFlagStarting(const Job& job, std::string_view start) {
-  return std::ranges::any_of(job.command,
-                             [&](const std::string& word) { return word.starts_with(start); });
+// Each of LLVM's values that the request has, beside the request's.
+template <typename From, typename To>
+std::optional<To> Translate(From value, std::initializer_list<std::pair<From, To>> table) {
+  const auto* found = std::ranges::find(table, value, &std::pair<From, To>::first);
+  return found == table.end() ? std::nullopt : std::optional(found->second);
 }
 
-// Sets what LLD's own back end would use. Returns a flag that it does not know, or "".
-std::string Translate(const Job& job, v1::CompileRequest& request) {
-  v1::Pipeline& pipeline = *request.mutable_pipeline();
-  v1::CodegenOptions& codegen = *request.mutable_codegen();
-  pipeline.set_discard_value_names(true);
-  pipeline.set_unroll_loops(true);
-  codegen.set_addrsig(false);
-  const bool is_gpu = HasFlagStarting(job, "--target=amdgcn");
-  codegen.set_relocation_model(is_gpu ? v1::CodegenOptions::PIC : v1::CodegenOptions::STATIC);
-  for (size_t i = 1; i < job.command.size(); ++i) {
-    const std::string& word = job.command[i];
-    if (v1::Pipeline::Level level{};
-        word.starts_with("-O") && v1::Pipeline::Level_Parse(word.substr(1), &level)) {
-      pipeline.set_level(level);
-    } else if (word == "-faddrsig") {
-      codegen.set_addrsig(true);
-    } else if (word == "-ffunction-sections") {
-      codegen.set_function_sections(true);
-    } else if (word == "-fdata-sections") {
-      codegen.set_data_sections(true);
-    } else if (word == "-femulated-tls") {
-      codegen.set_emulated_tls(true);
-    } else if (word == "-mtls-dialect=desc") {
-      codegen.set_tls_descriptors(true);
-    } else if (word == "-fstack-size-section") {
-      codegen.set_stack_size_section(true);
-    } else if (word == "-fpic") {
-      codegen.set_relocation_model(v1::CodegenOptions::PIC);
-    } else if (word == "-mllvm" && i + 1 < job.command.size()) {
-      codegen.add_llvm_options(job.command[++i]);
-    } else if (word != "-c" && word != "-o" && word != job.module && word != job.object &&
-               word != "-fthinlto-index=" + job.index && !word.starts_with("--target=") &&
-               !word.starts_with("-Wno-")) {
-      return word.substr(0, word.find('='));
-    }
-  }
+v1::Pipeline::Level Level(unsigned number) {
+  return std::array{v1::Pipeline::O0, v1::Pipeline::O1, v1::Pipeline::O2, v1::Pipeline::O3}[number];
+}
+
+// Returns the name of an option whose value the request cannot hold, or "".
+std::string SetChoices(const llvm::lto::Config& config, v1::CompileRequest& request) {
+  using Relocation = std::optional<llvm::Reloc::Model>;
+  using Model = std::optional<llvm::CodeModel::Model>;
+  const auto relocation = Translate<Relocation, CodegenOptions::RelocationModel>(
+      config.RelocModel, {{std::nullopt, CodegenOptions::RELOCATION_MODEL_UNSPECIFIED},
+                          {llvm::Reloc::Static, CodegenOptions::STATIC},
+                          {llvm::Reloc::PIC_, CodegenOptions::PIC}});
+  if (!relocation) return "-relocation-model";
+  const auto model = Translate<Model, CodegenOptions::CodeModel>(
+      config.CodeModel, {{std::nullopt, CodegenOptions::CODE_MODEL_UNSPECIFIED},
+                         {llvm::CodeModel::Small, CodegenOptions::SMALL},
+                         {llvm::CodeModel::Medium, CodegenOptions::MEDIUM},
+                         {llvm::CodeModel::Large, CodegenOptions::LARGE}});
+  if (!model) return "-code-model";
+  const auto library = Translate<llvm::VectorLibrary, v1::Pipeline::VectorLibrary>(
+      config.Options.VecLib, {{llvm::VectorLibrary::NoLibrary, v1::Pipeline::NO_VECTOR_LIBRARY},
+                              {llvm::VectorLibrary::SLEEFGNUABI, v1::Pipeline::SLEEF}});
+  if (!library) return "-vector-library";
+  const auto debugger = Translate<llvm::DebuggerKind, CodegenOptions::DebuggerTuning>(
+      config.Options.DebuggerTuning, {{llvm::DebuggerKind::LLDB, CodegenOptions::LLDB},
+                                      {llvm::DebuggerKind::SCE, CodegenOptions::SCE},
+                                      {llvm::DebuggerKind::DBX, CodegenOptions::DBX}});
+  request.mutable_codegen()->set_relocation_model(*relocation);
+  request.mutable_codegen()->set_code_model(*model);
+  request.mutable_codegen()->set_debugger_tuning(debugger.value_or(CodegenOptions::GDB));
+  request.mutable_pipeline()->set_vector_library(*library);
   return "";
+}
+
+void SetRest(const LinkSettings& link, v1::CompileRequest& request) {
+  const llvm::lto::Config& config = link.config;
+  v1::Target& target = *request.mutable_target();
+  target.set_as_linker(true);
+  target.set_cpu(config.CPU);
+  target.mutable_features()->Add(config.MAttrs.begin(), config.MAttrs.end());
+
+  v1::Pipeline& pipeline = *request.mutable_pipeline();
+  pipeline.set_level(Level(config.OptLevel));
+  pipeline.set_vectorize_loops(config.PTO.LoopVectorization);
+  pipeline.set_vectorize_slp(config.PTO.SLPVectorization);
+  pipeline.set_unroll_loops(config.PTO.LoopUnrolling);
+  pipeline.set_discard_value_names(config.ShouldDiscardValueNames);
+
+  const llvm::TargetOptions& options = config.Options;
+  CodegenOptions& codegen = *request.mutable_codegen();
+  codegen.set_level(Level(static_cast<unsigned>(config.CGOptLevel)));
+  codegen.set_addrsig(options.EmitAddrsig);
+  codegen.set_function_sections(options.FunctionSections);
+  codegen.set_data_sections(options.DataSections);
+  codegen.set_emulated_tls(options.EmulatedTLS);
+  codegen.set_tls_descriptors(options.EnableTLSDESC);
+  codegen.set_stack_size_section(options.EmitStackSizeSection);
+  codegen.set_call_site_info(options.EmitCallSiteInfo);
+  codegen.set_crel(options.MCOptions.Crel);
+
+  // The service refuses any other option that it does not allow, and the job then runs here.
+  const llvm::StringSet<> in_fields = {"code-model",
+                                       "crel",
+                                       "data-sections",
+                                       "debugger-tune",
+                                       "emulated-tls",
+                                       "enable-tlsdesc",
+                                       "mattr",
+                                       "mcpu",
+                                       "emit-call-site-info",
+                                       "function-sections",
+                                       "relocation-model",
+                                       "stack-size-section",
+                                       "vector-library"};
+  for (const llvm::StringRef option : link.llvm_options) {
+    if (!in_fields.contains(option.ltrim('-').split('=').first))
+      codegen.add_llvm_options(ToUtf8(option));
+  }
 }
 
 absl::Status AddInputs(const Job& job, v1::CompileRequest& request) {
@@ -88,73 +123,41 @@ absl::Status AddInputs(const Job& job, v1::CompileRequest& request) {
   return absl::OkStatus();
 }
 
-Declined RunOnService(const Job& job) {
-  v1::CompileRequest request;
-  if (const std::string flag = Translate(job, request); !flag.empty()) return {"flag " + flag, ""};
-  if (const absl::Status read = AddInputs(job, request); !read.ok())
-    return {"unreadable input", Explain(read)};
-  absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(request);
-  if (reply.ok()) reply->set_module_name(ToUtf8(job.module));
-  if (const std::string reason = WhyUnusable(reply, LLVM_VERSION_STRING); !reason.empty())
-    return {reason, Explain(reply)};
-  if (const absl::Status written = WriteFile(job.object, reply->outputs(0).data()); !written.ok())
-    return {"cannot write the output", Explain(written)};
-  WriteAll(STDERR_FILENO, Explain(reply));
-  return {};
-}
-
-// LLD passes no -march or -mabi. clang would then abort on a soft-float module, and would add the
-// C extension to one built without it. So this has clang print the module, and reads them there.
-absl::StatusOr<Command> RiscvFlags(const Job& job) {
-  ASSIGN_OR_RETURN(
-      const Finished printed,
-      RunCapturing(
-          {job.command[0], "-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes",
-           *std::ranges::find_if(
-               job.command, [](const std::string& word) { return word.starts_with("--target="); }),
-           "-x", "ir", job.module, "-o", "-"}));
-  Command flags;
-  const size_t metadata =
-      std::min(printed.output.rfind("\n!llvm.module.flags"), printed.output.size());
-  for (const auto& [flag, pattern] :
-       {std::pair{"-mabi=", R"re(!"target-abi", !"([a-z0-9]+)")re"},
-        std::pair{"-march=", R"re(= !\{!"(rv(32|64)[ie][a-z0-9_]+)")re"}}) {
-    llvm::SmallVector<llvm::StringRef> groups;
-    if (llvm::Regex(pattern).match(llvm::StringRef(printed.output).substr(metadata), &groups))
-      flags.push_back(flag + groups[1].str());
-  }
-  return flags;
-}
-
-absl::StatusOr<Finished> RunLocally(const Job& job) {
-  // The service may take many more jobs at once than this machine can.
-  static std::counting_semaphore<> cores(std::max(std::thread::hardware_concurrency(), 1U));
-  cores.acquire();
-  const absl::Cleanup release = [] { cores.release(); };
-  Command command = job.command;
-  if (HasFlagStarting(job, "--target=riscv")) {
-    ASSIGN_OR_RETURN(const Command flags, RiscvFlags(job));
-    // First, so that the user's own win.
-    command.insert(command.begin() + 1, flags.begin(), flags.end());
-  }
-  return RunCapturing(command);
+// Where LLD would write the job's split DWARF, or "".
+std::string DwoFileOf(const LinkSettings& link, const Job& job) {
+  llvm::SmallString<128> file(link.config.DwoDir);
+  if (!file.empty()) llvm::sys::path::append(file, std::to_string(job.task) + ".dwo");
+  return std::string(file);
 }
 
 }  // namespace
 
-ExitStatus RunJob(const Job& job) {
-  const bool is_ours =
-      HasFlagStarting(job, "--target=riscv") || HasFlagStarting(job, "--target=amdgcn");
-  const Declined declined = is_ours ? RunOnService(job) : Declined{"other target", ""};
-  if (is_ours && !declined.reason.empty() && IsStrict())
-    return RefuseLocalCompile("kiln-dtlto", declined.reason, declined.detail);
-  CountRun(declined.reason.empty() ? kServed : declined.reason);
-  if (declined.reason.empty()) return kDone;
+std::optional<Declined> RunOnService(const LinkSettings& link, const Job& job) {
+  if (!link.local_option.empty()) return Declined{"flag --" + link.local_option};
+  v1::CompileRequest request;
+  if (const std::string option = SetChoices(link.config, request); !option.empty())
+    return Declined{"flag " + option};
+  SetRest(link, request);
+  const std::string dwo = DwoFileOf(link, job);
+  if (dwo != ToUtf8(dwo)) return Declined{"flag --dwo_dir"};
+  request.mutable_codegen()->set_split_dwarf_file(dwo);
+  if (const absl::Status read = AddInputs(job, request); !read.ok())
+    return Declined{"unreadable input", Explain(read)};
 
-  const absl::StatusOr<Finished> local = RunLocally(job);
-  WriteAll(STDERR_FILENO,
-           local.ok() ? local->errors : "kiln-dtlto: error: " + Explain(local.status()));
-  return local.ok() && local->exit_status == 0 ? kDone : kFailed;
+  absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(request);
+  if (reply.ok()) reply->set_module_name(ToUtf8(job.module));
+  if (const std::string reason = WhyUnusable(reply, LlvmVersion()); !reason.empty())
+    return Declined{reason, Explain(reply)};
+  if (link.warnings_are_fatal && !link.hides_warnings && !reply->diagnostics().empty())
+    return Declined{"back end warned", Explain(reply)};
+
+  if (std::error_code error; !dwo.empty())
+    std::filesystem::create_directories(link.config.DwoDir, error);
+  const absl::Status written =
+      WriteOutputs(*reply, {.main = job.object, .split_dwarf = dwo}, Links::kFollow);
+  if (!written.ok()) return Declined{"cannot write the output", Explain(written)};
+  if (!link.hides_warnings) WriteAll(STDERR_FILENO, Explain(reply));
+  return std::nullopt;
 }
 
 }  // namespace kiln::dtlto

@@ -1,12 +1,21 @@
-// Runs one ThinLTO back-end job: on the service if it can, and otherwise with clang, here.
+// Runs one ThinLTO back-end job on the service.
 #pragma once
 
+#include <optional>
+
 #include "client/kiln-dtlto/job_file.h"
-#include "client/support/exit_status.h"
+#include "client/kiln-dtlto/link_settings.h"
 
 namespace kiln::dtlto {
 
-// Prints its own messages. Thread-safe.
-ExitStatus RunJob(const Job& job);
+struct Declined {
+  // To be counted.
+  std::string reason;
+  // What the service said.
+  std::string detail = {};
+};
+
+// Writes the job's files and prints its messages, or says why not. Thread-safe.
+std::optional<Declined> RunOnService(const LinkSettings& link, const Job& job);
 
 }  // namespace kiln::dtlto

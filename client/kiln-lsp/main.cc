@@ -4,9 +4,11 @@
 #include <filesystem>
 
 #include "client/kiln-lsp/server.h"
+#include "client/support/launcher.h"
 #include "client/support/set_up_grpc.h"
 #include "llvm/Config/llvm-config.h"
 #include "proto/common/duration.h"
+#include "proto/common/ulimits.h"
 
 namespace kiln::lsp {
 namespace {
@@ -49,6 +51,10 @@ ExitStatus Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kWrongUsage;
   }
+  if (const absl::Status wrong = CheckLauncherVariables(); !wrong.ok()) {
+    PrintError("kiln-lsp", wrong);
+    return kWrongUsage;
+  }
   // clang runs in each command's own folder.
   if (settings.clang.find('/') != std::string::npos)
     settings.clang = std::filesystem::absolute(settings.clang);
@@ -60,6 +66,7 @@ ExitStatus Main(int argc, char** argv) {
 }  // namespace kiln::lsp
 
 int main(int argc, char** argv) {
+  kiln::AdaptToUlimits(kiln::ExitWithCause("kiln-lsp"));
   const int exit_status = kiln::lsp::Main(argc, argv);
   std::cout.flush();
   std::quick_exit(exit_status);

@@ -9,7 +9,8 @@
 #include "client/kiln/server_commands.h"
 #include "client/support/set_up_grpc.h"
 #include "proto/common/address.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
+#include "proto/common/ulimits.h"
 
 namespace kiln {
 namespace {
@@ -168,6 +169,7 @@ ExitStatus Main(int argc, char** argv) {
 }  // namespace kiln
 
 int main(int argc, char** argv) {
+  kiln::AdaptToUlimits(kiln::ExitWithCause("kiln"));
   const int exit_status = kiln::Main(argc, argv);
   std::cout.flush();
   std::quick_exit(exit_status);

@@ -13,21 +13,24 @@ Client::Client(ClientOptions options)
 
 absl::StatusOr<v1::CompileResponse> Client::Compile(const v1::CompileRequest& request,
                                                     const CallOptions& options) const {
+  const size_t chunk_bytes = connection_->IsTcp() ? wire::kTcpChunkBytes : wire::kChunkBytes;
   // A unary call is quicker, by a few round trips.
-  const bool unary = !options.on_phase && request.ByteSizeLong() <= wire::kChunkBytes;
-  const auto opening = unary ? v1::CompileStreamRequest() : StreamOpening(request);
+  const bool unary = !options.on_phase && request.ByteSizeLong() <= chunk_bytes;
+  const auto opening = unary ? v1::CompileStreamRequest() : StreamOpening(request, chunk_bytes);
   v1::CompileResponse response;
   RETURN_IF_ERROR(connection_->CallWithRetries(options, [&](const auto& channel, auto& context) {
     v1::Compiler::Stub stub(channel);
     return unary ? stub.Compile(&context, request, &response)
-                 : CompileOverStream(stub, context, opening, request, options.on_phase, response);
+                 : CompileOverStream(stub, context, opening, request, chunk_bytes, options.on_phase,
+                                     response);
   }));
   return response;
 }
 
 std::future<absl::StatusOr<v1::CompileResponse>> Client::CompileAsync(v1::CompileRequest request,
                                                                       CallOptions options) const {
-  return std::async(std::launch::async,
+  // Deferred only if no thread can be started.
+  return std::async(std::launch::async | std::launch::deferred,
                     [client = *this, request = std::move(request), options = std::move(options)] {
                       return client.Compile(request, options);
                     });

@@ -28,21 +28,21 @@ Message CopyWithout(const Message& message, const std::string& field) {
 }
 
 // Stops early if the call has ended; Finish then says why.
-void Upload(Stream& stream, uint32_t index, const std::string& data) {
+void Upload(Stream& stream, uint32_t index, const std::string& data, size_t chunk_bytes) {
   v1::CompileStreamRequest message;
   message.mutable_chunk()->set_input(index);
-  for (size_t sent = 0; sent < data.size(); sent += wire::kChunkBytes) {
-    message.mutable_chunk()->mutable_data()->assign(data, sent, wire::kChunkBytes);
+  for (size_t sent = 0; sent < data.size(); sent += chunk_bytes) {
+    message.mutable_chunk()->mutable_data()->assign(data, sent, chunk_bytes);
     if (!stream.Write(message)) return;
   }
 }
 
 }  // namespace
 
-v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request) {
+v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request, size_t chunk_bytes) {
   v1::CompileStreamRequest opening;
   *opening.mutable_request() = CopyWithout(request, "inputs");
-  size_t room = wire::kChunkBytes;
+  size_t room = chunk_bytes;
   for (const v1::Input& input : request.inputs()) {
     v1::Input& sent = *opening.mutable_request()->add_inputs();
     if (input.data().size() <= room) {
@@ -58,7 +58,7 @@ v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request) {
 
 grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& context,
                                const v1::CompileStreamRequest& opening,
-                               const v1::CompileRequest& request,
+                               const v1::CompileRequest& request, size_t chunk_bytes,
                                const std::function<void(v1::Phase)>& on_phase,
                                v1::CompileResponse& response) {
   context.AddMetadata(wire::kHalfClosesHeader, "1");
@@ -69,7 +69,7 @@ grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& co
     if (message.has_upload()) {
       for (const uint32_t index : message.upload().inputs()) {
         if (index < static_cast<uint32_t>(request.inputs_size())) {
-          Upload(*stream, index, request.inputs(static_cast<int>(index)).data());
+          Upload(*stream, index, request.inputs(static_cast<int>(index)).data(), chunk_bytes);
         }
       }
       stream->WritesDone();

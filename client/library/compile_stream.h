@@ -7,12 +7,12 @@
 namespace kiln {
 
 // The request as a stream begins: its large inputs are digests alone.
-v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request);
+v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request, size_t chunk_bytes);
 
 // `on_phase` may be empty.
 grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& context,
                                const v1::CompileStreamRequest& opening,
-                               const v1::CompileRequest& request,
+                               const v1::CompileRequest& request, size_t chunk_bytes,
                                const std::function<void(v1::Phase)>& on_phase,
                                v1::CompileResponse& response);
 

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/library/credentials.h"
+#include "client/library/private_daemon.h"
 #include "client/library/tls_diagnosis.h"
 #include "proto/common/status.h"
 #include "proto/common/wire.h"
@@ -23,6 +24,10 @@ constexpr int kMaxLongTries = 3;
 // Behind a balancer, the next try may well reach a daemon that is not draining. A private
 // daemon that has exited is replaced, which on a busy machine can take all of retry_for.
 constexpr int kMinTriesIfRefused = 4;
+// gRPC's words, from a daemon that is under a limit on tasks. Threads come free as jobs end, so it
+// is tried for this many times as long.
+constexpr char kNoThread[] = "Server Threadpool Exhausted";
+constexpr int kPatienceIfNoThread = 15;
 
 std::string ReasonOf(const grpc::ClientContext& context) {
   const auto& trailers = context.GetServerTrailingMetadata();
@@ -35,7 +40,7 @@ std::string ReasonOf(const grpc::ClientContext& context) {
 bool IsLostInTransit(const grpc::Status& status) {
   const std::string& message = status.error_message();
   return status.error_code() == grpc::UNKNOWN || message.starts_with("Received RST_STREAM") ||
-         message == "Server Threadpool Exhausted" || message == "Buffers full";
+         message == kNoThread || message == "Buffers full";
 }
 
 // Random, so that clients which were turned away together do not come back together.
@@ -90,7 +95,8 @@ absl::Status Client::Connection::CallWithRetries(const CallOptions& options, con
   for (milliseconds pause = kFirstPause;; pause = std::min(pause * 2, kLongestPause)) {
     const Clock::time_point started = Clock::now();
     absl::Status status = Try(call);
-    if (call.hung || (!absl::IsUnavailable(status) && !absl::IsAborted(status)))
+    if (call.hung || IsForWrongSettings(status) ||
+        (!absl::IsUnavailable(status) && !absl::IsAborted(status)))
       return Explain(call, status);
 
     const Clock::time_point now = Clock::now();
@@ -101,8 +107,9 @@ absl::Status Client::Connection::CallWithRetries(const CallOptions& options, con
     if (call.reason == wire::kQueueFull) {
       give_up = Clock::time_point::max();
     } else {
-      give_up = std::min(give_up,
-                         now + std::min<milliseconds>(options_.retry_for, std::chrono::years(1)));
+      const int factor = status.message() == kNoThread ? kPatienceIfNoThread : 1;
+      give_up = std::min(give_up, now + factor * std::min<milliseconds>(options_.retry_for,
+                                                                        std::chrono::years(1)));
       const bool refused = !call.reason.empty() || (call.unanswered && options_.server.empty());
       const bool owed_a_try = refused && ++refusals < kMinTriesIfRefused;
       if ((now >= give_up && !owed_a_try) || next == call.deadline) return Explain(call, status);
@@ -141,7 +148,7 @@ absl::Status Client::Connection::Try(Call& call) {
       code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kAborted;
   // A new link can reach this daemon's successor, or over TCP another daemon of its farm, and has
   // the token that is in the file now.
-  if (turned_away ? call.reason != wire::kQueueFull || link->is_tcp()
+  if (turned_away ? call.reason != wire::kQueueFull || IsTcp()
                   : code == absl::StatusCode::kUnauthenticated) {
     const std::scoped_lock lock(mutex_);
     if (link_ == link) link_.reset();
@@ -164,7 +171,8 @@ absl::StatusOr<std::shared_ptr<const Link>> Client::Connection::CurrentLink(Call
 
 absl::Status Client::Connection::Explain(const Call& call, const absl::Status& status) const {
   if (!call.unanswered) return status;
-  const char* hint = "";
+  const char* hint =
+      status.message() == kNoThread ? "; raise kilnd's `ulimit -u` or `ulimit -v`" : "";
   if (const auto address = Address::Parse(options_.server); address.ok() && !address->IsUnix()) {
     if (absl::StrContains(status.message(), "status: 503")) {
       hint = "; its proxy has no daemon that is ready";

@@ -18,6 +18,8 @@ class Client::Connection {
 
   explicit Connection(ClientOptions options);
 
+  bool IsTcp() const { return !options_.server.empty() && !options_.server.starts_with("unix:"); }
+
   // For an RPC that is safe to repeat. Starts a private daemon if one is needed.
   absl::Status CallWithRetries(const CallOptions& options, const Rpc& rpc);
   // For one that is about the daemon that runs now.

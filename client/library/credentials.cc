@@ -8,14 +8,15 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
 #include "proto/common/status.h"
 #include "proto/common/text_file.h"
 
 namespace kiln {
 namespace {
 
-absl::StatusOr<std::string> Read(const std::string& file, const char* variable) {
+absl::StatusOr<std::string> Read(const std::string& given, const char* variable) {
+  const std::string file = ExpandHome(given).value_or(given);
   // Not quoted, since by a common mistake it is the secret itself.
   if (access(file.c_str(), F_OK) != 0) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -40,14 +41,14 @@ absl::StatusOr<std::string> ReadPem(const std::string& file, const char* variabl
 }  // namespace
 
 ClientSettings WithEnvironment(ClientOptions options) {
-  return {
-      .server = options.server.empty() ? Environment("KILN_SERVER") : std::move(options.server),
-      .retry_for = options.retry_for,
-      .token_file = options.token_file.value_or(Environment("KILN_TOKEN_FILE")),
-      .tls_ca = options.tls_ca.value_or(Environment("KILN_TLS_CA")),
-      .tls_cert = options.tls_cert.value_or(Environment("KILN_TLS_CERT")),
-      .tls_key = options.tls_key.value_or(Environment("KILN_TLS_KEY")),
-      .allow_insecure = options.allow_insecure.value_or(Environment("KILN_ALLOW_INSECURE") == "1")};
+  return {.server = options.server.empty() ? Environment("KILN_SERVER") : std::move(options.server),
+          .retry_for = options.retry_for,
+          .token_file = options.token_file.value_or(Environment("KILN_TOKEN_FILE")),
+          .tls_ca = options.tls_ca.value_or(Environment("KILN_TLS_CA")),
+          .tls_cert = options.tls_cert.value_or(Environment("KILN_TLS_CERT")),
+          .tls_key = options.tls_key.value_or(Environment("KILN_TLS_KEY")),
+          .allow_insecure =
+              options.allow_insecure.value_or(ReadSwitch("KILN_ALLOW_INSECURE").value_or(false))};
 }
 
 absl::StatusOr<std::string> ReadToken(const ClientSettings& options, const Address& server) {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "absl/strings/str_split.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
 
 namespace kiln {
 

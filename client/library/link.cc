@@ -8,8 +8,8 @@
 #include "client/library/credentials.h"
 #include "client/library/http2.h"
 #include "client/library/private_daemon.h"
-#include "client/library/unix_socket.h"
 #include "proto/common/status.h"
+#include "proto/common/unix_socket.h"
 #include "proto/common/wire.h"
 
 namespace kiln {
@@ -95,7 +95,6 @@ absl::StatusOr<std::shared_ptr<const Link>> Link::Open(const ClientSettings& opt
     ASSIGN_OR_RETURN(const Address address, Address::Parse(options.server));
     ASSIGN_OR_RETURN(link->token_, ReadToken(options, address));
     if (!address.IsUnix()) {
-      link->is_tcp_ = true;
       ASSIGN_OR_RETURN(link->channel_, TcpChannel(address, options));
       return link;
     }

@@ -17,14 +17,11 @@ class Link {
       const std::function<absl::Status()>& keep_waiting);
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
-  // Whether another connection could reach another daemon.
-  bool is_tcp() const { return is_tcp_; }
 
   void AddHeaders(grpc::ClientContext& context) const;
 
  private:
   std::shared_ptr<grpc::Channel> channel_;
-  bool is_tcp_ = false;
   std::string token_;
   std::string client_name_;
 };

@@ -4,24 +4,32 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <filesystem>
 #include <set>
 #include <thread>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/library/find_program.h"
-#include "client/library/unix_socket.h"
+#include "client/library/private_folder.h"
 #include "proto/common/digest.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
+#include "proto/common/own_folder.h"
 #include "proto/common/spawn_setup.h"
 #include "proto/common/status.h"
+#include "proto/common/text_file.h"
+#include "proto/common/unix_socket.h"
 
 namespace kiln {
 namespace {
@@ -31,6 +39,7 @@ using KeepWaiting = std::function<absl::Status()>;
 
 constexpr auto kUnavailable = absl::StatusCode::kUnavailable;
 constexpr std::chrono::milliseconds kPollInterval{5};
+constexpr char kWrongSettings[] = "kiln-wrong-settings";
 
 struct PrivateDaemon {
   fs::path program;
@@ -51,27 +60,6 @@ absl::StatusOr<fs::path> FindProgram() {
             "KILN_SERVER to a running daemon");
 }
 
-absl::StatusOr<fs::path> PrivateFolder() {
-  const fs::path runtime = Environment("XDG_RUNTIME_DIR");
-  // After su or in a container, it can name a folder that is missing or another user's.
-  struct stat info = {};
-  const bool usable = runtime.is_absolute() && stat(runtime.c_str(), &info) == 0 &&
-                      S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
-                      access(runtime.c_str(), W_OK) == 0;
-  fs::path folder = usable ? runtime / "kiln" : fs::path(absl::StrCat("/tmp/kiln-", geteuid()));
-  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
-    return SystemError(kUnavailable, "cannot create " + folder.string());
-  }
-  // Whoever can write here can stand in for the daemon, and answer with any code.
-  if (lstat(folder.c_str(), &info) != 0 || !S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
-      (info.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-    return absl::UnavailableError(folder.string() +
-                                  " must be a folder that is yours alone (mode 700); remove it, or "
-                                  "set XDG_RUNTIME_DIR to one of yours");
-  }
-  return folder;
-}
-
 // Changes whenever kilnd or its worker is rebuilt or replaced, without reading either.
 std::string BuildStamp(const fs::path& program) {
   std::string facts;
@@ -84,16 +72,35 @@ std::string BuildStamp(const fs::path& program) {
   return facts;
 }
 
+// For a variable or a line of the configuration file. The settings that name files are cache-dir,
+// and those that begin with "tls" or end in "file".
+bool NamesRelativePath(const std::string& setting) {
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(setting, absl::MaxSplits('=', 1));
+  const std::string name = absl::AsciiStrToLower(absl::StripAsciiWhitespace(parts.first));
+  const size_t start = parts.second.find_first_not_of(" \t\"'");
+  return (name.ends_with("dir") || name.ends_with("file") || absl::StrContains(name, "tls")) &&
+         start != std::string::npos && !absl::StrContains("/~", parts.second[start]);
+}
+
 // What the daemon would inherit from this process, and impose on every later client.
 std::string Settings() {
-  std::set<std::string> settings = {UserCacheFolder()};
+  std::set<std::string> settings;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (std::string_view(*variable).starts_with("KILND_")) settings.insert(*variable);
   }
-  std::error_code error;
+  if (const std::string config = Environment("KILND_CONFIG"); !config.empty()) {
+    // If it cannot be read, the daemon will say why.
+    const std::string text = ReadTextFile(ExpandHome(config).value_or(config)).value_or("?");
+    for (const Line& line : ContentLines(text)) settings.insert(line.text);
+  }
+  if (std::ranges::any_of(settings, [](const auto& s) { return absl::StrContains(s, '~'); }))
+    settings.insert("home " + Environment("HOME"));
   // A relative path means something else in each folder.
-  settings.insert(fs::absolute(Environment("KILND_CACHE_DIR"), error));
-  for (const int resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE}) {
+  if (std::error_code error; std::ranges::any_of(settings, NamesRelativePath))
+    settings.insert("folder " + fs::current_path(error).string());
+  settings.insert(UserCacheFolder());
+  for (const int resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NPROC}) {
     rlimit limit = {};
     getrlimit(resource, &limit);
     settings.insert(absl::StrCat(resource, "=", limit.rlim_cur));
@@ -132,14 +139,21 @@ absl::StatusOr<pid_t> Spawn(const PrivateDaemon& daemon, int report) {
   return pid;
 }
 
-// Returns what the daemon printed before it closed the pipe, which it does once it is listening.
-absl::StatusOr<std::string> Start(const PrivateDaemon& daemon, const KeepWaiting& keep_waiting) {
+struct Started {
+  // What the daemon printed before it closed the pipe, which it does once it is listening.
+  std::string printed;
+  bool has_wrong_settings = false;
+};
+
+absl::StatusOr<Started> Start(const PrivateDaemon& daemon, const KeepWaiting& keep_waiting) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return SystemError(kUnavailable, "cannot make a pipe");
   const UniqueFd reader(ends[0]);
   ASSIGN_OR_RETURN(const pid_t pid, Spawn(daemon, UniqueFd(ends[1]).get()));
   // That process forks the daemon and exits at once.
-  TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+  constexpr int kUsageError = 2;
 
   std::string printed;
   for (std::array<char, 512> buffer;;) {
@@ -147,23 +161,42 @@ absl::StatusOr<std::string> Start(const PrivateDaemon& daemon, const KeepWaiting
     pollfd waited = {.fd = reader.get(), .events = POLLIN, .revents = 0};
     if (poll(&waited, 1, kPollInterval.count()) <= 0) continue;
     const ssize_t size = read(reader.get(), buffer.data(), buffer.size());
-    if (size <= 0) return std::string(absl::StripTrailingAsciiWhitespace(printed));
+    if (size <= 0) {
+      return Started{.printed = std::string(absl::StripTrailingAsciiWhitespace(printed)),
+                     .has_wrong_settings = WIFEXITED(status) && WEXITSTATUS(status) == kUsageError};
+    }
     printed.append(buffer.data(), size);
   }
 }
 
+// Another user may own a folder above the socket's, and so could swap that one.
+absl::StatusOr<UniqueFd> Connect(const PrivateDaemon& daemon) {
+  ASSIGN_OR_RETURN(UniqueFd connection, ConnectUnix(daemon.socket));
+  ucred peer = {};
+  socklen_t size = sizeof(peer);
+  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+      peer.uid == geteuid()) {
+    return connection;
+  }
+  return absl::UnavailableError(daemon.socket.string() + " is another user's socket; remove it");
+}
+
 }  // namespace
+
+bool IsForWrongSettings(const absl::Status& status) {
+  return status.GetPayload(kWrongSettings).has_value();
+}
 
 absl::StatusOr<UniqueFd> ConnectToPrivateDaemon() {
   ASSIGN_OR_RETURN(const PrivateDaemon daemon, Locate());
-  auto connection = ConnectUnix(daemon.socket);
+  auto connection = Connect(daemon);
   if (connection.ok()) return connection;
   return absl::UnavailableError("no private daemon is running; the next compile starts one");
 }
 
 absl::StatusOr<UniqueFd> ConnectOrStartPrivateDaemon(const KeepWaiting& keep_waiting) {
   ASSIGN_OR_RETURN(const PrivateDaemon daemon, Locate());
-  if (auto connection = ConnectUnix(daemon.socket); connection.ok()) return connection;
+  if (auto connection = Connect(daemon); connection.ok()) return connection;
 
   // Of many cold clients, one starts the daemon, and the rest find it when their turn comes.
   const UniqueFd turn(
@@ -172,12 +205,15 @@ absl::StatusOr<UniqueFd> ConnectOrStartPrivateDaemon(const KeepWaiting& keep_wai
     RETURN_IF_ERROR(keep_waiting());
     std::this_thread::sleep_for(kPollInterval);
   }
-  if (auto connection = ConnectUnix(daemon.socket); connection.ok()) return connection;
+  if (auto connection = Connect(daemon); connection.ok()) return connection;
 
-  ASSIGN_OR_RETURN(const std::string printed, Start(daemon, keep_waiting));
-  auto connection = ConnectUnix(daemon.socket);
-  if (connection.ok() || printed.empty()) return connection;
-  return absl::UnavailableError("cannot start " + daemon.program.string() + ": " + printed);
+  ASSIGN_OR_RETURN(const Started started, Start(daemon, keep_waiting));
+  auto connection = Connect(daemon);
+  if (connection.ok() || started.printed.empty()) return connection;
+  absl::Status failure(kUnavailable,
+                       "cannot start " + daemon.program.string() + ": " + started.printed);
+  if (started.has_wrong_settings) failure.SetPayload(kWrongSettings, {});
+  return failure;
 }
 
 }  // namespace kiln

@@ -2,22 +2,20 @@
 
 #include <cstdio>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "client/library/private_daemon.h"
 #include "client/support/outage.h"
 #include "client/support/reply_text.h"
 #include "client/support/set_up_grpc.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
 #include "proto/common/text.h"
 
 namespace kiln {
 namespace {
 
 constexpr char kServiceAway[] = "service away";
-
-bool IsSwitchedOn(const char* variable) {
-  const std::string value = Environment(variable);
-  return !value.empty() && value != "0";
-}
+constexpr char kWrongSettings[] = "wrong daemon settings";
 
 ClientOptions Options() {
   SetUpGrpc();
@@ -30,17 +28,10 @@ ClientOptions Options() {
 
 }  // namespace
 
-bool IsStrict() { return IsSwitchedOn("KILN_STRICT"); }
-
-bool WantsTransforms() { return IsSwitchedOn("KILN_TRANSFORMS"); }
-
-bool SavesReplies() { return IsSwitchedOn("KILN_SAVE_REPLY"); }
-
 absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request) {
   // Never destroyed: shutting gRPC down takes longer than a cache hit.
   static const Client& client = *new Client(Options());
   request.mutable_pipeline()->set_stock(!WantsTransforms());
-  request.set_incremental(IsSwitchedOn("KILN_INCREMENTAL"));
   if (IsStrict()) return client.Compile(request);
   if (IsOutageRecent()) return absl::UnavailableError("the service was away a moment ago");
   const auto start = std::chrono::steady_clock::now();
@@ -55,6 +46,7 @@ absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& reque
 std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
                         const std::string& llvm_version) {
   if (absl::IsUnauthenticated(reply.status())) return "token or certificate refused";
+  if (IsForWrongSettings(reply.status())) return kWrongSettings;
   if (!reply.ok())
     return absl::IsUnavailable(reply.status()) || absl::IsDeadlineExceeded(reply.status())
                ? kServiceAway
@@ -80,8 +72,21 @@ ExitStatus PrintUsage(const char* program, const char* usage,
   return asked ? kDone : kWrongUsage;
 }
 
+void PrintError(const char* program, const absl::Status& status) {
+  std::fputs(ForTerminal(absl::StrCat(program, ": error: ", status.message(), "\n")).c_str(),
+             stderr);
+}
+
+bool ForbidsLocalCompile(const std::string& reason) {
+  return IsStrict() || reason == kWrongSettings;
+}
+
 ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
                               const std::string& detail) {
+  if (reason == kWrongSettings) {
+    PrintError(program, absl::InvalidArgumentError(absl::StripTrailingAsciiWhitespace(detail)));
+    return kWrongUsage;
+  }
   std::fputs(
       ForTerminal(absl::StrCat(program, ": error: this would compile locally (", reason,
                                "), which KILN_STRICT forbids; unset it to allow that\n", detail))

@@ -5,18 +5,10 @@
 #include <vector>
 
 #include "client/support/exit_status.h"
+#include "client/support/launcher_variables.h"
 #include "kiln/client.h"
 
 namespace kiln {
-
-// Whether KILN_STRICT forbids local RISC-V and AMDGPU compiles.
-bool IsStrict();
-
-// Whether KILN_TRANSFORMS adds Kiln's transforms to clang's pipeline.
-bool WantsTransforms();
-
-// Whether KILN_SAVE_REPLY asks for a reply beside each object.
-bool SavesReplies();
 
 // Compiles as stock LLVM would, unless KILN_TRANSFORMS is set. Gives up quickly on a service that
 // is away. Thread-safe.
@@ -34,7 +26,14 @@ std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply);
 ExitStatus PrintUsage(const char* program, const char* usage,
                       const std::vector<std::string>& arguments);
 
-// Prints KILN_STRICT's error.
+// Prints "PROGRAM: error: MESSAGE".
+void PrintError(const char* program, const absl::Status& status);
+
+// Whether a RISC-V or AMDGPU compile must fail sooner than run locally for this reason: under
+// KILN_STRICT, or if the private daemon refused a setting.
+bool ForbidsLocalCompile(const std::string& reason);
+
+// Prints the error for that.
 ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
                               const std::string& detail);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "client/support/launcher_folder.h"
 #include "proto/common/file_io.h"
 #include "proto/common/unique_fd.h"
 
@@ -13,10 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path Folder() {
-  const fs::path cache = UserCacheFolder();
-  return cache.empty() ? cache : cache / "launcher/counts";
-}
+fs::path Folder() { return LauncherFolder("counts"); }
 
 }  // namespace
 
@@ -27,8 +25,8 @@ void CountRun(const std::string& reason) {
   // A reason may quote a user's flag.
   std::string name = reason.substr(0, kMaxLength);
   std::ranges::replace_if(name, [](char c) { return c == '/' || !absl::ascii_isprint(c); }, '?');
-  CreateFolder(UserCacheFolder(), folder).IgnoreError();
-  WriteAll(UniqueFd(open((folder / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666))
+  WriteAll(UniqueFd(open((folder / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
+                         kOwnFileMode))
                .get(),
            ".");
 }

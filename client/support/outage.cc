@@ -1,7 +1,9 @@
 #include "client/support/outage.h"
 
 #include "absl/strings/escaping.h"
+#include "client/support/launcher_folder.h"
 #include "proto/common/digest.h"
+#include "proto/common/environment.h"
 #include "proto/common/file_io.h"
 
 namespace kiln {
@@ -11,17 +13,16 @@ namespace fs = std::filesystem;
 
 // Its time is that of the last outage.
 fs::path Marker() {
-  const fs::path cache = UserCacheFolder();
+  const fs::path folder = LauncherFolder("outages");
   const std::string server = DigestOf(Environment("KILN_SERVER")).hash().substr(0, 8);
-  return cache.empty() ? cache : cache / "launcher/outages" / absl::BytesToHexString(server);
+  return folder.empty() ? folder : folder / absl::BytesToHexString(server);
 }
 
 }  // namespace
 
 void NoteOutage() {
   const fs::path marker = Marker();
-  if (!marker.empty() && CreateFolder(UserCacheFolder(), marker.parent_path()).ok())
-    ReplaceFile(marker, "", marker.parent_path()).IgnoreError();
+  if (!marker.empty()) ReplaceFile(marker, "", marker.parent_path(), kOwnFileMode).IgnoreError();
 }
 
 bool IsOutageRecent() {

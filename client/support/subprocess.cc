@@ -12,6 +12,7 @@
 #include "proto/common/file_io.h"
 #include "proto/common/spawn_setup.h"
 #include "proto/common/status.h"
+#include "proto/common/ulimits.h"
 #include "proto/common/unique_fd.h"
 
 namespace kiln {
@@ -118,7 +119,11 @@ void InParallel(size_t count, size_t threads, const std::function<void(size_t)>&
     for (size_t next = started++; next < count; next = started++) work(next);
   };
   std::vector<std::jthread> helpers;
-  for (size_t i = 1; i < std::min(count, threads); ++i) helpers.emplace_back(take_turns);
+  try {
+    for (size_t i = 1; i < AffordableThreads(std::min(count, threads)); ++i)
+      helpers.emplace_back(take_turns);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+  }
   take_turns();
 }
 

@@ -4,6 +4,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "proto/common/environment.h"
+#include "proto/common/status.h"
 
 namespace kiln {
 
@@ -11,10 +13,10 @@ absl::StatusOr<Address> Address::Parse(const std::string& text) {
   constexpr std::string_view kUnix = "unix:";
   Address address;
   if (text.starts_with(kUnix)) {
+    ASSIGN_OR_RETURN(const std::string path, ExpandHome(text.substr(kUnix.size())));
     std::error_code error;
     // Drops the extra slashes of gRPC's spelling, unix:///path.
-    address.socket_path =
-        std::filesystem::absolute(text.substr(kUnix.size()), error).lexically_normal();
+    address.socket_path = std::filesystem::absolute(path, error).lexically_normal();
     if (address.socket_path.has_filename()) return address;
   } else if (const size_t colon = text.rfind(':'); colon != std::string::npos && colon > 0) {
     address.host = text.substr(0, colon);

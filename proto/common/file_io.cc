@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <random>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
@@ -15,6 +16,8 @@ namespace kiln {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kScratchPrefix = ".kiln-";
 
 absl::Status CannotRead(const std::string& name) {
   const int error = errno;
@@ -60,11 +63,12 @@ bool WriteAll(int fd, std::string_view bytes) {
 }
 
 absl::Status ReplaceFile(const fs::path& path, std::string_view bytes,
-                         const fs::path& scratch_folder) {
+                         const fs::path& scratch_folder, mode_t mode) {
   std::random_device random;
-  const fs::path temporary =
-      scratch_folder / absl::StrCat(".kiln-", absl::Hex(random()), absl::Hex(random()));
-  UniqueFd file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const fs::path temporary = scratch_folder / absl::StrCat(std::string(kScratchPrefix),
+                                                           absl::Hex(random(), absl::kZeroPad8),
+                                                           absl::Hex(random(), absl::kZeroPad8));
+  UniqueFd file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (file && WriteAll(file.get(), bytes) && close(file.Release()) == 0 &&
       rename(temporary.c_str(), path.c_str()) == 0) {
     return absl::OkStatus();
@@ -75,27 +79,10 @@ absl::Status ReplaceFile(const fs::path& path, std::string_view bytes,
                      error);
 }
 
-absl::Status CreateFolder(const fs::path& root, const fs::path& folder) {
-  std::error_code error;
-  if (fs::is_directory(folder, error)) return absl::OkStatus();
-  fs::create_directories(root.parent_path(), error);
-  mkdir(root.c_str(), S_IRWXU);
-  fs::create_directories(folder, error);
-  return error ? SystemError(absl::StatusCode::kUnavailable, "cannot create " + folder.string(),
-                             error.value())
-               : absl::OkStatus();
-}
-
-fs::path UserCacheFolder() {
-  if (const fs::path cache = Environment("XDG_CACHE_HOME"); cache.is_absolute())
-    return cache / "kiln";
-  const fs::path home = Environment("HOME");
-  return home.is_absolute() ? home / ".cache/kiln" : fs::path();
-}
-
-std::string Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+bool IsScratchFile(const fs::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with(kScratchPrefix) && name.size() > kScratchPrefix.size() + 8 &&
+         std::ranges::all_of(name.substr(kScratchPrefix.size()), absl::ascii_isxdigit);
 }
 
 }  // namespace kiln

@@ -1,5 +1,7 @@
-// Whole files in and out, and where a user's Kiln keeps them.
+// Whole files in and out.
 #pragma once
+
+#include <sys/types.h>
 
 #include <filesystem>
 #include <string>
@@ -20,16 +22,8 @@ bool WriteAll(int fd, std::string_view bytes);
 // A reader sees the old file or the whole new one. It is written in `scratch_folder`, which must be
 // on the same file system, and renamed.
 absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes,
-                         const std::filesystem::path& scratch_folder);
-
-// Makes `folder`, which is inside `root`, if it is missing. If `root` is new, it is the user's
-// alone.
-absl::Status CreateFolder(const std::filesystem::path& root, const std::filesystem::path& folder);
-
-// $XDG_CACHE_HOME/kiln or ~/.cache/kiln. Empty if the user has neither.
-std::filesystem::path UserCacheFolder();
-
-// "" if it is not set.
-std::string Environment(const char* name);
+                         const std::filesystem::path& scratch_folder, mode_t mode = 0666);
+// Whether it has the name of a file that ReplaceFile was writing.
+bool IsScratchFile(const std::filesystem::path& path);
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-#include "client/library/unix_socket.h"
+#include "proto/common/unix_socket.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

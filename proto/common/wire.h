@@ -6,6 +6,8 @@
 namespace kiln::wire {
 
 inline constexpr size_t kChunkBytes = 1 << 20;
+// For uploads over TCP. At 20 KB/s, the server still answers one before a client would ping it.
+inline constexpr size_t kTcpChunkBytes = 64 << 10;
 
 inline constexpr char kAuthorizationHeader[] = "authorization";
 inline constexpr char kBearer[] = "Bearer ";

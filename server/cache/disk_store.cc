@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "proto/common/file_io.h"
+#include "proto/common/own_folder.h"
 #include "proto/common/status.h"
 #include "proto/common/unique_fd.h"
 #include "server/cache/entry.h"
@@ -51,21 +52,38 @@ void ForEachIn(const fs::path& folder, const std::function<void(const fs::path&)
 void RemoveAbandoned(const fs::path& incoming) {
   ForEachIn(incoming, [](const fs::path& path) {
     std::error_code error;
-    if (fs::last_write_time(path, error) <
-        fs::file_time_type::clock::now() - std::chrono::minutes(10))
+    if (IsScratchFile(path) && fs::last_write_time(path, error) <
+                                   fs::file_time_type::clock::now() - std::chrono::minutes(10))
       fs::remove(path, error);
   });
 }
 
+UniqueFd OpenEntry(const fs::path& path) {
+  return UniqueFd(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+// Other stores name their files by hashes too, so a name does not show that a file is Kiln's.
+bool IsForeign(const fs::path& path) {
+  std::string head(kEntryHeadBytes, '\0');
+  const ssize_t size = read(OpenEntry(path).get(), head.data(), head.size());
+  return size < 0 || !LooksLikeEntry(head.substr(0, size));
+}
+
 }  // namespace
 
+absl::Status DiskStore::CheckFolder(const fs::path& folder) {
+  RETURN_IF_ERROR(CheckOwnFolder(folder, folder / "entries"));
+  return CheckOwnFolder(folder, folder / "incoming");
+}
+
 DiskStore::DiskStore(const fs::path& folder, uint64_t max_bytes)
-    : entries_(folder / "entries"),
+    : folder_(folder),
+      entries_(folder / "entries"),
       incoming_(folder / "incoming"),
-      usage_file_(folder / "usage"),
+      usage_file_(entries_ / "kiln-v2.usage"),
       max_bytes_(static_cast<int64_t>(max_bytes)),
       sweeper_([this](const std::stop_token& stop) { SweepOnRequest(stop); }) {
-  RemoveAbandoned(incoming_);
+  if (CheckFolder(folder_).ok()) RemoveAbandoned(incoming_);
   if (const auto total = ReadUsage(usage_file_); !total || total->bytes > max_bytes_)
     RequestSweep();
 }
@@ -80,11 +98,22 @@ absl::StatusOr<std::string> DiskStore::Find(const CacheKey& key, uint64_t max_va
 absl::StatusOr<std::string> DiskStore::Read(const CacheKey& key, uint64_t max_value_bytes,
                                             bool counts_as_use, const MayUnpack& may_unpack) {
   const fs::path path = PathOf(key);
-  ASSIGN_OR_RETURN(const std::string entry, ReadWholeFile(path, INT_MAX));
+  const UniqueFd file = OpenEntry(path);
+  // By its descriptor, since a folder that has passed its check could be swapped for another.
+  if (struct stat info = {}; !file || fstat(file.get(), &info) != 0 || !IsTrusted(info))
+    return absl::NotFoundError("");
+  ASSIGN_OR_RETURN(const std::string entry, ReadToEnd(file.get(), path, INT_MAX));
   absl::StatusOr<std::string> value = DecodeEntry(key, entry, max_value_bytes, may_unpack);
   if (value.ok() && counts_as_use) MarkUsed(path);
   if (absl::IsDataLoss(value.status())) Remove(key);
   return value;
+}
+
+bool DiskStore::IsTrusted(const struct stat& file) const {
+  if (IsStrangers(file)) return false;
+  struct stat folder = {};
+  return !ModeLetsOthersWrite(file) || (stat(folder_.c_str(), &folder) == 0 &&
+                                        !IsStrangers(folder) && !ModeLetsOthersEnter(folder));
 }
 
 void DiskStore::Remove(const CacheKey& key) {
@@ -103,13 +132,14 @@ absl::Status DiskStore::Insert(const CacheKey& key, std::string_view value) {
   const fs::path path = PathOf(key);
   // Each time, since anyone may delete the folder at any moment.
   for (const fs::path& folder : {incoming_, path.parent_path()}) {
-    RETURN_IF_ERROR(CreateFolder(entries_.parent_path(), folder));
+    RETURN_IF_ERROR(CreateOwnFolder(folder_, folder));
   }
   if (struct stat old = {}; stat(path.c_str(), &old) == 0)
     growth = growth - Usage{Footprint(old.st_size), 1};
 
   RETURN_IF_ERROR(Adjust(growth));
-  if (const absl::Status written = ReplaceFile(path, entry, incoming_); !written.ok()) {
+  if (const absl::Status written = ReplaceFile(path, entry, incoming_, kOwnFileMode);
+      !written.ok()) {
     Adjust(Usage() - growth).IgnoreError();
     return written;
   }
@@ -136,7 +166,7 @@ std::vector<DiskStore::Listed> DiskStore::List() const {
       CacheKey key = path.filename();
       struct stat file = {};
       if (key.size() != kKeyLength || !std::ranges::all_of(key, absl::ascii_isxdigit) ||
-          stat(path.c_str(), &file) != 0)
+          path != PathOf(key) || lstat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode))
         return;
       listed.push_back({std::move(key), Footprint(file.st_size),
                         absl::ToUnixNanos(absl::TimeFromTimespec(file.st_mtim))});
@@ -146,7 +176,10 @@ std::vector<DiskStore::Listed> DiskStore::List() const {
 }
 
 absl::Status DiskStore::Sweep(int64_t target_bytes) {
+  if (const absl::Status own = CheckFolder(folder_); !own.ok())
+    return absl::FailedPreconditionError(own.message());
   // One sweep at a time, or two would each evict the same excess.
+  const std::scoped_lock own_turn(sweeping_);
   const UniqueFd turn(open(entries_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!turn) return absl::OkStatus();
   if (flock(turn.get(), LOCK_EX | LOCK_NB) != 0)
@@ -165,13 +198,14 @@ absl::Status DiskStore::Sweep(int64_t target_bytes) {
   if (kept.bytes > max_bytes_ || target_bytes < 0) {
     std::ranges::sort(listed, {}, &Listed::last_use);
     for (auto entry = listed.begin(); entry != listed.end() && kept.bytes > target_bytes; ++entry) {
-      if (unlink(PathOf(entry->key).c_str()) != 0 && errno != ENOENT) {
+      const bool is_foreign = IsForeign(PathOf(entry->key));
+      if (!is_foreign && unlink(PathOf(entry->key).c_str()) != 0 && errno != ENOENT) {
         status = SystemError(absl::StatusCode::kFailedPrecondition,
                              "cannot remove " + PathOf(entry->key).string());
         continue;
       }
       kept = kept - Usage{entry->bytes, 1};
-      if (target_bytes >= 0) ++evictions_;
+      if (!is_foreign && target_bytes >= 0) ++evictions_;
     }
   }
   status.Update(Adjust(kept - before.value_or(Usage())));
@@ -186,6 +220,7 @@ absl::Status DiskStore::Clear() {
 DiskStore::Checked DiskStore::Check() {
   Checked checked;
   for (const Listed& entry : List()) {
+    if (IsForeign(PathOf(entry.key))) continue;
     ++checked.entries;
     if (absl::IsDataLoss(Read(entry.key, INT_MAX, /*counts_as_use=*/false).status()))
       ++checked.damaged;

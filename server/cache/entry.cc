@@ -39,6 +39,15 @@ absl::StatusOr<std::string> EncodeEntry(const CacheKey& key, std::string_view va
   return entry;
 }
 
+bool LooksLikeEntry(std::string_view head) {
+  constexpr std::string_view kZstdMagic = "\x28\xB5\x2F\xFD";
+  static_assert(kEntryHeadBytes == kBodyOffset + kZstdMagic.size());
+  // A power cut leaves a file empty, or full of zeros.
+  if (head.find_first_not_of('\0') == std::string_view::npos) return true;
+  if (head.size() < kEntryHeadBytes) return kMagic.starts_with(head.substr(0, kMagic.size()));
+  return head.starts_with(kMagic) || head.ends_with(kZstdMagic);
+}
+
 absl::StatusOr<std::string> DecodeEntry(const CacheKey& key, std::string_view entry,
                                         uint64_t max_bytes, const MayUnpack& may_unpack) {
   if (entry.size() < kBodyOffset || !entry.starts_with(kMagic))

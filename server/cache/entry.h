@@ -19,6 +19,11 @@ namespace kiln {
 
 absl::StatusOr<std::string> EncodeEntry(const CacheKey& key, std::string_view value);
 
+// Whether a file that begins with these bytes is an entry, or what a crash or a flipped bit has
+// left of one. Give it the first kEntryHeadBytes, or all of a shorter file.
+inline constexpr size_t kEntryHeadBytes = 17;
+bool LooksLikeEntry(std::string_view head);
+
 // Told the size of a value before its memory is taken, and says whether to go on.
 using MayUnpack = std::function<bool(uint64_t bytes)>;
 

@@ -60,10 +60,11 @@ CacheKey Hash(const std::string& text) { return absl::BytesToHexString(DigestOf(
 }  // namespace
 
 CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_identity,
-                  std::string_view salt) {
+                  std::string_view salt, std::string_view scope) {
   std::string text;
   Append(text, "compiler", compiler_identity);
   Append(text, "salt", salt);
+  Append(text, "scope", scope);
   AppendFields(text, "", request);
   CacheKeys keys;
   keys.unnamed = Hash(text);

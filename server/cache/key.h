@@ -20,9 +20,10 @@ struct CacheKeys {
 };
 
 // For a checked request in which every input has its digest. Every field is in the key unless it
-// is listed as harmless, so a new field is safe by default.
+// is listed as harmless, so a new field is safe by default. `scope` keeps apart what callers must
+// not take from each other, and is empty for a result that all may share.
 CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_identity,
-                  std::string_view salt);
+                  std::string_view salt, std::string_view scope = "");
 
 // Where a unit is stored. No request has the same key, whatever bytes `unit` holds.
 CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,

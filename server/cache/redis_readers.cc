@@ -56,13 +56,12 @@ std::vector<std::string> RedisReaders::Get(const std::vector<std::string>& keys)
 
 void RedisReaders::Serve(const std::stop_token& stop, bool pings) {
   RedisConnection connection(server_);
-  const RedisConnection::Command ping[] = {{"PING"}};
-  // A Redis may answer a ping and refuse every read.
+  // Not PING: Redis may answer that and refuse every read, and after a failed snapshot the reverse.
   const RedisConnection::Command trial_read[] = {{"GETRANGE", RedisKeyFor("ping"), "0", "0"}};
   Clock::time_point next_ping = Clock::now();
   while (!stop.stop_requested()) {
     if (pings && Clock::now() >= next_ping) {
-      Note(connection.Run(reachable_ ? ping : trial_read));
+      Note(connection.Run(trial_read));
       next_ping = Clock::now() + kPingInterval;
     }
     std::unique_lock lock(mutex_);

@@ -36,12 +36,13 @@ ResultCache::ResultCache(CacheOptions options, v1::Capabilities capabilities, Wa
         for (const auto& [key, value] : entries) WriteDisk(key, *value);
         return true;
       }) {
+  if (const absl::Status own = DiskStore::CheckFolder(options_.folder); !own.ok()) NoteWrite(own);
   if (options_.shared)
     shared_ = std::make_unique<SharedStore>(*options_.shared, BacklogBytes(options_), warn_);
 }
 
-CacheKeys ResultCache::KeysFor(const v1::CompileRequest& request) const {
-  return kiln::KeysFor(request, capabilities_.compiler_identity(), options_.salt);
+CacheKeys ResultCache::KeysFor(const v1::CompileRequest& request, std::string_view scope) const {
+  return kiln::KeysFor(request, capabilities_.compiler_identity(), options_.salt, scope);
 }
 
 std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys,
@@ -221,7 +222,11 @@ absl::StatusOr<std::string> ResultCache::ReadDisk(const CacheKey& key,
 void ResultCache::WriteDisk(const CacheKey& key, std::string_view value) {
   const absl::Status status = disk_.Insert(key, value);
   if (!status.ok()) ++failed_writes_;
-  // Once for each spell, and not for every job on a full disk.
+  NoteWrite(status);
+}
+
+// Warns once for each run of failures, not for every job on a full disk.
+void ResultCache::NoteWrite(const absl::Status& status) {
   if (!writes_are_failing_.exchange(!status.ok()) && !status.ok()) {
     warn_(absl::StrCat("results are not being cached: ", status.message()));
   }

@@ -40,7 +40,7 @@ class ResultCache {
 
   ResultCache(CacheOptions options, v1::Capabilities capabilities, Warn warn);
 
-  CacheKeys KeysFor(const v1::CompileRequest& request) const;
+  CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view scope) const;
 
   std::optional<v1::CompileResponse> Find(const CacheKeys& keys,
                                           const MayUnpack& may_unpack = nullptr);
@@ -83,6 +83,7 @@ class ResultCache {
   CacheKey StoredKeyOfUnit(const CacheKey& key) const;
   absl::StatusOr<std::string> ReadDisk(const CacheKey& key, const MayUnpack& may_unpack = nullptr);
   void WriteDisk(const CacheKey& key, std::string_view value);
+  void NoteWrite(const absl::Status& status);
   std::vector<CachedValue> FindShared(std::span<const CacheKey> keys,
                                       const MayUnpack& may_unpack = nullptr);
   void RemoveMismatch(std::span<const CacheKey> stored_keys);

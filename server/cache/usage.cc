@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "proto/common/own_folder.h"
 #include "proto/common/status.h"
 #include "proto/common/unique_fd.h"
 
@@ -41,7 +42,7 @@ bool LockSoon(const UniqueFd& file) {
 }  // namespace
 
 std::optional<Usage> ReadUsage(const std::filesystem::path& file) {
-  return Read(UniqueFd(open(file.c_str(), O_RDONLY | O_CLOEXEC)));
+  return Read(UniqueFd(open(file.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)));
 }
 
 absl::StatusOr<std::optional<Usage>> UpdateUsage(
@@ -50,7 +51,8 @@ absl::StatusOr<std::optional<Usage>> UpdateUsage(
   const auto failure = [&] {
     return SystemError(absl::StatusCode::kUnavailable, "cannot update " + file.string());
   };
-  const UniqueFd opened(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  const UniqueFd opened(
+      open(file.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, kOwnFileMode));
   if (!opened || !LockSoon(opened)) return failure();
   const std::optional<Usage> usage = change(Read(opened));
   if (!usage) return usage;

@@ -1,5 +1,7 @@
 add_library(kiln_compiler STATIC
-  assemble.cc capabilities.cc check_module.cc compilation.cc diagnostics.cc emit.cc hsaco.cc
+  assemble.cc capabilities.cc check_instrumentation.cc check_module.cc
+  compilation.cc device_controls.cc diagnostics.cc
+  emit.cc hsaco.cc
   kernel_metadata.cc link_libraries.cc llvm_options.cc measure.cc occupancy_limits.cc parse.cc
   pass_setup.cc pass_times.cc pipeline.cc remarks.cc reporter.cc subtargets.cc target.cc
   target_amdgpu.cc target_machine.cc target_riscv.cc text_positions.cc thin_lto.cc triple.cc)

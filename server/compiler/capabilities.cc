@@ -1,26 +1,16 @@
 #include "server/compiler/capabilities.h"
 
-#include "llvm/ADT/StringExtras.h"
+#include <gnu/libc-version.h>
+
 #include "llvm/Config/llvm-config.h"
-#include "llvm/Object/BuildID.h"
-#include "llvm/Object/ObjectFile.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "server/compiler/llvm_options.h"
 #include "server/compiler/pipeline.h"
 #include "server/compiler/target.h"
+#include "server/job/build_id.h"
 #include "server/passes/registry.h"
 
 namespace kiln {
 namespace {
-
-// The linker's hash of this program covers LLVM, LLD and Kiln's passes, since all are linked in.
-std::string BuildId() {
-  auto program = llvm::object::ObjectFile::createObjectFile("/proc/self/exe");
-  if (!program) llvm::reportFatalUsageError(program.takeError());
-  const llvm::object::BuildIDRef id = llvm::object::getBuildID(program->getBinary());
-  if (id.empty()) llvm::reportFatalUsageError("kiln-worker was linked without --build-id");
-  return llvm::toHex(id, /*LowerCase=*/true);
-}
 
 v1::Capabilities::Architecture DescribeArchitecture(const char* name) {
   const Architecture architecture{llvm::Triple(name)};
@@ -54,8 +44,8 @@ v1::Capabilities DescribeCompiler() {
   v1::Capabilities capabilities;
   capabilities.set_kiln_version(KILN_VERSION);
   capabilities.set_llvm_version(LLVM_VERSION_STRING);
-  capabilities.set_compiler_identity(
-      llvm::formatv("kiln-{0}-llvm-{1}-{2}", KILN_VERSION, LLVM_VERSION_STRING, BuildId()).str());
+  // This program holds LLVM, LLD and Kiln's passes. LLVM folds calls such as sin(1) with libm.
+  capabilities.set_compiler_identity(OwnBuildId() + " glibc " + gnu_get_libc_version());
   for (const char* name : {"riscv32", "riscv64", "amdgcn"}) {
     *capabilities.add_architectures() = DescribeArchitecture(name);
   }

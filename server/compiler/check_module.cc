@@ -148,35 +148,4 @@ absl::Status CheckModuleFitsTarget(const llvm::Module& module, const Target& tar
   return diagnostics.Check();
 }
 
-void CheckInstrumentation(const llvm::Module& module, Diagnostics& diagnostics) {
-  const auto declares = [&](llvm::StringRef prefix) {
-    return llvm::any_of(module, [&](const llvm::Function& f) {
-      return f.getName().starts_with(prefix) && !f.use_empty();
-    });
-  };
-  if (declares("llvm.instrprof.")) {
-    diagnostics.Add(v1::Diagnostic::ERROR,
-                    "the module has profile counters that no pass has lowered; use --passes "
-                    "'instrprof,default<O2>', or build it without -fprofile-instr-generate");
-  }
-  constexpr std::pair<llvm::Attribute::AttrKind, const char*> kSanitizers[] = {
-      {llvm::Attribute::SanitizeAddress, "asan"},
-      {llvm::Attribute::SanitizeHWAddress, "hwasan"},
-      {llvm::Attribute::SanitizeMemory, "msan"},
-      {llvm::Attribute::SanitizeThread, "tsan"}};
-  for (const auto& [attribute, name] : kSanitizers) {
-    const auto asks = [kind = attribute](const llvm::Function& f) {
-      return f.hasFnAttribute(kind);
-    };
-    if (llvm::any_of(module, asks) && !declares(llvm::formatv("__{0}_", name).str())) {
-      diagnostics.Add(
-          v1::Diagnostic::WARNING,
-          llvm::formatv("the module was built for {0}, but the code is not instrumented; compile "
-                        "it with clang, or name the sanitizer's passes in --passes",
-                        name)
-              .str());
-    }
-  }
-}
-
 }  // namespace kiln

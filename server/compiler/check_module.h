@@ -11,8 +11,4 @@ namespace kiln {
 absl::Status CheckModuleFitsTarget(const llvm::Module& module, const Target& target,
                                    Diagnostics& diagnostics);
 
-// For a module that is about to become code. clang instruments in its pipeline, so IR from its
-// front end asks for sanitizers and profiles that no default pipeline here will add.
-void CheckInstrumentation(const llvm::Module& module, Diagnostics& diagnostics);
-
 }  // namespace kiln

@@ -4,7 +4,9 @@
 
 #include "llvm/Support/TargetSelect.h"
 #include "server/compiler/assemble.h"
+#include "server/compiler/check_instrumentation.h"
 #include "server/compiler/check_module.h"
+#include "server/compiler/device_controls.h"
 #include "server/compiler/emit.h"
 #include "server/compiler/errors.h"
 #include "server/compiler/hsaco.h"
@@ -77,8 +79,9 @@ class Compilation::Stages {
     if (is_thin_lto) context_.enableDebugTypeODRUniquing();
     const auto positions =
         job.text_positions() ? std::make_unique<llvm::AsmParserContext>() : nullptr;
-    ASSIGN_OR_RETURN(parsed_, ParseModule(job.inputs(0), job.target().triple(), context_,
-                                          diagnostics_, positions.get()));
+    ASSIGN_OR_RETURN(parsed_,
+                     ParseModule(job.inputs(0), job.target().triple(), context_, diagnostics_,
+                                 {.is_thin_lto = is_thin_lto, .positions = positions.get()}));
 
     StartPhase(v1::VERIFY);
     ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
@@ -104,6 +107,7 @@ class Compilation::Stages {
       RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
       RETURN_IF_ERROR(ResolveTarget(job.target(), triple, module()).status());
     }
+    if (!is_thin_lto) RETURN_IF_ERROR(CheckDeviceControls(module(), target_));
     return CheckModuleFitsTarget(module(), target_, diagnostics_);
   }
 
@@ -154,8 +158,7 @@ class Compilation::Stages {
   }
 
   absl::Status GenerateCode(bool as_text, bool split_dwarf) {
-    CheckInstrumentation(module(), diagnostics_);
-    RETURN_IF_ERROR(diagnostics_.Check());
+    RETURN_IF_ERROR(CheckInstrumentation(module()));
     back_end_ = CreateBackEnd(
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,

@@ -5,6 +5,7 @@
 #include "llvm/Linker/Linker.h"
 #include "llvm/TargetParser/TargetParser.h"
 #include "llvm/Transforms/IPO/Internalize.h"
+#include "server/compiler/device_controls.h"
 #include "server/compiler/errors.h"
 #include "server/compiler/parse.h"
 
@@ -13,12 +14,13 @@ namespace {
 
 // The features that clang's front end would write on a function. A library is built for no GPU in
 // particular, so without these its functions could not be inlined into the module's.
-llvm::StringMap<bool> FrontEndFeatures(const Target& target) {
+llvm::StringMap<bool> FrontEndFeatures(const Target& target, const llvm::Module& module) {
   llvm::StringMap<bool> features;
   for (const llvm::StringRef feature : target.features) {
     features[feature.drop_front()] = feature.starts_with('+');
   }
   if (target.triple.isAMDGCN()) {
+    features["wavefrontsize" + std::to_string(WavefrontSize(module, target))] = true;
     llvm::AMDGPU::fillAMDGPUFeatureMap(target.cpu, target.triple, features);
   } else {
     features[target.triple.isRISCV64() ? "64bit" : "32bit"] = true;
@@ -29,8 +31,8 @@ llvm::StringMap<bool> FrontEndFeatures(const Target& target) {
 // Gives a library's functions the settings of the compile that they join.
 class Adopter {
  public:
-  Adopter(const Target& target, v1::Pipeline::Level level)
-      : target_(target), level_(level), features_(FrontEndFeatures(target)) {}
+  Adopter(const Target& target, const llvm::Module& module, v1::Pipeline::Level level)
+      : target_(target), level_(level), features_(FrontEndFeatures(target, module)) {}
 
   void Adopt(llvm::Function& function) {
     llvm::AttrBuilder attributes(function.getContext());
@@ -114,7 +116,7 @@ void Internalize(llvm::Module& module, const llvm::StringSet<>& linked_in) {
 
 absl::Status LinkLibraries(const v1::CompileRequest& job, const Target& target,
                            llvm::Module& module, Diagnostics& diagnostics) {
-  Adopter adopter(target, job.pipeline().level());
+  Adopter adopter(target, module, job.pipeline().level());
   for (const v1::Input& input : job.inputs()) {
     if (input.role() != v1::Input::LIBRARY) continue;
     ASSIGN_OR_RETURN(auto library, ReadLibrary(input, module, diagnostics));

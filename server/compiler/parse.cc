@@ -7,6 +7,7 @@
 #include "llvm/IR/AutoUpgrade.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Verifier.h"
+#include "llvm/LTO/LTOBackend.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/SourceMgr.h"
 #include "proto/common/text.h"
@@ -23,14 +24,33 @@ std::string ReadableVersions() {
   return llvm::formatv("Kiln reads IR from LLVM 14 to {0}", LLVM_VERSION_MAJOR);
 }
 
-absl::StatusOr<ModulePtr> ParseBitcode(const v1::Input& input, llvm::LLVMContext& context,
+bool IsSplitUnit(llvm::MemoryBufferRef buffer) {
+  const auto modules = llvm::expectedToOptional(llvm::getBitcodeModuleList(buffer));
+  return modules && modules->size() > 1;
+}
+
+absl::StatusOr<ModulePtr> ParseBitcode(const v1::Input& input, bool is_thin_lto,
+                                       llvm::LLVMContext& context,
                                        const llvm::DataLayoutCallbackFuncTy& layout) {
   const llvm::MemoryBufferRef buffer(input.data(), input.name());
   const llvm::ParserCallbacks callbacks(layout);
-  auto module = input.role() == v1::Input::LIBRARY
-                    ? llvm::getLazyBitcodeModule(buffer, context, /*ShouldLazyLoadMetadata=*/false,
-                                                 /*IsImporting=*/false, callbacks)
-                    : llvm::parseBitcodeFile(buffer, context, callbacks);
+  auto module = [&]() -> llvm::Expected<ModulePtr> {
+    if (input.role() == v1::Input::LIBRARY) {
+      return llvm::getLazyBitcodeModule(buffer, context, /*ShouldLazyLoadMetadata=*/false,
+                                        /*IsImporting=*/false, callbacks);
+    }
+    if (!is_thin_lto) return llvm::parseBitcodeFile(buffer, context, callbacks);
+    // The linker has compiled the other half of a split unit.
+    auto half = llvm::lto::findThinLTOModule(buffer);
+    return half ? half->parseModule(context, callbacks) : half.takeError();
+  }();
+  if (!module && !is_thin_lto && IsSplitUnit(buffer)) {
+    llvm::consumeError(module.takeError());
+    return Rejected(
+        "'{0}' is a split LTO unit, whose two modules only a linker can join; link it through "
+        "kiln-dtlto, or build it without -flto",
+        input.name());
+  }
   if (module) return std::move(*module);
   return Rejected(
       "cannot read the bitcode in '{0}': {1}; the file is truncated, damaged or too new ({2}), so "
@@ -75,7 +95,7 @@ absl::StatusOr<ModulePtr> ParseText(const v1::Input& input, llvm::LLVMContext& c
 
 absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::string& default_triple,
                                          llvm::LLVMContext& context, Diagnostics& diagnostics,
-                                         llvm::AsmParserContext* positions) {
+                                         const ParseOptions& options) {
   ParsedModule parsed;
   const llvm::DataLayoutCallbackFuncTy layout = [&](llvm::StringRef named, llvm::StringRef stated) {
     const llvm::Triple triple = ReadTriple(named.empty() ? default_triple : named).triple;
@@ -87,14 +107,15 @@ absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::stri
     return std::optional(triple.computeDataLayout());
   };
   if (llvm::identify_magic(input.data()) == llvm::file_magic::bitcode) {
-    if (positions != nullptr) {
+    if (options.positions != nullptr) {
       return WrongRequest(
           "'{0}' is bitcode, which has no lines; send text, or do not ask for text positions",
           input.name());
     }
-    ASSIGN_OR_RETURN(parsed.module, ParseBitcode(input, context, layout));
+    ASSIGN_OR_RETURN(parsed.module, ParseBitcode(input, options.is_thin_lto, context, layout));
   } else {
-    ASSIGN_OR_RETURN(parsed.module, ParseText(input, context, layout, diagnostics, positions));
+    ASSIGN_OR_RETURN(parsed.module,
+                     ParseText(input, context, layout, diagnostics, options.positions));
   }
   parsed.names_its_source = parsed.module->getSourceFileName() != input.name();
   return parsed;

@@ -21,12 +21,18 @@ struct ParsedModule {
   bool names_its_source = false;
 };
 
+struct ParseOptions {
+  // The input is a ThinLTO job's module, which may be one half of a split unit.
+  bool is_thin_lto = false;
+  // Learns where each part of the input is, which must then be text.
+  llvm::AsmParserContext* positions = nullptr;
+};
+
 // `default_triple` is for a module that names none. A bitcode library is read lazily, so `input`
-// must outlive it. If `positions` is given, the input must be text, and it learns where each part
-// is.
+// must outlive it.
 absl::StatusOr<ParsedModule> ParseModule(const v1::Input& input, const std::string& default_triple,
                                          llvm::LLVMContext& context, Diagnostics& diagnostics,
-                                         llvm::AsmParserContext* positions = nullptr);
+                                         const ParseOptions& options = {});
 
 // Rejects a module whose stated layout is not `expected`.
 absl::Status CheckLayout(const ParsedModule& parsed, const llvm::DataLayout& expected);

@@ -42,6 +42,23 @@ absl::Status CheckFeaturesAreHonoured(const v1::Target& request, const Target& t
   return absl::OkStatus();
 }
 
+absl::StatusOr<Target> ResolveAsLinker(const v1::Target& request, const Architecture& architecture,
+                                       llvm::Module& module) {
+  const llvm::Triple& triple = architecture.triple();
+  if ((triple.isAMDGCN() || !request.cpu().empty()) && !architecture.HasCpu(request.cpu())) {
+    return WrongRequest("'{0}' is not a CPU of {1}; `kiln targets {1}` lists them", request.cpu(),
+                        triple.getArchName());
+  }
+  Target target = {.triple = triple,
+                   .cpu = request.cpu(),
+                   .features = {request.features().begin(), request.features().end()},
+                   .abi = module.getTargetABIFromMD().str()};
+  if (triple.isAMDGCN()) {
+    ASSIGN_OR_RETURN(target.code_object_version, ResolveCodeObjectVersion(0, module));
+  }
+  return target;
+}
+
 }  // namespace
 
 absl::StatusOr<NamedTriple> ResolveTriple(const v1::Target& request, llvm::Module& module) {
@@ -81,6 +98,7 @@ absl::StatusOr<Target> ResolveTarget(const v1::Target& request, const NamedTripl
   const Architecture architecture(triple.triple);
   RETURN_IF_ERROR(CheckFeatureNames(request, architecture));
   ASSIGN_OR_RETURN(const auto subtargets, ReadSubtargets(module, architecture));
+  if (request.as_linker()) return ResolveAsLinker(request, architecture, module);
   ASSIGN_OR_RETURN(Target target,
                    triple.triple.isAMDGCN()
                        ? ResolveAmdgpu(request, triple.gpu, architecture, module, subtargets)

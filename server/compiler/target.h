@@ -39,6 +39,9 @@ absl::StatusOr<Target> ResolveAmdgpu(const v1::Target& request, const std::strin
                                      const Architecture& architecture, const llvm::Module& module,
                                      const std::vector<Subtarget>& subtargets);
 
+// `requested` is 0 for the module's own.
+absl::StatusOr<uint32_t> ResolveCodeObjectVersion(uint32_t requested, const llvm::Module& module);
+
 std::vector<std::string> RiscvAbis(const llvm::Triple& triple);
 
 }  // namespace kiln

@@ -107,7 +107,20 @@ absl::Status SettleIdFeatures(const std::vector<Subtarget>& subtargets, Target& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint32_t> SettleCodeObjectVersion(uint32_t requested, const llvm::Module& module) {
+// Rejects a wavefront size that the GPU lacks.
+absl::Status CheckFeatureCombination(const Target& target) {
+  llvm::StringMap<bool> features;
+  for (const llvm::StringRef feature : target.features) {
+    features[feature.drop_front()] = feature.starts_with('+');
+  }
+  const auto [error, detail] = amdgpu::fillAMDGPUFeatureMap(target.cpu, target.triple, features);
+  if (error == amdgpu::NO_ERROR) return absl::OkStatus();
+  return WrongRequest("{0} cannot have these features ({1}); leave them out", target.cpu, detail);
+}
+
+}  // namespace
+
+absl::StatusOr<uint32_t> ResolveCodeObjectVersion(uint32_t requested, const llvm::Module& module) {
   const auto in_range = [](uint64_t version) {
     return version >= kOldestCodeObject && version <= kNewestCodeObject;
   };
@@ -132,19 +145,6 @@ absl::StatusOr<uint32_t> SettleCodeObjectVersion(uint32_t requested, const llvm:
   return static_cast<uint32_t>(stated);
 }
 
-// Rejects a wavefront size that the GPU lacks.
-absl::Status CheckFeatureCombination(const Target& target) {
-  llvm::StringMap<bool> features;
-  for (const llvm::StringRef feature : target.features) {
-    features[feature.drop_front()] = feature.starts_with('+');
-  }
-  const auto [error, detail] = amdgpu::fillAMDGPUFeatureMap(target.cpu, target.triple, features);
-  if (error == amdgpu::NO_ERROR) return absl::OkStatus();
-  return WrongRequest("{0} cannot have these features ({1}); leave them out", target.cpu, detail);
-}
-
-}  // namespace
-
 absl::StatusOr<Target> ResolveAmdgpu(const v1::Target& request, const std::string& triple_gpu,
                                      const Architecture& architecture, const llvm::Module& module,
                                      const std::vector<Subtarget>& subtargets) {
@@ -159,7 +159,7 @@ absl::StatusOr<Target> ResolveAmdgpu(const v1::Target& request, const std::strin
   RETURN_IF_ERROR(SettleIdFeatures(subtargets, target));
   RETURN_IF_ERROR(CheckFeatureCombination(target));
   ASSIGN_OR_RETURN(target.code_object_version,
-                   SettleCodeObjectVersion(request.code_object_version(), module));
+                   ResolveCodeObjectVersion(request.code_object_version(), module));
   return target;
 }
 

@@ -11,8 +11,9 @@ namespace {
 
 using v1::CodegenOptions;
 
-llvm::CodeGenOptLevel Level(v1::Pipeline::Level level) {
-  switch (level) {
+llvm::CodeGenOptLevel Level(const v1::CompileRequest& job) {
+  const v1::Pipeline::Level own = job.codegen().level();
+  switch (own != v1::Pipeline::LEVEL_UNSPECIFIED ? own : job.pipeline().level()) {
     case v1::Pipeline::O0:
       return llvm::CodeGenOptLevel::None;
     case v1::Pipeline::O1:
@@ -38,10 +39,12 @@ std::optional<llvm::CodeModel::Model> CodeModel(const CodegenOptions& options,
   }
 }
 
-llvm::Reloc::Model RelocationModel(const CodegenOptions& options, const llvm::Module& module) {
+llvm::Reloc::Model RelocationModel(const v1::CompileRequest& job, const llvm::Module& module) {
+  const CodegenOptions& options = job.codegen();
   const llvm::Triple& triple = module.getTargetTriple();
   const bool pic_by_default =
-      triple.isOSLinux() || triple.isOSFuchsia() || triple.isOSHaiku() || triple.isOSOpenBSD();
+      !job.target().as_linker() &&
+      (triple.isOSLinux() || triple.isOSFuchsia() || triple.isOSHaiku() || triple.isOSOpenBSD());
   const bool pic =
       options.relocation_model() == CodegenOptions::RELOCATION_MODEL_UNSPECIFIED
           ? triple.isAMDGCN() || module.getPICLevel() != llvm::PICLevel::NotPIC ||
@@ -138,7 +141,8 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
   }
   if (triple.isAMDGCN()) {
     const std::pair<bool, const char*> settings[] = {
-        {codegen.relocation_model() == CodegenOptions::STATIC, "static relocation model"},
+        {codegen.relocation_model() == CodegenOptions::STATIC && !job.target().as_linker(),
+         "static relocation model"},
         {codegen.code_model() != CodegenOptions::CODE_MODEL_UNSPECIFIED, "code model"},
         {codegen.tls_descriptors() || codegen.emulated_tls(), "thread-local storage"},
         {job.pipeline().vector_library() != v1::Pipeline::NO_VECTOR_LIBRARY, "vector library"}};
@@ -159,7 +163,7 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
                         triple.str());
   }
   if (model == llvm::CodeModel::Large &&
-      (triple.isRISCV32() || RelocationModel(job.codegen(), module) != llvm::Reloc::Static)) {
+      (triple.isRISCV32() || RelocationModel(job, module) != llvm::Reloc::Static)) {
     return WrongRequest("the large code model needs riscv64 and the static relocation model");
   }
   return absl::OkStatus();
@@ -176,8 +180,8 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateTargetMachine(
       Architecture(target.triple)
           .target()
           .createTargetMachine(target.triple, target.cpu, llvm::join(target.features, ","),
-                               Options(target, job), RelocationModel(job.codegen(), module),
-                               CodeModel(job.codegen(), module), Level(job.pipeline().level())));
+                               Options(target, job), RelocationModel(job, module),
+                               CodeModel(job.codegen(), module), Level(job)));
 }
 
 }  // namespace kiln

@@ -68,8 +68,10 @@ Features DefaultIsa(const v1::Target& request, const llvm::Triple& triple, llvm:
   // A list of extensions is the whole ISA, as -march is.
   if (llvm::any_of(request.features(), adds_extension)) return {};
   if (abi.ends_with('e')) return {"+e"};
-  if (abi.empty() && triple.getOS() == llvm::Triple::UnknownOS) return {"+m", "+a", "+c"};
-  return {"+m", "+a", "+f", "+d", "+c"};
+  // Bare metal has no floating-point unit unless the ABI passes values in one.
+  const bool has_doubles = triple.getOS() != llvm::Triple::UnknownOS || abi.ends_with('d');
+  if (has_doubles) return {"+m", "+a", "+f", "+d", "+c"};
+  return abi.ends_with('f') ? Features{"+m", "+a", "+f", "+c"} : Features{"+m", "+a", "+c"};
 }
 
 absl::StatusOr<std::unique_ptr<Isa>> ApplyFeatures(Features features, const v1::Target& request,

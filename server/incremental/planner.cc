@@ -5,7 +5,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Target/TargetMachine.h"
 #include "proto/common/status.h"
-#include "server/compiler/check_module.h"
+#include "server/compiler/check_instrumentation.h"
 #include "server/compiler/reporter.h"
 #include "server/compiler/target.h"
 #include "server/incremental/cuttable.h"
@@ -76,7 +76,7 @@ absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
                   const LoadedModule& loaded) {
   auto& table = MakeForGood<SymbolTable>(loaded.module, loaded.machine);
   RETURN_IF_ERROR(table.Build());
-  CheckInstrumentation(loaded.module, loaded.reporter.diagnostics());
+  if (!CheckInstrumentation(loaded.module).ok()) return Uncuttable("it asks for instrumentation");
 
   auto& queue = MakeForGood<UnitQueue>(PreludeFor(loaded.target, table), exchange);
   Simplifier* simplifier =

@@ -102,6 +102,13 @@ absl::Status CheckOptions(const v1::CompileRequest& request) {
         "the switches for vectorising and unrolling tune the default pipeline; with a pipeline as "
         "text, name the passes that you want");
   }
+  if (const v1::Target& target = request.target();
+      target.as_linker() && (CountInputs(request, v1::Input::THINLTO_INDEX) == 0 ||
+                             !target.abi().empty() || target.code_object_version() != 0)) {
+    return Invalid(
+        "as_linker is for a ThinLTO job, whose ABI and code object version are its module's; send "
+        "an index and neither of those, or leave it out");
+  }
   for (const std::string& feature : request.target().features()) {
     if (!feature.starts_with('+') && !feature.starts_with('-')) {
       return Invalid("the feature '", feature,

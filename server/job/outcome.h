@@ -1,11 +1,15 @@
 // Words the outcomes of jobs that did not compile, for the worker and the daemon alike.
 #pragma once
 
+#include <csignal>
 #include <string>
 
 #include "kiln/v1/service.pb.h"
 
 namespace kiln {
+
+// The signals by which a process's own faults end it.
+inline constexpr int kFaultSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGXFSZ};
 
 // The stack of a job. It is clang's, so that Kiln accepts the modules that clang does.
 inline constexpr uint64_t kJobStackBytes = 8 << 20;

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <climits>
 #include <csignal>
 
@@ -68,7 +69,10 @@ absl::StatusOr<worker::JobEvent> Fork::Receive() {
   if (!garbled && !absl::IsUnavailable(event.status())) return event.status();
   v1::Crash crash;
   crash.set_message(garbled ? "its reply was garbled" : DescribeEnd(wait_status));
-  crash.set_killed(!garbled && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL);
+  // A fork reports a fault's signal that comes from outside. If it dies of one, the report crashed.
+  const bool faulted =
+      WIFSIGNALED(wait_status) && std::ranges::count(kFaultSignals, WTERMSIG(wait_status)) > 0;
+  crash.set_killed(!garbled && !faulted);
   FailCrashed(*end.mutable_response(), crash, phase_);
   return end;
 }

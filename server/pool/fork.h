@@ -36,6 +36,7 @@ class Fork {
   void Send(const google::protobuf::MessageLite& message);
   // The next event that is not a phase. Fails with the caller's own status if it loses patience.
   absl::StatusOr<worker::JobEvent> Receive();
+  v1::Phase phase() const { return phase_; }
 
  private:
   absl::StatusOr<worker::JobEvent> ReadEvent();

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "proto/common/digest.h"
 #include "proto/common/status.h"
+#include "server/job/build_id.h"
 #include "server/job/job.h"
 #include "server/pool/refusal.h"
 
@@ -20,6 +23,13 @@ constexpr std::chrono::milliseconds kPauseAfterKill{200};
 absl::Status NoWorker(absl::string_view cause) {
   return Refusal(absl::StatusCode::kUnavailable, wire::kNoWorker,
                  absl::StrCat("no worker is available: ", cause));
+}
+
+// The daemon decides bytes too: it fills in a request's defaults, and chooses what to cut.
+std::string IdentityWithDaemon(const v1::Capabilities& worker) {
+  const std::string hash = DigestOf(worker.compiler_identity() + " " + OwnBuildId()).hash();
+  return absl::StrCat("kiln-", worker.kiln_version(), "-llvm-", worker.llvm_version(), "-",
+                      absl::BytesToHexString(hash.substr(0, 20)));
 }
 
 }  // namespace
@@ -43,6 +53,7 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Start(const std::filesystem::path& w
   std::unique_ptr<Pool> pool(new Pool(std::move(program), limits));
   ASSIGN_OR_RETURN(pool->capabilities_, pool->spares_.AwaitStart());
   *pool->capabilities_.mutable_limits() = limits;
+  pool->capabilities_.set_compiler_identity(IdentityWithDaemon(pool->capabilities_));
 
   // A machine that forbids the sandbox should fail now, and not at each user's job. Any outcome of
   // this one-byte job will do.

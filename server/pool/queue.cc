@@ -91,6 +91,21 @@ void Queue::Ticket::AlsoServe(const Claim& claim) {
     stakes_.push_back({queue_.shares_.Join(claim.caller), claim.interactive});
 }
 
+absl::Status Queue::Ticket::HoldUnits(uint64_t bytes) {
+  const std::scoped_lock lock(queue_.mutex_);
+  if (unit_bytes_ == 0) queue_.holding_units_.push_back(this);
+  queue_.unit_bytes_ += bytes - std::exchange(unit_bytes_, bytes);
+  if (bytes == 0) {
+    queue_.holding_units_.remove(this);
+    queue_.HandOutTurns();
+  } else if (queue_.unit_bytes_ > queue_.limits_.queue_bytes() &&
+             queue_.holding_units_.front() != this) {
+    return Full("with ", FormatBytes(queue_.unit_bytes_),
+                " of incremental units; try again, or raise kilnd's --queue-bytes");
+  }
+  return absl::OkStatus();
+}
+
 uint32_t Queue::max_calls() const { return places() + 2 * kSpareCalls; }
 
 absl::StatusOr<Queue::Lease> Queue::Enter(const CallerName& caller) {
@@ -120,7 +135,8 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
   const Stake stake = {shares_.Join(claim.caller), claim.interactive};
   absl::Status status = CheckMayHold(stake.member);
   if (status.ok() && !MakeRoom(stake, input_bytes)) {
-    status = Full("with ", admitted(), " jobs and ", FormatBytes(admitted_bytes_ + held_bytes_),
+    status = Full("with ", admitted(), " jobs and ",
+                  FormatBytes(admitted_bytes_ + held_bytes_ + unit_bytes_),
                   "; try again, or raise kilnd's --queue-jobs or --queue-bytes");
   }
   if (!status.ok()) {
@@ -172,15 +188,16 @@ Queue::Load Queue::load() const {
   return {.running = running_,
           .queued = static_cast<uint32_t>(queued_.size()),
           .queued_interactive = static_cast<uint32_t>(interactive),
-          .bytes = admitted_bytes_ + held_bytes_,
-          .reserved_memory = reserved_memory_,
+          .bytes = admitted_bytes_ + held_bytes_ + unit_bytes_,
+          .reserved_memory = reserved_memory_ + unit_bytes_,
           .closed = closed_};
 }
 
 // An empty queue takes any job, or one that is larger than the bound could never run.
-// Held bytes cannot be displaced, so they count for half of it at most.
+// Held bytes and units cannot be displaced, so they count for half of it at most.
 bool Queue::HasRoom(uint64_t bytes) const {
-  const uint64_t in_use = admitted_bytes_ + std::min(held_bytes_, limits_.queue_bytes() / 2);
+  const uint64_t in_use =
+      admitted_bytes_ + std::min(held_bytes_ + unit_bytes_, limits_.queue_bytes() / 2);
   return admitted() == 0 || (admitted() < places() && in_use + bytes <= limits_.queue_bytes());
 }
 
@@ -285,7 +302,8 @@ void Queue::HandOutTurns() {
     // Nothing passes a job that waits for memory, or small jobs could starve it. The last quarter
     // is for the daemon, and for jobs that use more than was expected.
     const uint64_t memory = ExpectedMemory(ticket);
-    if (running_ > 0 && reserved_memory_ + memory > limits_.memory_bytes() / 4 * 3) return;
+    if (running_ > 0 && reserved_memory_ + unit_bytes_ + memory > limits_.memory_bytes() / 4 * 3)
+      return;
 
     overtakes_ = batch_goes || batch.stake == nullptr ? 0 : overtakes_ + 1;
     ++running_;

@@ -67,6 +67,10 @@ class Queue {
     absl::Status CheckPlace() const;
     // Another caller waits for this job, which from now on has the better of their claims.
     void AlsoServe(const Claim& claim);
+    // Says how much of the daemon's memory the job's units now take, which counts as the job's
+    // own. UNAVAILABLE if all jobs' units are over the queue's bound, unless this job was the first
+    // of them: that one can always end.
+    absl::Status HoldUnits(uint64_t bytes);
 
    private:
     friend Queue;
@@ -77,6 +81,7 @@ class Queue {
     // The first is that of the caller who has the place.
     std::vector<Stake> stakes_;
     const uint64_t bytes_;
+    uint64_t unit_bytes_ = 0;
     int turns_ = 0;
     bool started_ = false;
     bool has_place_ = false;
@@ -150,7 +155,8 @@ class Queue {
   mutable std::mutex mutex_;
   std::condition_variable emptied_;
   Shares shares_;
-  // Both in order of arrival.
+  // All in order of arrival.
+  std::list<const Ticket*> holding_units_;
   std::list<Ticket*> queued_;
   std::list<Waiter*> waiting_;
   // Batch, then interactive.
@@ -159,6 +165,7 @@ class Queue {
   uint32_t calls_ = 0;
   uint64_t admitted_bytes_ = 0;
   uint64_t held_bytes_ = 0;
+  uint64_t unit_bytes_ = 0;
   uint64_t reserved_memory_ = 0;
   // Interactive turns in a row, while a batch job waited.
   int overtakes_ = 0;

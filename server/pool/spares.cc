@@ -10,6 +10,8 @@ Spares::Spares(WarmParent parent, size_t count)
       thread_([this](const std::stop_token& stop) { Supply(stop); }) {}
 
 absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const Patience& patience) {
+  // Tasks come free as other jobs end.
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(10);
   std::unique_lock lock(mutex_);
   while (true) {
     while (!ready_.empty()) {
@@ -19,7 +21,10 @@ absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const Patience& patience) 
       has_work_.notify_one();
       if (!spare->HasEnded()) return spare;
     }
-    RETURN_IF_ERROR(last_fork_);
+    if (!last_fork_.ok() &&
+        (!absl::IsResourceExhausted(last_fork_) || std::chrono::steady_clock::now() > give_up)) {
+      return absl::UnavailableError(last_fork_.message());
+    }
     has_spare_.wait_for(lock, kPatienceInterval);
     RETURN_IF_ERROR(patience());
   }
@@ -57,7 +62,8 @@ void Spares::Supply(const std::stop_token& stop) {
     }
     retired.clear();
     lock.lock();
-    if (!last_fork_.ok()) has_work_.wait_for(lock, stop, kPauseAfterFailure, [] { return false; });
+    if (!last_fork_.ok())
+      has_work_.wait_for(lock, stop, kPauseAfterFailure, [&] { return !retired_.empty(); });
   }
 }
 

@@ -33,6 +33,12 @@ absl::StatusOr<std::array<UniqueFd, 2>> SocketPair() {
   return std::array{UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
+absl::Status CannotStart(const std::string& what, int error) {
+  if (error != EAGAIN) return SystemError(absl::StatusCode::kUnavailable, what, error);
+  return absl::ResourceExhaustedError(
+      what + ": there are too many tasks; raise `ulimit -u` or the container's limit on them");
+}
+
 // The daemon has threads, so it must not fork.
 absl::StatusOr<std::unique_ptr<Process>> Spawn(const UniqueFd& program) {
   ASSIGN_OR_RETURN(auto ends, SocketPair());
@@ -56,7 +62,7 @@ absl::StatusOr<std::unique_ptr<Process>> Spawn(const UniqueFd& program) {
   pid_t pid = 0;
   if (const int error = posix_spawn(&pid, executable.ProcPath().c_str(), &setup.files,
                                     &setup.attributes, arguments, environment)) {
-    return SystemError(absl::StatusCode::kUnavailable, "cannot run kiln-worker", error);
+    return CannotStart("cannot run kiln-worker", error);
   }
   return std::make_unique<Process>(pid, std::move(ends[0]));
 }
@@ -78,7 +84,8 @@ absl::StatusOr<v1::Capabilities> WarmParent::Start() {
 
 absl::StatusOr<std::unique_ptr<Process>> WarmParent::Fork() {
   if (process_ != nullptr) {
-    if (auto fork = AskForFork(); fork.ok()) return fork;
+    auto fork = AskForFork();
+    if (fork.ok() || absl::IsResourceExhausted(fork.status())) return fork;
   }
   ++restarts_;
   RETURN_IF_ERROR(Start().status());
@@ -90,6 +97,7 @@ absl::StatusOr<std::unique_ptr<Process>> WarmParent::AskForFork() {
   RETURN_IF_ERROR(SendDescriptor(process_->socket(), ends[1].get()));
   worker::Forked forked;
   RETURN_IF_ERROR(ReadFrame(process_->socket(), forked, kMaxControlFrameBytes, ParentPatience()));
+  if (forked.error() != 0) return CannotStart("cannot fork", forked.error());
   return std::make_unique<Process>(forked.pid(), std::move(ends[0]));
 }
 

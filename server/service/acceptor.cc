@@ -1,6 +1,9 @@
 #include "server/service/acceptor.h"
 
+#include <grpcpp/server_posix.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -16,18 +19,25 @@ ino_t SocketInode(int descriptor) {
   return fstat(descriptor, &info) == 0 && S_ISSOCK(info.st_mode) ? info.st_ino : 0;
 }
 
+bool IsUnix(int socket) {
+  int family = 0;
+  socklen_t size = sizeof(family);
+  return getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &size) == 0 && family == AF_UNIX;
+}
+
 }  // namespace
 
 Acceptor::Acceptor(grpc::ServerBuilder& builder,
                    std::shared_ptr<grpc::ServerCredentials> credentials, uint32_t max_connections,
                    Metrics& metrics)
     : max_connections_(max_connections),
-      server_(builder.experimental().AddExternalConnectionAcceptor(
+      tcp_server_(builder.experimental().AddExternalConnectionAcceptor(
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
           std::move(credentials))),
       metrics_(metrics) {}
 
-void Acceptor::Start(std::vector<UniqueFd> sockets) {
+void Acceptor::Start(grpc::Server& server, std::vector<UniqueFd> sockets) {
+  server_ = &server;
   thread_ = std::jthread(
       [this, sockets = std::move(sockets)](const std::stop_token& stop) { Run(stop, sockets); });
 }
@@ -36,6 +46,15 @@ uint32_t Acceptor::CountConnections() {
   const std::scoped_lock lock(mutex_);
   ForgetClosed();
   return connections_.size();
+}
+
+bool Acceptor::HasUndeliveredBytes() {
+  const std::scoped_lock lock(mutex_);
+  ForgetClosed();
+  return std::ranges::any_of(connections_, [](const auto& open) {
+    int bytes = 0;
+    return !IsUnix(open.first) && ioctl(open.first, SIOCOUTQ, &bytes) == 0 && bytes > 0;
+  });
 }
 
 void Acceptor::Run(const std::stop_token& stop, const std::vector<UniqueFd>& sockets) {
@@ -62,15 +81,22 @@ void Acceptor::AcceptOne(const UniqueFd& socket) {
         SystemError(absl::StatusCode::kUnavailable, "connections must wait").message()));
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   } else if (MakeRoomFor(connection.get())) {
-    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted;
-    accepted.listener_fd = socket.get();
-    accepted.fd = connection.Release();
-    server_->HandleNewConnection(&accepted);
+    HandOver(socket, std::move(connection));
   } else {
     metrics_.CountRefusedConnection();
     WarnNowAndThen(absl::StrCat("closing new connections, since ", max_connections_,
                                 " are open; raise --max-connections"));
   }
+}
+
+void Acceptor::HandOver(const UniqueFd& socket, UniqueFd connection) {
+  // This way gRPC names the peer by its descriptor, through which a call can learn its user.
+  if (IsUnix(connection.get()))
+    return grpc::AddInsecureChannelFromFd(server_, connection.Release());
+  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters accepted;
+  accepted.listener_fd = socket.get();
+  accepted.fd = connection.Release();
+  tcp_server_->HandleNewConnection(&accepted);
 }
 
 bool Acceptor::MakeRoomFor(int connection) {

@@ -21,21 +21,25 @@ class Acceptor {
            uint32_t max_connections, Metrics& metrics);
 
   // Once the server runs. The sockets are listening, and do not block.
-  void Start(std::vector<UniqueFd> sockets);
+  void Start(grpc::Server& server, std::vector<UniqueFd> sockets);
   // Before the server stops. Closes the sockets.
   void Stop() { thread_ = {}; }
 
   uint32_t CountConnections();
+  // Whether a TCP connection holds bytes that its peer has not acknowledged.
+  bool HasUndeliveredBytes();
 
  private:
   void Run(const std::stop_token& stop, const std::vector<UniqueFd>& sockets);
   void AcceptOne(const UniqueFd& socket);
+  void HandOver(const UniqueFd& socket, UniqueFd connection);
   bool MakeRoomFor(int connection);
   void ForgetClosed();
   void WarnNowAndThen(const std::string& message);
 
   const uint32_t max_connections_;
-  const std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> server_;
+  const std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tcp_server_;
+  grpc::Server* server_ = nullptr;
   Metrics& metrics_;
   std::chrono::steady_clock::time_point next_warning_;
 

@@ -1,8 +1,10 @@
 #include "server/service/access.h"
 
 #include <grpc/grpc_security_constants.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <condition_variable>
 #include <random>
 
@@ -10,9 +12,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "proto/common/status.h"
 #include "proto/common/wire.h"
+#include "server/service/local_user.h"
 #include "server/service/log.h"
 
 namespace kiln {
@@ -27,6 +31,11 @@ std::string Header(const grpc::ServerContext& context, const char* name) {
              : std::string(found->second.begin(), found->second.end());
 }
 
+std::string RandomId() {
+  thread_local std::random_device random;
+  return absl::StrFormat("%08x%08x", random(), random());
+}
+
 std::string RequestId(const grpc::ServerContext& context) {
   std::string given = Header(context, wire::kRequestIdHeader);
   if (!given.empty() && given.size() <= kMaxNameBytes && std::ranges::all_of(given, [](char c) {
@@ -34,31 +43,37 @@ std::string RequestId(const grpc::ServerContext& context) {
       })) {
     return given;
   }
-  thread_local std::random_device random;
-  return absl::StrFormat("%08x%08x", random(), random());
+  return RandomId();
 }
 
-// The name in the caller's certificate, or else its host.
-std::string PeerName(const grpc::ServerContext& context, const std::string& peer) {
+// Empty if the caller showed none.
+std::string CertificateName(const grpc::ServerContext& context) {
   if (const auto authentication = context.auth_context()) {
     for (const char* property : {GRPC_X509_CN_PROPERTY_NAME, GRPC_X509_SAN_PROPERTY_NAME}) {
       if (const auto names = authentication->FindPropertyValues(property); !names.empty())
         return {names.front().begin(), names.front().end()};
     }
   }
-  if (!peer.starts_with("ipv")) return "local";
-  // As in "ipv4:192.0.2.1:5000" and "ipv6:%5B::1%5D:5000".
-  const size_t start = peer.find(':') + 1;
-  return absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start),
-                             {{"%5B", ""}, {"%5D", ""}});
+  return "";
 }
 
-CallerName NameCaller(const grpc::ServerContext& context) {
-  const std::string peer = context.peer();
+// The user and the process that the caller says it is.
+CallerName ClaimedName(const grpc::ServerContext& context) {
   const std::string client = Header(context, wire::kClientHeader).substr(0, kMaxNameBytes);
   // A caller that does not say who it is has a share for its connection.
-  const std::string user = client.empty() ? peer : client.substr(0, client.find('/'));
-  return {PeerName(context, peer), user, client};
+  return {"", client.empty() ? context.peer() : client.substr(0, client.find('/')), client};
+}
+
+bool IsOwner(std::optional<uid_t> user) { return user == geteuid() || user == 0U; }
+
+// Owners of daemons that share a cache can write to it anyway, so they are all one caller. Other
+// users are each their machine's.
+std::string ScopeOfUser(std::optional<uid_t> user) {
+  if (IsOwner(user)) return "owner";
+  if (!user) return "unknown " + RandomId();
+  std::array<char, HOST_NAME_MAX + 1> host = {};
+  gethostname(host.data(), host.size() - 1);
+  return absl::StrCat("user ", *user, "@", host.data());
 }
 
 }  // namespace
@@ -108,35 +123,65 @@ void CredentialsWatch::Run(const std::stop_token& stop, const AccessOptions& opt
 }
 
 Access::Access(const Address& address, const AccessOptions& options)
-    : tokens_(options.tokens),
-      // An open daemon that only this machine can reach is its callers' own.
-      role_without_tokens_(address.IsLocal() && options.tls.client_ca.empty() ? Role::kAdmin
-                                                                              : Role::kReadWrite) {}
+    : address_(address),
+      tokens_(options.tokens),
+      sharing_units_(options.sharing_units),
+      // With the names, so that a caller who is struck off leaves no unit behind.
+      shared_scope_("shared " + absl::StrJoin(sharing_units_, ",")) {}
 
 absl::Status Access::Check(const grpc::ServerContext& context, Role needed, Origin& origin) const {
   origin.request_id = RequestId(context);
-  origin.caller = NameCaller(context);
-  if (tokens_ == nullptr) {
-    origin.role = role_without_tokens_;
-  } else {
-    const std::string header = Header(context, wire::kAuthorizationHeader);
-    if (!absl::StartsWithIgnoreCase(header, wire::kBearer)) {
-      return absl::UnauthenticatedError(
-          "this server needs a token; set KILN_TOKEN_FILE to a file that holds one, or send "
-          "\"authorization: Bearer TOKEN\"");
-    }
-    const auto holder = tokens_->Find(header.substr(std::string_view(wire::kBearer).size()));
-    if (!holder) {
-      return absl::UnauthenticatedError(
-          "this server does not know the token; check KILN_TOKEN_FILE against its --token-file");
-    }
-    origin.caller.front() = holder->name;
-    origin.role = holder->role;
-  }
+  origin.caller = ClaimedName(context);
+  IdentifyPeer(context, origin);
+  if (tokens_ != nullptr) RETURN_IF_ERROR(IdentifyToken(context, origin));
+  if (sharing_units_.contains("*") || sharing_units_.contains(origin.caller.front()))
+    origin.unit_scope = shared_scope_;
   if (origin.role >= needed) return absl::OkStatus();
   return absl::PermissionDeniedError(
-      "this takes an administrator's right; use a token that is marked admin in the server's "
-      "--token-file");
+      tokens_ != nullptr
+          ? "this takes an administrator's right; use a token that is marked admin in the server's "
+            "--token-file"
+          : "this takes an administrator's right; call as the daemon's own user, over a Unix "
+            "socket or loopback, or give it a --token-file with a token that is marked admin");
+}
+
+void Access::IdentifyPeer(const grpc::ServerContext& context, Origin& origin) const {
+  std::optional<uid_t> user;
+  if (address_.IsLocal()) user = UserOfPeer(context.peer(), address_);
+  if (context.IsCancelled()) user.reset();
+  if (user) origin.user = UserName(*user);
+
+  std::string& name = origin.caller.front();
+  origin.role = Role::kReadWrite;
+  if (name = CertificateName(context); !name.empty()) {
+    origin.unit_scope = "certificate " + name;
+  } else if (address_.IsLocal()) {
+    name = user ? origin.user : "local";
+    origin.unit_scope = ScopeOfUser(user);
+    if (IsOwner(user)) origin.role = Role::kAdmin;
+  } else {
+    name = HostOfPeer(context.peer());
+    origin.unit_scope = "host " + name;
+  }
+}
+
+absl::Status Access::IdentifyToken(const grpc::ServerContext& context, Origin& origin) const {
+  origin.role = Role::kReadOnly;
+  const std::string header = Header(context, wire::kAuthorizationHeader);
+  if (!absl::StartsWithIgnoreCase(header, wire::kBearer)) {
+    return absl::UnauthenticatedError(
+        "this server needs a token; set KILN_TOKEN_FILE to a file that holds one, or send "
+        "\"authorization: Bearer TOKEN\"");
+  }
+  const auto holder = tokens_->Find(header.substr(std::string_view(wire::kBearer).size()));
+  if (!holder) {
+    return absl::UnauthenticatedError(
+        "this server does not know the token; check KILN_TOKEN_FILE against its --token-file");
+  }
+  origin.caller.front() = holder->name;
+  origin.unit_scope = "token " + holder->name;
+  origin.role = holder->role;
+  return absl::OkStatus();
 }
 
 }  // namespace kiln

@@ -4,6 +4,7 @@
 
 #include <grpcpp/server_context.h>
 
+#include <set>
 #include <thread>
 
 #include "proto/common/address.h"
@@ -20,6 +21,8 @@ struct AccessOptions {
   // Null if calls need no token.
   std::shared_ptr<Tokens> tokens;
   bool allow_insecure = false;
+  // The callers that trust each other's incremental units, by name. "*" is all of them.
+  std::set<std::string> sharing_units;
 };
 
 // Refuses to offer `address` to other machines unprotected, unless the options say so outright.
@@ -46,14 +49,20 @@ class CredentialsWatch {
 
 class Access {
  public:
+  // `address` must outlive it, and have its port by the first call.
   Access(const Address& address, const AccessOptions& options);
 
   // Fills in `origin` as far as it is known, even for a call that is refused.
   absl::Status Check(const grpc::ServerContext& context, Role needed, Origin& origin) const;
 
  private:
+  void IdentifyPeer(const grpc::ServerContext& context, Origin& origin) const;
+  absl::Status IdentifyToken(const grpc::ServerContext& context, Origin& origin) const;
+
+  const Address& address_;
   const std::shared_ptr<Tokens> tokens_;
-  const Role role_without_tokens_;
+  const std::set<std::string> sharing_units_;
+  const std::string shared_scope_;
 };
 
 }  // namespace kiln

@@ -9,6 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
+#include "proto/common/ulimits.h"
+#include "server/service/bounded_inflate.h"
 #include "server/service/log.h"
 #include "server/service/readings.h"
 
@@ -58,7 +60,7 @@ Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<
       pool_(std::move(pool)),
       cache_(OpenCache(options.cache, pool_->capabilities())),
       queue_(options.limits),
-      access_(options.address, options.access),
+      access_(listener_.address(), options.access),
       credentials_watch_(options.access),
       log_(metrics_),
       dispatcher_(*pool_, queue_, cache_.get()),
@@ -99,9 +101,12 @@ absl::Status Daemon::Listen() {
                                  options_.limits.max_connections(), metrics_);
   builder.RegisterService(&compiler_service_).RegisterService(&admin_service_);
   builder.SetMaxReceiveMessageSize(static_cast<int>(options_.limits.max_message_bytes()));
+  LimitInflatedMessages(options_.limits.max_message_bytes());
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // Pings find a caller that vanished without closing, and free its place in the queue.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  // On a slow link, a ping waits behind megabytes of a reply.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 180'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
   // A connection that does nothing gives its place back. Over TCP, a channel reconnects by itself.
@@ -109,17 +114,18 @@ absl::Status Daemon::Listen() {
   if (!address().IsUnix()) builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300'000);
   // Queue::Enter refuses first, and says why. This is for calls that never get that far.
   constexpr int kThreadsForOtherCalls = 256;
-  // gRPC gathers all of a message before it checks the size. Past this, it drops calls instead.
-  const uint64_t buffer_bytes = std::max<uint64_t>(options_.limits.memory_bytes() / 4, 256 << 20);
+  constexpr int kMinThreads = 4;
+  // gRPC gathers all of a message before it checks the size.
   builder.SetResourceQuota(
       grpc::ResourceQuota()
-          .Resize(buffer_bytes)
-          .SetMaxThreads(static_cast<int>(queue_.max_calls()) + kThreadsForOtherCalls));
+          .Resize(options_.grpc_buffer_bytes)
+          .SetMaxThreads(static_cast<int>(std::max<size_t>(
+              AffordableThreads(queue_.max_calls() + kThreadsForOtherCalls), kMinThreads))));
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) return absl::FailedPreconditionError("cannot start gRPC's server");
   server_->GetHealthCheckService()->SetServingStatus(v1::Compiler::service_full_name(), true);
   ASSIGN_OR_RETURN(std::vector<UniqueFd> sockets, listener_.Open());
-  acceptor_->Start(std::move(sockets));
+  acceptor_->Start(*server_, std::move(sockets));
   return absl::OkStatus();
 }
 
@@ -147,15 +153,26 @@ void Daemon::Serve() {
     drained = queue_.AwaitEmpty(kTick);
   } while (!drained && std::chrono::steady_clock::now() < deadline && !AwaitStopSignal({}));
 
-  // The last replies are still on their way. Calls that outlast this are cancelled.
-  constexpr milliseconds kTimeToSendReplies{10'000};
   acceptor_->Stop();
+  if (drained) {
+    FlushCache(kTimeToFlush);
+    DeliverLastReplies();
+  }
+  // gRPC waits for each client to answer its goodbye, and one that has no call does not listen.
+  constexpr milliseconds kTimeForGoodbyes{500};
   server_->Shutdown(std::chrono::system_clock::now() +
-                    (drained ? kTimeToSendReplies : milliseconds{}));
-  FlushCache(drained ? kTimeToFlush : std::chrono::seconds(1));
+                    (drained ? kTimeForGoodbyes : milliseconds{}));
+  FlushCache(std::chrono::seconds(1));
   // A successor may want its port as soon as it reads the next line.
   monitor_.reset();
   LogInfo("stopped");
+}
+
+// To close a TCP connection can lose what is on its way through it.
+void Daemon::DeliverLastReplies() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (acceptor_->HasUndeliveredBytes() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(milliseconds(10));
 }
 
 const char* Daemon::AwaitReasonToStop() {

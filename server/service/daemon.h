@@ -22,6 +22,8 @@ struct DaemonOptions {
   std::optional<Address> metrics_address;
   std::filesystem::path worker;
   v1::Limits limits;
+  // For the messages that gRPC is gathering. Past this, it drops calls.
+  uint64_t grpc_buffer_bytes = 0;
   // With an empty folder, there is no cache.
   CacheOptions cache;
   // Zero is never.
@@ -50,6 +52,7 @@ class Daemon {
   absl::Status StartMonitor();
   const char* AwaitReasonToStop();
   void StopAdmitting();
+  void DeliverLastReplies();
   void FlushCache(std::chrono::nanoseconds timeout);
   v1::ServerStatus Status() const;
   std::string RenderMetrics();

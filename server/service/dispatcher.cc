@@ -55,7 +55,9 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Answer(const Call& call) {
 }
 
 absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& call) {
-  const CacheKeys keys = cache_->KeysFor(call.request);
+  // An object that is joined from a caller's units is no more to be trusted than they are.
+  const CacheKeys keys =
+      cache_->KeysFor(call.request, MayBeCut(call.request) ? call.origin.unit_scope : "");
   ASSIGN_OR_RETURN(std::optional<v1::CompileResponse> cached, FindCached(call, keys));
   const bool may_write = call.origin.may_write();
   if (cached) {
@@ -156,7 +158,7 @@ absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket, const Cal
   ASSIGN_OR_RETURN(const Queue::Turn turn, ticket.TakeTurn(caller.patience));
   const Clock::duration waited = Clock::now() - queued;
   const IncrementalJob job = {call.request, ticket, call.request.no_cache() ? nullptr : cache_,
-                              call.origin.may_write(), caller};
+                              call.origin, caller};
   ASSIGN_OR_RETURN(JobResult result, call.request.incremental() ? RunIncrementally(pool_, job)
                                                                 : pool_.Run(call.request, caller));
   PrependQueueTime(result.response, waited);

@@ -58,6 +58,8 @@ absl::Status StreamExchange::ReceiveUpload(const std::vector<int>& missing,
   Write(prompt);
 
   std::set<uint32_t> incomplete(missing.begin(), missing.end());
+  v1::CompileStreamResponse progress;
+  auto last_write = std::chrono::steady_clock::now();
   for (v1::CompileStreamRequest message; !incomplete.empty();) {
     RETURN_IF_ERROR(Read(message));
     RETURN_IF_ERROR(has_place());
@@ -72,6 +74,12 @@ absl::Status StreamExchange::ReceiveUpload(const std::vector<int>& missing,
     data += chunk.data();
     // An input that is too long fails its digest.
     if (data.size() >= input.digest().size_bytes()) incomplete.erase(chunk.input());
+    progress.set_received_bytes(progress.received_bytes() + chunk.data().size());
+    if (const auto now = std::chrono::steady_clock::now();
+        now - last_write > std::chrono::seconds(1)) {
+      last_write = now;
+      Write(progress);
+    }
   }
   return absl::OkStatus();
 }

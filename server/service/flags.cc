@@ -9,10 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "proto/common/duration.h"
-#include "proto/common/file_io.h"
+#include "proto/common/environment.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/service/config_file.h"
+#include "server/service/setting_values.h"
 #include "server/service/settings.h"
 
 namespace kiln {
@@ -22,7 +23,7 @@ using std::chrono::nanoseconds;
 
 constexpr int kUsageError = 2;
 constexpr char kFile[] = "FILE";
-constexpr char kEmptyPath[] = "the path is empty; name a file, or leave the setting out";
+constexpr char kEmptyPath[] = "the path is empty; name one, or leave the setting out";
 constexpr uint64_t kGiB = 1 << 30;
 // A Protobuf message holds under 2 GiB.
 constexpr uint64_t kLargestTransfer = kGiB;
@@ -39,24 +40,43 @@ CLI::Option* AddText(CLI::App& app, const std::string& name, std::string& text, 
   return FromEnvironment(app.add_option(name, text, help))->type_name(type);
 }
 
-// An unset shell variable must not turn a guard off. No error quotes the value, which by a common
-// mistake is the secret itself.
+// An unset shell variable must not turn a guard or the cache off.
+CLI::Option* AddPath(CLI::App& app, const std::string& name, std::string& path, const char* type,
+                     const std::string& help) {
+  return AddText(app, name, path, type, help)->transform([](const std::string& given) {
+    if (given.empty()) throw CLI::ValidationError(kEmptyPath);
+    const absl::StatusOr<std::string> expanded = ExpandHome(given);
+    if (!expanded.ok()) throw CLI::ValidationError(std::string(expanded.status().message()));
+    return *expanded;
+  });
+}
+
+// No error quotes the value, which by a common mistake is the secret itself.
 void AddFile(CLI::App& app, const std::string& name, std::string& path, const std::string& help) {
-  AddText(app, name, path, kFile, help)->check([](const std::string& given) -> std::string {
-    if (given.empty()) return kEmptyPath;
+  AddPath(app, name, path, kFile, help)->check([](const std::string& given) -> std::string {
     if (access(given.c_str(), F_OK) == 0) return "";
     return absl::StrCat(std::strerror(errno), "; give the path of a file, and not its contents");
   });
 }
 
-// CLI11 takes an empty variable for one that is not set.
-absl::Status CheckFileVariables(const CLI::App& app) {
+absl::Status CheckVariables(const CLI::App& app) {
+  std::set<std::string> names;
   for (const CLI::Option* option : app.get_options()) {
+    names.insert(option->get_envname());
+    // CLI11 takes an empty variable for one that is not set.
     const char* value = std::getenv(option->get_envname().c_str());
     if (option->get_type_name() == kFile && option->empty() && value != nullptr && *value == '\0')
       return absl::InvalidArgumentError(absl::StrCat(option->get_envname(), ": ", kEmptyPath));
   }
-  return absl::OkStatus();
+  return CheckVariableNames(names);
+}
+
+void AddSwitch(CLI::App& app, const std::string& name, bool& is_on, const std::string& help) {
+  FromEnvironment(app.add_flag(name, is_on, help))->transform([](const std::string& word) {
+    const std::optional<bool> parsed = ParseSwitch(word);
+    if (!parsed) throw CLI::ValidationError("'" + word + "' is neither true nor false");
+    return *parsed ? "true" : "false";
+  });
 }
 
 void AddCount(CLI::App& app, const std::string& name, uint32_t& count, int least, int most,
@@ -69,9 +89,21 @@ void AddCount(CLI::App& app, const std::string& name, uint32_t& count, int least
 
 void AddSize(CLI::App& app, const std::string& name, uint64_t& bytes, uint64_t most,
              const std::string& help) {
-  FromEnvironment(app.add_option(name, bytes, help))
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->check(CLI::Range(uint64_t{1}, most).description(""))
+  const auto parse = [name, most, &bytes](const std::string& text) {
+    // Nobody means so few bytes. To ccache, a size without a unit is in gigabytes.
+    constexpr uint64_t kLeastWithoutUnit = 16 << 10;
+    const std::optional<uint64_t> size = ParseSize(text);
+    if (!size || *size == 0 || *size > most) {
+      throw CLI::ValidationError(name, absl::StrCat("'", text, "' is not a size such as 1.5GiB, ",
+                                                    "above 0 and up to ", FormatBytes(most)));
+    }
+    if (*size < kLeastWithoutUnit && absl::ascii_isdigit(text.back())) {
+      throw CLI::ValidationError(
+          absl::StrCat(name, " is ", *size, " bytes; give a unit, as in ", *size, "MiB"));
+    }
+    bytes = *size;
+  };
+  FromEnvironment(app.add_option_function<std::string>(name, parse, help))
       ->type_name("SIZE")
       ->default_str(bytes > 0 ? FormatBytes(bytes) : "");
 }
@@ -118,8 +150,9 @@ void AddLimitFlags(CLI::App& app, GivenSettings& given, DaemonOptions& options) 
   AddSize(app, "--job-memory", given.job_memory, kLargestMemory,
           "Memory for one job; by default 4 GiB, or 3/4 of --memory");
   AddSize(app, "--max-input", given.max_input, kLargestTransfer,
-          "A request's inputs together, up to 1 GiB");
-  AddSize(app, "--max-output", given.max_output, kLargestTransfer, "A reply, up to 1 GiB");
+          "A request's inputs together; by default 256 MiB, or 1/4 of --memory");
+  AddSize(app, "--max-output", given.max_output, kLargestTransfer,
+          "A reply; by default 256 MiB, or 1/4 of --memory");
   AddCount(app, "--queue-jobs", given.queue_jobs, 0, 65536, "Jobs that may wait for a worker");
   AddSize(app, "--queue-bytes", given.queue_bytes, kLargestMemory,
           "Requests and unsent replies; by default 1/8 of --memory, from --max-input to 1 GiB");
@@ -136,13 +169,15 @@ void AddAccessFlags(CLI::App& app, GivenSettings& given, AccessOptions& access) 
           "Accept only clients with a certificate from these authorities");
   AddFile(app, "--token-file", given.token_file,
           "Accept only these tokens: TOKEN [read-only|read-write|admin [NAME]]");
-  FromEnvironment(app.add_flag("--allow-insecure", access.allow_insecure,
-                               "Listen beyond loopback without TLS and authentication"));
+  AddSwitch(app, "--allow-insecure", access.allow_insecure,
+            "Listen beyond loopback without TLS and authentication");
+  AddText(app, "--share-units", given.share_units, "NAME,...",
+          "Callers that trust each other's incremental units, or * for all");
 }
 
 void AddCacheFlags(CLI::App& app, GivenSettings& given, CacheOptions& cache) {
   app.option_defaults()->group("Cache");
-  AddText(app, "--cache-dir", given.cache_folder, "DIR",
+  AddPath(app, "--cache-dir", given.cache_folder, "DIR",
           "Where results are kept; the default is ~/.cache/kiln");
   AddSize(app, "--cache-size", cache.max_bytes, kGiB << 20,
           "Past this, the least recently used results are removed");
@@ -154,7 +189,7 @@ void AddCacheFlags(CLI::App& app, GivenSettings& given, CacheOptions& cache) {
                                  "The share of hits to compile again and compare, from 0 to 1"))
       ->check(CLI::Range(0.0, 1.0).description(""))
       ->type_name("SHARE");
-  FromEnvironment(app.add_flag("--no-cache", given.no_cache, "Keep no results"));
+  AddSwitch(app, "--no-cache", given.no_cache, "Keep no results");
   AddText(app, "--shared-cache", given.shared_cache, "URL",
           "A farm's Redis or Valkey: redis://[USER@]HOST[:PORT][/DB]");
   AddFile(app, "--shared-cache-key-file", given.shared_cache_key_file,
@@ -174,8 +209,6 @@ absl::Status ApplyConfigFile(CLI::App& app, const std::string& file) {
           place, ": '", name, "' is not a setting; use a flag's name from `kilnd --help`"));
     }
     if (!option->empty()) continue;
-    if (value.starts_with("~/"))
-      return absl::InvalidArgumentError(place + ": only a shell knows ~; write the whole path");
     try {
       option->add_result(value)->run_callback();
     } catch (const CLI::ParseError& error) {
@@ -186,7 +219,7 @@ absl::Status ApplyConfigFile(CLI::App& app, const std::string& file) {
 }
 
 absl::Status Complete(CLI::App& app, const GivenSettings& given, DaemonFlags& flags) {
-  RETURN_IF_ERROR(CheckFileVariables(app));
+  RETURN_IF_ERROR(CheckVariables(app));
   if (!given.config.empty()) RETURN_IF_ERROR(ApplyConfigFile(app, given.config));
   DaemonOptions& options = flags.daemon;
   flags.log_format = given.log_format == "json" ? LogFormat::kJson : LogFormat::kText;
@@ -223,7 +256,7 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
 
   if (const absl::Status status = Complete(app, given, flags); !status.ok()) {
     std::cerr << "kilnd: " << status.message() << '\n';
-    return kUsageError;
+    return absl::IsFailedPrecondition(status) ? EXIT_FAILURE : kUsageError;
   }
   if (given.check) return 0;
   return flags;

@@ -10,6 +10,7 @@
 #include "proto/common/text.h"
 #include "server/job/job.h"
 #include "server/job/outcome.h"
+#include "server/service/log.h"
 #include "server/service/unit_lanes.h"
 
 namespace kiln {
@@ -61,6 +62,14 @@ worker::JobEvent Whole(std::string reason) {
   return event;
 }
 
+// Which unit fails first is a matter of timing, so the cause goes to the log alone.
+worker::JobEvent WholeAfterUnitFailed(const worker::JobEvent& failure) {
+  const std::string& cause =
+      failure.has_whole_reason() ? failure.whole_reason() : failure.response().crash().message();
+  if (!cause.empty()) LogInfo("compiling a module whole: " + Abbreviate(cause, kMaxReasonBytes));
+  return Whole("a unit did not compile");
+}
+
 // One planner, from its start to its last event.
 class Attempt {
  public:
@@ -70,24 +79,29 @@ class Attempt {
         limits_(pool.capabilities().limits()),
         deadline_(deadline),
         settings_(SettingsOf(job.request)),
-        settings_key_(job.cache != nullptr ? job.cache->KeysFor(settings_).unnamed : ""),
+        settings_key_(job.cache != nullptr
+                          ? job.cache->KeysFor(settings_, job.origin.unit_scope).unnamed
+                          : ""),
         lanes_(pool, job.ticket, settings_, deadline_) {}
+  ~Attempt() { job_.ticket.HoldUnits(0).IgnoreError(); }
 
   absl::StatusOr<worker::JobEvent> Run() {
     ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner, pool_.TakeFork(deadline_, job_.caller));
     planner->Assign(worker::Assignment::PLANNER, job_.request);
     while (true) {
       ASSIGN_OR_RETURN(worker::JobEvent event, planner->Receive());
-      if (!event.has_order()) return Conclude(std::move(event));
+      if (!event.has_order()) return Conclude(std::move(event), planner->phase());
       worker::UnitResults results;
-      if (!Hold(BytesFor(event.order()))) return OverLimit(v1::CompileResponse::MEMORY);
-      if (!Accept(*event.mutable_order(), results)) return Whole("its plan is malformed");
-      if (auto failure = AwaitResults(results)) return *std::move(failure);
+      if (Ending ending = Accept(*event.mutable_order(), results)) return *std::move(ending);
+      if (Ending ending = AwaitResults(results)) return *std::move(ending);
       planner->Send(results);
     }
   }
 
  private:
+  // How the attempt ends, if it does.
+  using Ending = std::optional<absl::StatusOr<worker::JobEvent>>;
+
   struct Part {
     std::string bytes;
     std::string hash;
@@ -105,15 +119,19 @@ class Attempt {
     return bytes;
   }
 
-  // Says whether the job is still within bounds. Nothing is given back, so that whether it ends
-  // within them depends neither on the cache nor on timing.
-  bool Hold(uint64_t bytes) {
+  // Nothing is given back, so that whether the job stays within its own bound depends neither on
+  // the cache nor on timing.
+  Ending Hold(uint64_t bytes) {
     held_bytes_ += bytes;
-    return held_bytes_ <= std::min(limits_.job_memory_bytes(), kMaxHeldBytes);
+    if (held_bytes_ > std::min(limits_.job_memory_bytes(), kMaxHeldBytes))
+      return OverLimit(v1::CompileResponse::MEMORY);
+    if (absl::Status full = job_.ticket.HoldUnits(held_bytes_); !full.ok()) return full;
+    return std::nullopt;
   }
 
-  // Answers what the cache has, and starts the rest. False if the order makes no sense.
-  bool Accept(worker::UnitOrder& order, worker::UnitResults& results) {
+  // Answers what the cache has, and starts the rest.
+  Ending Accept(worker::UnitOrder& order, worker::UnitResults& results) {
+    if (Ending ending = Hold(BytesFor(order))) return ending;
     for (std::string& bytes : *order.mutable_parts()) {
       std::string hash = job_.cache != nullptr ? DigestOf(bytes).hash() : "";
       parts_.push_back({std::move(bytes), std::move(hash)});
@@ -121,20 +139,20 @@ class Attempt {
     std::vector<CacheKey> keys;
     for (const worker::Unit& unit : order.units()) {
       const auto is_known = [this](uint32_t part) { return part < parts_.size(); };
-      if (!is_known(0) || !std::ranges::all_of(unit.parts(), is_known)) return false;
-      keys.push_back(KeyOf(unit));
+      if (!is_known(0) || !std::ranges::all_of(unit.parts(), is_known))
+        return Whole("its plan is malformed");
+      keys.push_back(job_.cache != nullptr ? KeyOf(unit) : "");
     }
     std::vector<ResultCache::Unit> hits(keys.size());
     if (job_.cache != nullptr) hits = job_.cache->FindUnits(keys);
 
     std::vector<UnitLanes::Task> tasks;
+    uint64_t hit_bytes = 0;
     for (int i = 0; i < order.units_size(); ++i) {
       const uint32_t number = units_++;
-      if (hits[i] != nullptr && !(job_.may_write && job_.cache->ShouldVerify())) {
+      if (hits[i] != nullptr && !(job_.origin.may_write() && job_.cache->ShouldVerify())) {
         ++reused_;
-        results.add_units(number);
-        if (!Hold(hits[i]->size())) return true;
-        results.add_results(*hits[i]);
+        hit_bytes += hits[i]->size();
         continue;
       }
       missing_[number] = {std::move(keys[i]), std::move(hits[i])};
@@ -143,8 +161,15 @@ class Attempt {
       for (const uint32_t part : task.unit.parts())
         task.parts.emplace_back(part, &parts_[part].bytes);
     }
+    // Before they are copied, since an order may name one large unit many times.
+    if (Ending ending = Hold(hit_bytes)) return ending;
     lanes_.Add(std::move(tasks));
-    return !results.units().empty() || !missing_.empty();
+    for (size_t i = 0; i < hits.size(); ++i) {
+      if (hits[i] == nullptr) continue;
+      results.add_units(units_ - hits.size() + i);
+      results.add_results(*hits[i]);
+    }
+    return std::nullopt;
   }
 
   // Every hash has one length, so the recipe's length makes the text unambiguous.
@@ -155,27 +180,37 @@ class Attempt {
     return DigestOf(text).hash();
   }
 
-  // Adds what has been compiled, and waits if there is nothing to send. Returns how the attempt
-  // ends, if it does.
-  std::optional<absl::StatusOr<worker::JobEvent>> AwaitResults(worker::UnitResults& results) {
+  // Adds what has been compiled, and waits if there is nothing to send. After a unit has passed a
+  // limit, the rest still run: if one of them fails, that decides, whichever came first.
+  Ending AwaitResults(worker::UnitResults& results) {
     do {
       if (absl::Status status = job_.caller.patience(); !status.ok()) return status;
       if (std::chrono::steady_clock::now() > deadline_) return OverLimit(v1::CompileResponse::TIME);
+      if (results.units().empty() && missing_.empty()) {
+        return unit_limit_ != v1::CompileResponse::NO_LIMIT ? OverLimit(unit_limit_)
+                                                            : Whole("its plan is malformed");
+      }
       UnitLanes::Progress progress =
           lanes_.Take(results.units().empty() ? kPatienceInterval : std::chrono::milliseconds(0));
-      Keep(std::move(progress.results), results);
-      if (!Hold(0)) return OverLimit(v1::CompileResponse::MEMORY);
+      if (Ending ending = Hold(Keep(std::move(progress.results), results))) return ending;
       if (progress.failure) return EndOfUnit(*std::move(progress.failure));
+      for (const auto& [number, limit] : progress.over_limit) {
+        missing_.erase(number);
+        unit_limit_ = std::max(unit_limit_, limit);
+      }
     } while (results.units().empty());
     return std::nullopt;
   }
 
-  void Keep(std::vector<std::pair<uint32_t, std::string>> compiled, worker::UnitResults& results) {
+  // Returns how many bytes the results have.
+  uint64_t Keep(std::vector<std::pair<uint32_t, std::string>> compiled,
+                worker::UnitResults& results) {
+    uint64_t total = 0;
     std::vector<std::pair<CacheKey, std::string>> entries;
     for (auto& [number, bytes] : compiled) {
       results.add_units(number);
       results.add_results(bytes);
-      Hold(bytes.size());
+      total += bytes.size();
       Missing unit = std::move(missing_.extract(number).mapped());
       if (unit.cached != nullptr && job_.cache->VerifyUnit(unit.key, *unit.cached, bytes)) {
         ++reused_;
@@ -183,18 +218,16 @@ class Attempt {
         entries.emplace_back(std::move(unit.key), std::move(bytes));
       }
     }
-    if (job_.cache != nullptr) job_.cache->InsertUnits(std::move(entries), job_.may_write);
+    if (job_.cache != nullptr) job_.cache->InsertUnits(std::move(entries), job_.origin.may_write());
+    return total;
   }
 
-  // A fork that compiles units does not speak for the job, except to say that it met a limit.
-  absl::StatusOr<worker::JobEvent> EndOfUnit(absl::StatusOr<worker::JobEvent> end) {
-    if (!end.ok() || end->has_unusable() || end->has_whole_reason() ||
-        end->response().crash().killed())
-      return end;
-    const v1::CompileResponse::Limit limit = end->response().exceeded_limit();
-    if (limit == v1::CompileResponse::NO_LIMIT || limit == v1::CompileResponse::STACK)
-      return Whole("a unit did not compile");
-    return OverLimit(limit);
+  // A fork that compiles units does not speak for the job.
+  absl::StatusOr<worker::JobEvent> EndOfUnit(absl::StatusOr<worker::JobEvent> end) const {
+    if (!end.ok() || end->has_unusable() || end->response().crash().killed()) return end;
+    if (end->response().exceeded_limit() == v1::CompileResponse::TIME)
+      return OverLimit(v1::CompileResponse::TIME);
+    return WholeAfterUnitFailed(*end);
   }
 
   worker::JobEvent OverLimit(v1::CompileResponse::Limit limit) const {
@@ -203,14 +236,15 @@ class Attempt {
     return event;
   }
 
-  worker::JobEvent Conclude(worker::JobEvent event) const {
+  worker::JobEvent Conclude(worker::JobEvent event, v1::Phase phase) const {
+    // The fault may be in the cutting, which must not cost the caller an object.
+    const bool crashed = (event.response().has_crash() && !event.response().crash().killed()) ||
+                         event.response().exceeded_limit() == v1::CompileResponse::STACK;
+    if ((crashed || event.has_whole_reason()) && units_ > 0 && phase < v1::CODEGEN)
+      return WholeAfterUnitFailed(event);
+    if (crashed) return Whole("cutting it failed: " + event.response().crash().message());
     if (!event.has_response()) return event;
     v1::CompileResponse& response = *event.mutable_response();
-    // The fault may be in the cutting, which must not cost the caller an object.
-    if ((response.has_crash() && !response.crash().killed()) ||
-        response.exceeded_limit() == v1::CompileResponse::STACK) {
-      return Whole("cutting it failed: " + response.crash().message());
-    }
     response.mutable_incremental()->set_units(units_);
     response.mutable_incremental()->set_reused_units(reused_);
     if (job_.cache != nullptr) job_.cache->CountUnits(reused_, units_ - reused_);
@@ -227,12 +261,17 @@ class Attempt {
   uint64_t held_bytes_ = 0;
   uint32_t units_ = 0;
   uint32_t reused_ = 0;
+  v1::CompileResponse::Limit unit_limit_ = v1::CompileResponse::NO_LIMIT;
   std::unordered_map<uint32_t, Missing> missing_;
   // Last, since its threads use the rest.
   UnitLanes lanes_;
 };
 
 }  // namespace
+
+bool MayBeCut(const v1::CompileRequest& request) {
+  return request.incremental() && WholeReason(request) == nullptr;
+}
 
 absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job) {
   // A caller hears of each phase once, even if the job starts again.
@@ -245,7 +284,7 @@ absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job
   if (const char* in_request = WholeReason(job.request)) {
     reason = in_request;
   } else {
-    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.may_write, caller};
+    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.origin, caller};
     ASSIGN_OR_RETURN(worker::JobEvent end,
                      pool.OnceMoreIfKilled([&] { return Attempt(pool, watched, deadline).Run(); }));
     if (!end.has_whole_reason()) {

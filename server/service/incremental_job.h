@@ -3,11 +3,16 @@
 //
 // The planner has read the caller's module, so nothing that it says is trusted. The daemon derives
 // each key from the unit's own bytes, and stores only what a fork made of those bytes.
+//
+// Units end in any order, and which are compiled depends on the cache. Nothing that is stored may
+// show either: all failures among units have one reason, and a limit is never grounds to compile
+// whole.
 #pragma once
 
 #include "server/cache/result_cache.h"
 #include "server/pool/pool.h"
 #include "server/pool/queue.h"
+#include "server/service/origin.h"
 
 namespace kiln {
 
@@ -17,9 +22,12 @@ struct IncrementalJob {
   Queue::Ticket& ticket;
   // Null to compile every unit.
   ResultCache* cache;
-  bool may_write;
+  const Origin& origin;
   const Caller& caller;
 };
+
+// Whether the request is incremental, and has no setting that needs the whole module.
+bool MayBeCut(const v1::CompileRequest& request);
 
 // As Pool::Run, to which it turns if the module must be compiled whole.
 absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job);

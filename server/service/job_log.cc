@@ -30,6 +30,13 @@ void AddDetails(LogRecord& record, const v1::CompileResponse& response) {
   if (error != response.diagnostics().end()) record.Text("error", error->message());
 }
 
+LogRecord& AddOrigin(LogRecord& record, const Origin& origin) {
+  record.Word("request_id", origin.request_id).Text("caller", origin.caller.front());
+  if (!origin.user.empty() && origin.user != origin.caller.front())
+    record.Text("user", origin.user);
+  return record;
+}
+
 }  // namespace
 
 void JobLog::Record(const Origin& origin, const v1::CompileRequest& request,
@@ -61,21 +68,16 @@ void JobLog::Record(const Origin& origin, const v1::CompileRequest& request,
     record.Text("error", std::string(result.status().message()));
     metrics_.CountRefusal(result.status());
   }
-  record.Word("request_id", origin.request_id)
-      .Text("caller", origin.caller.front())
-      .Word("priority", interactive ? "interactive" : "batch")
-      .Write();
+  AddOrigin(record, origin).Word("priority", interactive ? "interactive" : "batch").Write();
 }
 
 void JobLog::RecordAccess(const Origin& origin, const char* call, const absl::Status& access) {
   metrics_.CountRefusal(access);
-  LogRecord("access")
-      .Word("call", call)
+  LogRecord record("access");
+  record.Word("call", call)
       .Word("access", access.ok() ? "granted"
-                                  : absl::AsciiStrToLower(absl::StatusCodeToString(access.code())))
-      .Word("request_id", origin.request_id)
-      .Text("caller", origin.caller.front())
-      .Write();
+                                  : absl::AsciiStrToLower(absl::StatusCodeToString(access.code())));
+  AddOrigin(record, origin).Write();
 }
 
 std::map<std::string, uint64_t> JobLog::counts() const {

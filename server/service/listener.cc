@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
+#include "proto/common/unix_socket.h"
 
 namespace kiln {
 namespace {
@@ -58,6 +59,10 @@ absl::StatusOr<Listener> Listener::Claim(const Address& address) {
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     return absl::AlreadyExistsError(absl::StrCat(
         "another kilnd is listening on ", address.ToString(), "; stop it, or choose another path"));
+  }
+  if (ConnectUnix(path).ok()) {
+    return absl::AlreadyExistsError(absl::StrCat("another program is listening on ",
+                                                 address.ToString(), "; choose another path"));
   }
   listener.lock_ = std::move(lock);
   return listener;

@@ -62,6 +62,8 @@ absl::Status StartLog(LogFormat format, const std::filesystem::path& file) {
   return absl::OkStatus();
 }
 
+void StopLog() { spdlog::details::registry::instance().set_tp(nullptr); }
+
 void LogInfo(const std::string& message) { Log(spdlog::level::info, message); }
 
 void LogWarning(const std::string& message) { Log(spdlog::level::warn, message); }

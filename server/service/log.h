@@ -15,6 +15,9 @@ enum class LogFormat { kText, kJson };
 // With an empty `file`, logs to standard error. It takes gRPC's own messages too.
 absl::Status StartLog(LogFormat format, const std::filesystem::path& file);
 
+// Writes the lines that are waiting. Nothing may be logged afterwards.
+void StopLog();
+
 void LogInfo(const std::string& message);
 void LogWarning(const std::string& message);
 

@@ -5,10 +5,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <climits>
 
 #include "absl/synchronization/mutex.h"
 #include "proto/common/status.h"
+#include "proto/common/ulimits.h"
 #include "server/service/daemon.h"
 #include "server/service/flags.h"
 
@@ -40,24 +42,42 @@ absl::Status Detach() {
   return absl::OkStatus();
 }
 
+[[noreturn]] void Exit(int status) {
+  StopLog();
+  _exit(status);
+}
+
 absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonFlags& flags) {
   if (flags.is_private) RETURN_IF_ERROR(Detach());
   RETURN_IF_ERROR(
       StartLog(flags.log_format,
                flags.is_private ? flags.daemon.address.socket_path.string() + ".log" : ""));
+  // Its own threads and gRPC's, and for each worker a call, a lane, two forks and a spare.
+  RequireSpareTasks(20 + 5 * std::min(flags.daemon.limits.workers(), 8U));
   return Daemon::Start(flags.daemon);
 }
 
 int Run(const DaemonFlags& flags) {
   SetUpProcess();
+  // Once it serves, a call that can have no thread is turned away, and its client tries again.
+  static std::atomic<bool> is_serving = false;
   // The client that starts a private daemon reads this pipe until it closes. If the daemon is not
   // listening by then, what it wrote there is the reason.
   UniqueFd starter(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  AdaptToUlimits([starter_fd = starter.get()](Shortage shortage, const char* cause) {
+    if (!is_serving) {
+      dprintf(starter_fd, "kilnd: %s\n", cause);
+      _exit(EXIT_FAILURE);
+    }
+    LogWarning(cause);
+    if (shortage == Shortage::kMemory) Exit(EXIT_FAILURE);
+  });
   const auto running = Start(flags);
   if (!running.ok()) {
     dprintf(starter.get(), "kilnd: %s\n", std::string(running.status().message()).c_str());
     return absl::IsInvalidArgument(running.status()) ? 2 : EXIT_FAILURE;
   }
+  is_serving = true;
   starter = UniqueFd();
   (*running)->Serve();
   return EXIT_SUCCESS;

@@ -12,8 +12,14 @@ enum class Role { kReadOnly, kReadWrite, kAdmin };
 
 struct Origin {
   std::string request_id;
-  // The first part is a token's name, a certificate's or a host. The rest is the caller's word.
+  // The first part is a token's name, a certificate's, a user's or a host. The rest is the caller's
+  // word.
   CallerName caller;
+  // For a call from this machine.
+  std::string user;
+  // Calls share incremental units only if this is equal. One process compiles many units of a
+  // module, so a caller who takes it over can forge any of them.
+  std::string unit_scope;
   Role role = Role::kReadOnly;
 
   // Whether anything that this call compiles may be kept, or given to another caller.

@@ -3,7 +3,11 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "proto/common/own_folder.h"
 #include "proto/common/status.h"
+#include "proto/common/text.h"
+#include "proto/common/ulimits.h"
 #include "server/service/resources.h"
 #include "server/service/secrets.h"
 
@@ -24,26 +28,42 @@ absl::Status SettleLimits(const GivenSettings& given, DaemonOptions& options) {
     return absl::InvalidArgumentError("--job-timeout and --stall-timeout must be more than 0");
   if (given.memory > 0 && given.memory < 128 * kMiB)
     return absl::InvalidArgumentError("--memory must be 128MiB or more; give a unit, as in 8GiB");
+  // The warm worker maps this much before a job has any, and each process has the limit to itself.
+  constexpr uint64_t kWorkerMappedBytes = 256 * kMiB;
+  const uint64_t ulimit = MemoryUlimit();
+  if (const uint64_t needed = kWorkerMappedBytes + std::max(given.job_memory, 128 * kMiB);
+      ulimit < needed) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "`ulimit -v` or `ulimit -d` is ", FormatBytes(ulimit), ", and a job needs ",
+        FormatBytes(needed), "; raise it", given.job_memory > 0 ? ", or lower --job-memory" : ""));
+  }
+
   constexpr uint64_t kMemoryForWorker = 512 * kMiB;
   const auto given_or = [](uint64_t value, uint64_t usual) { return value > 0 ? value : usual; };
   const Resources usable = UsableResources();
   const uint64_t memory = given_or(given.memory, usable.memory_bytes);
+  // What the daemon's own buffers are shares of. Threads and copies take the rest of a ulimit.
+  const uint64_t own_memory = std::min(memory, ulimit / 3);
+  // A worker takes about four tasks.
+  const uint64_t most_workers = std::max<uint64_t>(AffordableThreads(4 * usable.cores) / 4, 1);
   v1::Limits& limits = options.limits;
   limits.set_memory_bytes(memory);
   limits.set_workers(
-      given_or(given.workers, std::clamp<uint64_t>(memory / kMemoryForWorker, 1, usable.cores)));
+      given_or(given.workers, std::clamp<uint64_t>(memory / kMemoryForWorker, 1, most_workers)));
   limits.set_job_timeout_seconds(std::chrono::duration<double>(given.job_timeout).count());
-  limits.set_job_memory_bytes(given_or(given.job_memory, std::min(4 * kGiB, memory / 4 * 3)));
-  limits.set_max_input_bytes(given.max_input);
-  limits.set_max_output_bytes(given.max_output);
+  limits.set_job_memory_bytes(given_or(
+      given.job_memory, std::min({4 * kGiB, memory / 4 * 3, ulimit - kWorkerMappedBytes})));
+  limits.set_max_input_bytes(given_or(given.max_input, std::min(256 * kMiB, own_memory / 4)));
+  limits.set_max_output_bytes(given_or(given.max_output, std::min(256 * kMiB, own_memory / 4)));
   limits.set_max_message_bytes(kMaxMessageBytes);
   limits.set_queue_jobs(given.queue_jobs);
   // A job that is larger than this gets in only while the daemon is idle.
-  limits.set_queue_bytes(
-      given_or(given.queue_bytes, std::max(given.max_input, std::min(kGiB, memory / 8))));
+  limits.set_queue_bytes(given_or(
+      given.queue_bytes, std::max(limits.max_input_bytes(), std::min(kGiB, own_memory / 8))));
   limits.set_max_connections(given.max_connections);
   options.cache.max_memory_bytes =
-      given_or(options.cache.max_memory_bytes, std::min(256 * kMiB, memory / 16));
+      given_or(options.cache.max_memory_bytes, std::min(256 * kMiB, own_memory / 16));
+  options.grpc_buffer_bytes = std::clamp(own_memory / 4, 4 * kMaxMessageBytes, kGiB);
   return absl::OkStatus();
 }
 
@@ -80,12 +100,21 @@ absl::Status SettleAccess(const GivenSettings& given, const Address& address,
   if (!given.token_file.empty()) {
     ASSIGN_OR_RETURN(access.tokens, Tokens::Load(given.token_file));
   }
+  for (const absl::string_view name :
+       absl::StrSplit(given.share_units, absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    access.sharing_units.emplace(name);
+  }
   return CheckExposure(address, access);
 }
 
 absl::Status SettleCache(const GivenSettings& given, CacheOptions& cache) {
-  if (!given.no_cache && !given.cache_folder.empty())
+  // Nobody chose the default folder, so a daemon that cannot trust it still runs, and warns.
+  if (!given.no_cache) cache.folder = UserCacheFolder();
+  if (!given.no_cache && !given.cache_folder.empty()) {
     cache.folder = std::filesystem::absolute(given.cache_folder);
+    if (!cache.folder.has_filename()) cache.folder = cache.folder.parent_path();
+    RETURN_IF_ERROR(ForFlag("--cache-dir", DiskStore::CheckFolder(cache.folder)));
+  }
   if (given.shared_cache.empty()) {
     if (given.shared_cache_key_file.empty() && given.shared_cache_password_file.empty())
       return absl::OkStatus();
@@ -145,16 +174,6 @@ absl::Status CheckFitToStart(const DaemonOptions& options) {
   if (!existing.empty() && !is_directory(existing, error)) {
     return absl::InvalidArgumentError("--cache-dir: " + existing.string() +
                                       " is not a folder; choose another path");
-  }
-  for (const auto& [flag, bytes] : {std::pair{"--job-memory", options.limits.job_memory_bytes()},
-                                    {"--cache-size", options.cache.max_bytes},
-                                    {"--max-input", options.limits.max_input_bytes()},
-                                    {"--max-output", options.limits.max_output_bytes()},
-                                    {"--queue-bytes", options.limits.queue_bytes()}}) {
-    if (constexpr uint64_t kLeast = 16 << 10; bytes < kLeast) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(flag, " is ", bytes, " bytes; give a unit, as in ", bytes, "MiB"));
-    }
   }
   return absl::OkStatus();
 }

@@ -2,7 +2,6 @@
 // that depend on the machine, reads the files that they name, and refuses what cannot work.
 #pragma once
 
-#include "proto/common/file_io.h"
 #include "server/service/daemon.h"
 
 namespace kiln {
@@ -16,18 +15,19 @@ struct GivenSettings {
   std::string metrics_listen;
   std::string log_format = "text";
   std::string token_file;
+  std::string share_units;
 
   uint32_t workers = 0;
   uint64_t memory = 0;
   uint64_t job_memory = 0;
   std::chrono::nanoseconds job_timeout = std::chrono::minutes(10);
-  uint64_t max_input = 256 << 20;
-  uint64_t max_output = 256 << 20;
+  uint64_t max_input = 0;
+  uint64_t max_output = 0;
   uint32_t queue_jobs = 512;
   uint64_t queue_bytes = 0;
   uint32_t max_connections = 4096;
 
-  std::string cache_folder = UserCacheFolder();
+  std::string cache_folder;
   bool no_cache = false;
   std::string shared_cache;
   std::string shared_cache_key_file;

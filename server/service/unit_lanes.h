@@ -27,9 +27,13 @@ class UnitLanes {
     worker::Unit unit;
     // Part 0 and the unit's own, by number. They outlive the lanes.
     std::vector<std::pair<uint32_t, const std::string*>> parts;
+    // It was in a fork that passed a limit, so it now has a new fork to itself.
+    bool runs_alone = false;
   };
   struct Progress {
     std::vector<std::pair<uint32_t, std::string>> results;
+    // Units that passed the memory or the output limit, even alone.
+    std::vector<std::pair<uint32_t, v1::CompileResponse::Limit>> over_limit;
     // What a fork said in place of results, or why there was none. The job cannot go on.
     std::optional<absl::StatusOr<worker::JobEvent>> failure;
   };
@@ -49,6 +53,8 @@ class UnitLanes {
   void Grow();
   void Run(bool has_turn);
   absl::StatusOr<worker::JobEvent> CompileNextBatch(Lane& lane, bool has_turn);
+  // Needs the lock. False if the lane cannot go on.
+  bool Record(Lane& lane, absl::StatusOr<worker::JobEvent> event);
   bool AwaitWork(Lane& lane, bool has_turn);
   std::vector<Task> TakeBatch();
 

@@ -1,6 +1,7 @@
 #include "server/worker/last_words.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -60,6 +61,11 @@ void OnOutOfMemory(void*, const char*, bool) {
 
 void OnSignal(int number, siginfo_t* info, void*) {
   ReleaseReserve();
+  if (info->si_code <= SI_USER && info->si_pid != getpid()) {
+    v1::Crash crash = Describe(std::string("its process was sent a signal: ") + strsignal(number));
+    crash.set_killed(true);
+    handlers.on_crash(crash);
+  }
   // A fault at about the stack's greatest depth is an overflow.
   const uintptr_t depth = stack_top - reinterpret_cast<uintptr_t>(info->si_addr);
   if (number == SIGSEGV && depth > kJobStackBytes / 2 && depth < kJobStackBytes * 2) {
@@ -76,7 +82,16 @@ void* Reserve(size_t bytes, int protection) {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
+void MaskFaultSignals(int how) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : kFaultSignals) sigaddset(&signals, number);
+  sigprocmask(how, &signals, nullptr);
+}
+
 }  // namespace
+
+void DeferFaultSignals() { MaskFaultSignals(SIG_BLOCK); }
 
 void CatchFatalErrors(LastWords last_words) {
   handlers = std::move(last_words);
@@ -94,10 +109,11 @@ void CatchFatalErrors(LastWords last_words) {
   sigaltstack(&signal_stack, nullptr);
   struct sigaction action = {};
   action.sa_sigaction = OnSignal;
+  // A second signal from outside would end the process as if by a fault of its own.
+  sigfillset(&action.sa_mask);
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
-  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGXFSZ}) {
-    sigaction(number, &action, nullptr);
-  }
+  for (const int number : kFaultSignals) sigaction(number, &action, nullptr);
+  MaskFaultSignals(SIG_UNBLOCK);
 }
 
 }  // namespace kiln

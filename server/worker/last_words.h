@@ -19,6 +19,9 @@ struct LastWords {
   std::function<void(v1::CompileResponse::Limit)> on_limit;
 };
 
+// For the parent: in a fork, these signals then wait for CatchFatalErrors.
+void DeferFaultSignals();
+
 // Call it once, near the top of the stack.
 void CatchFatalErrors(LastWords last_words);
 

@@ -20,6 +20,7 @@
 #include "server/job/frames.h"
 #include "server/job/worker.pb.h"
 #include "server/worker/job_process.h"
+#include "server/worker/last_words.h"
 #include "server/worker/memory.h"
 #include "server/worker/warm_up.h"
 
@@ -34,6 +35,7 @@ void SetUpProcess() {
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   // A supervisor signals the whole service. The daemon's answer is to drain, which needs its jobs.
   signal(SIGTERM, SIG_IGN);
+  DeferFaultSignals();
   MoveProgramToHugePages();
   TuneAllocator();
 }
@@ -41,7 +43,6 @@ void SetUpProcess() {
 absl::Status ForkOnRequest(const v1::Limits& limits) {
   ASSIGN_OR_RETURN(const UniqueFd socket, ReceiveDescriptor(kControlFd));
   const auto pid = static_cast<pid_t>(syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0));
-  if (pid < 0) return SystemError(absl::StatusCode::kInternal, "cannot fork");
   if (pid == 0) {
     close(kControlFd);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -49,6 +50,7 @@ absl::Status ForkOnRequest(const v1::Limits& limits) {
   }
   worker::Forked forked;
   forked.set_pid(pid);
+  forked.set_error(pid < 0 ? errno : 0);
   return WriteFrame(kControlFd, forked);
 }
 

@@ -32,7 +32,8 @@ constexpr int kAllowed[] = {
 absl::Status Lower(int resource, rlim_t value) {
   rlimit limit = {};
   getrlimit(resource, &limit);
-  limit.rlim_cur = limit.rlim_max = std::min(value, limit.rlim_max);
+  limit.rlim_cur = limit.rlim_max =
+      std::min(value, resource == RLIMIT_AS ? limit.rlim_cur : limit.rlim_max);
   if (setrlimit(resource, &limit) == 0) return absl::OkStatus();
   return SystemError(absl::StatusCode::kInternal, "cannot set a resource limit");
 }

@@ -1,6 +1,7 @@
 import argparse
 
-from bench import cache_speed, compile_speed, farm_speed, incremental_speed, sizing, tool_speed
+from bench import cache_speed, compile_speed, farm_speed, incremental_speed, network_speed
+from bench import sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -20,6 +21,8 @@ BENCHMARKS = {
         farm_speed.units,
         farm_speed.outage,
         farm_speed.interactive,
+        network_speed.distant,
+        network_speed.oversized,
         sizing.sizing,
         tool_speed.editor,
         tool_speed.report,

@@ -247,12 +247,3 @@ def test_a_newer_triple_names_its_gpu(kiln, tmp_path, triple, cpu):
     module = write(tmp_path, f'target triple = "{triple}-amd-amdhsa"\n' + function(""))
     target = kiln.reply(module)["target"]
     assert (target["triple"], target["cpu"]) == ("amdgcn-amd-amdhsa", cpu)
-
-
-def test_a_sanitizer_that_no_pass_applies_gets_a_warning(kiln, tmp_path):
-    module = front_end(
-        CASES / "programs/options.c", tmp_path / "m.bc", *RV64GCV, "-fsanitize=address"
-    )
-    [warning] = kiln.reply(module)["diagnostics"]
-    assert "built for asan, but the code is not instrumented" in warning["message"]
-    assert kiln.reply(module, "--passes=default<O2>,asan")["diagnostics"] == []

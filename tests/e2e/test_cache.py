@@ -122,6 +122,7 @@ def test_a_folder_of_version_1_opens_whole(cache):
             "entries": "1",
             "damagedEntries": "0",
         }
+        wait_for(lambda: counts(daemon.kiln)["entries"] == 1, "the entries to be counted")
 
 
 def test_the_least_recently_used_go_first(cache, tmp_path):
@@ -145,6 +146,34 @@ def test_clear_removes_only_entries(cache):
         daemon.kiln("cache", "clear")
         assert entries(cache) == [note] and counts(daemon.kiln)["sizeBytes"] == 0
         assert not hits(daemon.kiln, SMALL)
+
+
+def test_other_files_in_the_folder_are_never_changed(cache, tmp_path):
+    hashed = "ab" * 32
+    names = ["usage", "incoming/upload.csv", "incoming/.kiln-notes", "entries/list"]
+    names += [f"entries/ab/{hashed}", f"entries/other/{hashed}"]
+    for name in names:
+        (cache / name).parent.mkdir(parents=True, exist_ok=True)
+        os.utime(write(cache, f"Someone's own {name}.", name), (0, 0))
+    with Daemon("--cache-dir", cache, "--cache-size=100KiB") as daemon:
+        for number in range(8):
+            daemon.kiln.compile(numbered(tmp_path, number, 18_000))
+        wait_for(lambda: counts(daemon.kiln)["evictions"] > 0, "a sweep")
+        daemon.kiln("cache", "verify")
+        daemon.kiln("cache", "clear")
+    assert all((cache / name).read_text() == f"Someone's own {name}." for name in names)
+
+
+def test_the_daemons_own_build_is_part_of_the_compilers_identity(cache, tmp_path):
+    notes = run("llvm-readelf-22", "-n", BIN / "kilnd").stdout
+    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
+    other = tmp_path / "kilnd"
+    other.write_bytes((BIN / "kilnd").read_bytes().replace(build_id, build_id[::-1]))
+    other.chmod(0o755)
+    (tmp_path / "kiln-worker").symlink_to(BIN / "kiln-worker")
+    for program, is_hit in [(BIN / "kilnd", False), (other, False), (BIN / "kilnd", True)]:
+        with Daemon("--cache-dir", cache, program=program) as daemon:
+            assert hits(daemon.kiln, SMALL) == is_hit
 
 
 def test_a_daemon_can_run_without_one():
@@ -253,7 +282,7 @@ def test_sigkill_during_a_write_leaves_no_entry(cache, kiln, tmp_path):
 def on_a_small_disk(cache, then=":"):
     """A prefix that gives a daemon its own 64 KiB disk at `cache`, which nothing else sees."""
     cache.mkdir(exist_ok=True)
-    script = f'mount -t tmpfs -o size=64k none "$0" && {then} && exec "$@"'
+    script = f'mount -t tmpfs -o size=64k,mode=700 none "$0" && {then} && exec "$@"'
     return ["unshare", "--mount", "--map-root-user", "sh", "-c", script, cache]
 
 

@@ -1,6 +1,8 @@
 """What an operator sees and sets: metrics, probes, the JSON log and the configuration file."""
 
 import json
+import os
+import pwd
 import re
 import shutil
 import socket
@@ -98,7 +100,7 @@ def test_the_json_log_has_each_calls_id(api, tmp_path):
     assert [job["request_id"] for job in jobs] == [reply["requestId"], *ids]
     assert ids[0] == "7F00:1-a" and re.fullmatch("[0-9a-f]{16}", ids[1])
     assert (jobs[0]["module"], jobs[0]["outcome"]) == (str(tmp_path / name), "compiled")
-    assert jobs[0]["out_bytes"] > 0 and jobs[0]["caller"] == "local"
+    assert jobs[0]["out_bytes"] > 0 and jobs[0]["caller"] == pwd.getpwuid(os.geteuid()).pw_name
     assert (jobs[1]["priority"], jobs[1]["outcome"]) == ("interactive", "invalid_argument")
 
 
@@ -134,7 +136,7 @@ no-cache = false
         ("listen = unix:t", ":2: listen is set twice"),
         ("allow-insecure = perhaps", ":2: "),
         ("config = other", "'config' is not a setting"),
-        ("cache-dir = ~/kiln", ":2: only a shell knows ~"),
+        ("cache-dir = ~bob/kiln", ":2: --cache-dir: cannot tell whose home"),
     ],
 )
 def test_a_wrong_line_is_named(tmp_path, text, says):

@@ -1,5 +1,6 @@
 """The daemon that a client starts for itself, and each way in which such daemons go wrong."""
 
+import json
 import os
 import shutil
 import stat
@@ -142,7 +143,9 @@ def test_the_folder_is_the_users_alone(private, tmp_path):
     kiln("compile", SMALL, "-o/dev/null", umask=0)
     assert stat.S_IMODE((tmp_path / "kiln").stat().st_mode) == 0o700
     (tmp_path / "kiln").chmod(0o777)
-    assert "yours alone" in kiln("compile", SMALL, "-o/dev/null", status=3).stderr
+    kiln.compile(SMALL)
+    assert kiln.status()["address"].startswith(f"unix:{tmp_path}/kiln.")
+    kiln("stop")
     (tmp_path / "kiln").chmod(0o700)
 
 
@@ -209,3 +212,27 @@ def test_a_daemon_that_cannot_start_says_why(private, tmp_path):
         ({"KILND_WORKERS": "many"}, "--workers"),
     ]:
         assert says in private(**variables)("compile", SMALL, "-o/dev/null", status=3).stderr
+
+
+def test_it_follows_the_contents_of_its_configuration_file(private, tmp_path):
+    kiln = private(KILND_CONFIG="kilnd.conf")
+
+    def start_in(name, text):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "kilnd.conf").write_text(f"idle-exit = 60s\n{text}")
+        kiln("compile", SMALL, "-o/dev/null", cwd=tmp_path / name)
+        return json.loads(kiln("status", "--json", cwd=tmp_path / name).stdout)
+
+    statuses = [
+        start_in("a", "queue-jobs = 5"),
+        start_in("b", "# The same.\r\nqueue-jobs = 5\r\n"),
+        start_in("a", "queue-jobs = 6"),
+        start_in("a", "cache-dir = 'here'"),
+        start_in("b", "cache-dir = 'here'"),
+    ]
+    pids = [status["pid"] for status in statuses]
+    for pid in set(pids):
+        psutil.Process(pid).terminate()
+    assert [status["limits"]["queueJobs"] for status in statuses[:3]] == [5, 5, 6]
+    assert pids[0] == pids[1] and len(set(pids)) == 4
+    assert (tmp_path / "a/here").is_dir() and (tmp_path / "b/here").is_dir()

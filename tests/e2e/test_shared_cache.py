@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import signal
 import socket
 import threading
@@ -63,13 +64,13 @@ def test_an_edit_on_another_daemon_reuses_a_trusted_callers_units(redis, tmp_pat
         return write(tmp_path, RISCV + text)
 
     tokens = write(tmp_path, f"s3cret-of-16-bytes {role}", "tokens")
-    with Daemon(*redis.flags, "--token-file", tokens) as first:
+    with Daemon(*redis.flags, "--share-units=*", "--token-file", tokens) as first:
         client(first, KILN_TOKEN_FILE=tokens).compile(version(7), "--incremental")
         first.process.terminate()
         assert first.process.wait(60) == 0
     assert bool(redis.keys()) == shared
 
-    with Daemon(*redis.flags) as second:
+    with Daemon(*redis.flags, "--share-units=*") as second:
         reply = second.kiln.reply(version(70), "--incremental", output=tmp_path / "out")
         cold = second.kiln.compile(version(70), "--incremental", "--no-cache")
         reused = reply["incremental"]["reusedUnits"]
@@ -248,3 +249,22 @@ def test_a_wrong_setting_is_refused_without_its_secret(tmp_path, url, key, says)
         flags += ["--shared-cache-key-file", write(tmp_path, key, "key")]
     message = run(BIN / "kilnd", "--check", *flags, status=2).stderr
     assert says in message and "s3cret" not in message
+
+
+def test_what_is_there_still_hits_after_a_failed_snapshot(tmp_path):
+    (tmp_path / "data").mkdir()
+    with Redis("--save", "3600 1", "--dir", tmp_path / "data") as redis:
+        with Daemon(*redis.flags) as first:
+            store(first, SMALL)
+        (tmp_path / "data").rmdir()
+        redis.cli("BGSAVE")
+        wait_for(lambda: b"MISCONF" in redis.cli("PING"), "the snapshot to fail")
+        redis.cli("CONFIG", "RESETSTAT")
+        with Daemon(*redis.flags) as second:
+
+            def reads():
+                found = re.search(rb"getrange:calls=(\d+)", redis.cli("INFO", "commandstats"))
+                return int(found[1]) if found else 0
+
+            wait_for(lambda: reads() >= 2, "the daemon to try Redis twice")
+            assert hits(second, SMALL) and "is away" not in second.log()

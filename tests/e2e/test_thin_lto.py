@@ -1,4 +1,4 @@
-"""kiln-dtlto, beside LLD's own ThinLTO."""
+"""How kiln-dtlto caches, finds its linker and refuses. test_thin_lto_matrix.py has its code."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.launcher import counts, growth
-from support.tools import BIN, Kiln, amdgpu, qemu, run
+from support.tools import BIN, Kiln, qemu, run
 
 SOURCES = {
     "main.c": "int twice(int), shift(int);\nextern int base;\n"
@@ -45,15 +45,6 @@ def build(folder, flags):
     return link
 
 
-def described(program):
-    """Its ELF flags, its ISA and its instructions."""
-    listing = run("llvm-readelf-22", "-h", "-A", program).stdout
-    code = run("llvm-objdump-22", "-d", "--no-addresses", "--no-show-raw-insn", program).stdout
-    # Padding, and so addresses, follow the ISA, which LLD's own back end does not take in full.
-    code = re.sub(r"^.*\t(unimp|nop)\n|0x\w+ (?=<)", "", code.split("\n", 2)[2], flags=re.MULTILINE)
-    return re.findall(r"Flags: .*|Value: rv.*", listing), code
-
-
 TARGETS = [
     "--target=riscv64-linux-gnu -march=rv64gcv",
     "--target=riscv64-linux-gnu -march=rv64g",
@@ -76,19 +67,17 @@ def test_a_link_is_llds_own_and_a_second_is_all_hits(tmp_path, target):
             "served": 3,
             "hits": 3,
         }
-    assert described(tmp_path / "first") == described(tmp_path / "expected")
-    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+    assert len({(tmp_path / name).read_bytes() for name in ("expected", "first", "second")}) == 1
     run("qemu-" + re.search(r"riscv\d+", target)[0], tmp_path / "first", status=42)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_without_the_service_the_isa_and_abi_are_still_the_modules(tmp_path, target):
-    link = build(tmp_path, target.split())
+def test_without_the_service_a_link_is_local_or_refused(tmp_path):
+    link = build(tmp_path, TARGETS[0].split())
     link("expected")
     away = Kiln(KILN_SERVER=f"unix:{tmp_path}/none", XDG_CACHE_HOME=tmp_path)
     link("local", DISTRIBUTED, env=away.env)
     assert counts(away)["service away"] == 3
-    assert described(tmp_path / "local")[0] == described(tmp_path / "expected")[0]
+    assert (tmp_path / "local").read_bytes() == (tmp_path / "expected").read_bytes()
     assert (
         "KILN_STRICT"
         in link("strict", DISTRIBUTED, env={**away.env, "KILN_STRICT": "1"}, status=1).stderr
@@ -105,26 +94,6 @@ def test_an_edit_to_an_imported_function_reaches_its_importer(kiln, tmp_path, mo
         "hits": 1,
     }
     qemu(tmp_path / "after", status=62)
-
-
-def test_amdgpu(kiln, tmp_path):
-    (tmp_path / "k.cl").write_text(
-        "int twice(int);\nkernel void k(global int *p) { *p = twice(*p); }"
-    )
-    (tmp_path / "t.cl").write_text("int twice(int x) { return 2 * x; }")
-    command = ["clang-22", *amdgpu("gfx90a"), "-O2", "-flto=thin"]
-    run(*command, "-c", "k.cl", "t.cl", cwd=tmp_path)
-    link = ["ld.lld-22", "-shared", "--no-undefined", "-plugin-opt=mcpu=gfx90a", "k.o", "t.o", "-o"]
-    run(*link, "expected", cwd=tmp_path)
-    run(
-        *link,
-        "ours",
-        f"--thinlto-distributor={BIN}/kiln-dtlto",
-        "--thinlto-remote-compiler=/usr/bin/clang-22",
-        cwd=tmp_path,
-        env={**kiln.env, "KILN_STRICT": "1"},
-    )
-    assert described(tmp_path / "ours") == described(tmp_path / "expected")
 
 
 def test_another_target_runs_locally_even_when_strict(kiln, tmp_path):
@@ -158,8 +127,60 @@ def test_a_bad_job_file_is_refused(tmp_path, text, says):
     assert says in run(BIN / "kiln-dtlto", tmp_path / "jobs.json", status=1).stderr
 
 
-def test_a_code_generation_flag_is_honoured_when_lld_passes_it(kiln, tmp_path):
+def test_a_flag_for_the_remote_compiler_is_honoured(kiln, tmp_path):
     link = build(tmp_path, TARGETS[0].split())
     flag = "-Wl,--thinlto-remote-compiler-arg=-fstack-size-section"
     link("sized", DISTRIBUTED, flag, env={**kiln.env, "KILN_STRICT": "1"})
     assert ".stack_sizes" in run("llvm-readelf-22", "-S", tmp_path / "sized").stdout
+
+
+def script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def test_settings_are_found_in_a_response_file_and_through_a_script(kiln, tmp_path):
+    link = build(tmp_path, TARGETS[0].split())
+    (tmp_path / "outer").write_text("@inner")
+    (tmp_path / "inner").write_text('--plugin-opt "-stack-size-section"\r\n')
+    wrapper = script(tmp_path / "wrapper", f'{BIN}/kiln-dtlto "$@"; exit $?')
+    link("expected", "-Wl,@outer")
+    link("ours", "-Wl,@outer", f"-fthinlto-distributor={wrapper}", env=kiln.env)
+    assert b".stack_sizes" in (tmp_path / "ours").read_bytes()
+    assert (tmp_path / "ours").read_bytes() == (tmp_path / "expected").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "flag, variables, says",
+    [
+        ("-Wl,--thinlto-remote-compiler-arg=-march=rv64i", {}, "nothing like the remote"),
+        ("-Wl,--lto-emit-asm", {}, "cannot honour lto-emit-asm"),
+        ("-Wl,--thinlto-cache-dir=cache", {"KILN_TRANSFORMS": "1"}, "--thinlto-cache-dir"),
+        ("-Wl,@/dev/stdin", {}, "cannot be read twice"),
+        ("-O2", {"KILN_STRICT": "always"}, "KILN_STRICT is 'always'"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(kiln, tmp_path, flag, variables, says):
+    link = build(tmp_path, TARGETS[0].split())
+    env = {**kiln.env, **variables}
+    assert says in link("image", DISTRIBUTED, flag, env=env, input="", status=1).stderr
+
+
+def test_jobs_are_refused_without_the_linker_that_wrote_them(kiln, tmp_path):
+    jobs = tmp_path / "jobs.json"
+    jobs.write_text('{"common": {"args": ["clang", "-c"]}, "jobs": []}')
+    assert "cannot find the LLD" in run(BIN / "kiln-dtlto", jobs, status=1).stderr
+    # The shell stands in for another linker.
+    other = ["sh", "-c", f"{BIN}/kiln-dtlto {jobs}; exit $?", "--thinlto-distributor=x"]
+    assert "but Kiln has LLVM 22" in run(*other, status=1).stderr
+
+
+@pytest.mark.parametrize("is_served", [True, False])
+def test_the_linkers_say_on_warnings_holds(kiln, tmp_path, is_served):
+    link = build(tmp_path, [*TARGETS[0].split(), "-O0", "-Wframe-larger-than=1"])
+    away = Kiln(KILN_SERVER=f"unix:{tmp_path}/none", XDG_CACHE_HOME=tmp_path)
+    env = (kiln if is_served else away).env
+    assert "stack frame size" in link("image", DISTRIBUTED, env=env).stderr
+    assert link("image", DISTRIBUTED, "-Wl,--no-warnings", env=env).stderr == ""
+    link("image", DISTRIBUTED, "-Wl,--fatal-warnings", env=env, status=1)

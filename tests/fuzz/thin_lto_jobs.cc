@@ -8,9 +8,9 @@ namespace kiln::dtlto {
 namespace {
 
 void ReadAsJobFile(std::string_view json) {
-  const absl::StatusOr<std::vector<Job>> jobs = ParseJobFile(json);
-  if (!jobs.ok()) return Require(absl::IsInvalidArgument(jobs.status()), "a bad file is refused");
-  for (const Job& job : *jobs) Require(!job.command.empty(), "a job has a compiler");
+  const absl::StatusOr<JobFile> file = ParseJobFile(json);
+  if (!file.ok()) return Require(absl::IsInvalidArgument(file.status()), "a bad file is refused");
+  Require(file->jobs.empty() || !file->compiler.empty(), "a job has a compiler");
 }
 
 void ReadAsIndex(std::string_view bytes) {

@@ -248,5 +248,23 @@ TEST(QueueTest, IsIdleOnlyWhenEmpty) {
   EXPECT_EQ(Reason(queue.Admit({}, 1).status()), wire::kDraining);
 }
 
+TEST(QueueTest, UnitsCountAsMemoryAndOnlyTheFirstJobMayPassTheBound) {
+  Queue queue(LimitsOf(/*workers=*/4, /*jobs=*/4, /*bytes=*/500 * kMiB, /*memory=*/1000 * kMiB));
+  const auto first = queue.Admit(ClaimOf("a"), 1).value();
+  const auto second = queue.Admit(ClaimOf("b"), 1).value();
+  const Queue::Turn turn = first->TakeTurn(GiveUp).value();
+
+  EXPECT_TRUE(first->HoldUnits(300 * kMiB).ok());
+  EXPECT_TRUE(second->HoldUnits(200 * kMiB).ok());
+  EXPECT_EQ(queue.load().bytes, 500 * kMiB + 2);
+  EXPECT_EQ(Reason(second->HoldUnits(201 * kMiB)), wire::kQueueFull);
+  EXPECT_TRUE(second->HoldUnits(0).ok());
+
+  EXPECT_TRUE(first->HoldUnits(700 * kMiB).ok());
+  EXPECT_FALSE(second->TakeTurn(GiveUp).ok());
+  EXPECT_TRUE(first->HoldUnits(0).ok());
+  EXPECT_TRUE(second->TakeTurn(GiveUp).ok());
+}
+
 }  // namespace
 }  // namespace kiln

@@ -1,0 +1,57 @@
+#include "client/support/launcher_variables.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "proto/common/environment.h"
+#include "proto/common/status.h"
+
+namespace kiln {
+namespace {
+
+constexpr char kStrict[] = "KILN_STRICT";
+constexpr char kTransforms[] = "KILN_TRANSFORMS";
+constexpr char kIncremental[] = "KILN_INCREMENTAL";
+constexpr char kSaveReply[] = "KILN_SAVE_REPLY";
+constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental, kSaveReply};
+
+// One letter added, lost or changed, or two neighbours swapped.
+bool IsOneSlipApart(std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty() && a.front() == b.front()) a.remove_prefix(1), b.remove_prefix(1);
+  while (!a.empty() && !b.empty() && a.back() == b.back()) a.remove_suffix(1), b.remove_suffix(1);
+  return std::max(a.size(), b.size()) == 1 ||
+         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
+bool IsOn(const char* name) { return ReadSwitch(name).value_or(false); }
+
+}  // namespace
+
+// Other names that begin with KILN_ pass, since build scripts and Kubernetes set their own.
+absl::Status CheckLauncherVariables() {
+  for (const char* name : kSwitches) RETURN_IF_ERROR(ReadSwitch(name).status());
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string_view setting = *variable;
+    if (!setting.starts_with("KILN_")) continue;
+    const std::string given(setting.substr(0, setting.find('=')));
+    for (const char* name : kSwitches) {
+      if (IsOneSlipApart(given, name)) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(given, " is not a setting; write ", name, ", or unset it"));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsStrict() { return IsOn(kStrict); }
+
+bool WantsTransforms() { return IsOn(kTransforms); }
+
+bool WantsIncremental() { return IsOn(kIncremental); }
+
+bool SavesReplies() { return IsOn(kSaveReply); }
+
+}  // namespace kiln
