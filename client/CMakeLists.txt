@@ -1,7 +1,7 @@
 add_library(kiln_client STATIC
-  library/client.cc library/compile_stream.cc library/connection.cc library/credentials.cc
-  library/find_program.cc library/link.cc library/private_daemon.cc library/private_folder.cc
-  library/tls_diagnosis.cc)
+  library/channel.cc library/client.cc library/compile_stream.cc library/connection.cc
+  library/credentials.cc library/find_program.cc library/private_daemon.cc
+  library/private_folder.cc library/tls_diagnosis.cc)
 add_library(Kiln::client ALIAS kiln_client)
 set_target_properties(kiln_client PROPERTIES EXPORT_NAME client)
 target_compile_features(kiln_client PUBLIC cxx_std_20)

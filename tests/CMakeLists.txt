@@ -3,11 +3,11 @@ find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(unit_tests
-  unit/cache_test.cc unit/common_test.cc unit/frames_test.cc unit/queue_test.cc
-  unit/units_test.cc)
+  unit/common/common_test.cc unit/daemon/cache/cache_test.cc unit/daemon/cache/units_test.cc
+  unit/daemon/queue/queue_test.cc unit/job/frames_test.cc)
 target_link_libraries(unit_tests PRIVATE kiln_cache kiln_pool GTest::gtest_main)
 
-add_executable(client_tests unit/client_test.cc)
+add_executable(client_tests unit/client/client_test.cc)
 target_link_libraries(client_tests PRIVATE kiln_support GTest::gmock_main)
 
 add_executable(library_calls bench/library_calls.cc)

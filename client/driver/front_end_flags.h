@@ -2,7 +2,7 @@
 // that the front end writes. A flag that is neither here nor in cc1_job.cc is compiled locally.
 //
 // Before adding one, check that clang's BackendUtil.cpp does not read its option, and add it to the
-// matrix in tests/e2e/test_launcher.py.
+// matrix in tests/e2e/kiln-cc/test_launcher.py.
 #pragma once
 
 #include <optional>

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
+#include "client/library/channel.h"
 #include "client/library/credentials.h"
-#include "client/library/link.h"
 #include "kiln/client.h"
 #include "proto/common/status.h"
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "server/cache/result_cache.h"
+#include "server/daemon/cache/result_cache.h"
 
 namespace kiln {
 namespace {

@@ -18,7 +18,7 @@ function(kiln_fuzzer name)
 endfunction()
 
 kiln_fuzzer(cache_entries
-  SOURCES server/cache/entry.cc server/cache/signed_entry.cc
+  SOURCES server/daemon/cache/entry.cc server/daemon/cache/signed_entry.cc
   LIBRARIES kiln_cache)
 kiln_fuzzer(worker_frames
   SOURCES server/job/frames.cc server/job/job.cc

@@ -7,8 +7,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "server/cache/entry.h"
-#include "server/cache/signed_entry.h"
+#include "server/daemon/cache/entry.h"
+#include "server/daemon/cache/signed_entry.h"
 #include "tests/fuzz/require.h"
 
 namespace kiln {

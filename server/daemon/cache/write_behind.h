@@ -1,0 +1,51 @@
+// Makes a store's writes on a thread of its own, in order, so that no request waits for them. The
+// backlog is bounded: past that, a write is dropped. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "server/daemon/cache/value.h"
+
+namespace kiln {
+
+class WriteBehind {
+ public:
+  // Makes a batch of writes, in which a null value is a removal. False means that the store is
+  // away. The batch and the backlog are then dropped, all but the removals, which are tried again
+  // each second.
+  using Store = std::function<bool(std::span<const KeyedValue>)>;
+
+  WriteBehind(uint64_t max_bytes, Store store);
+
+  void Add(std::vector<KeyedValue> writes);
+  // Waits for the writes that were added before now. The destructor does not.
+  void Flush(std::chrono::steady_clock::time_point deadline);
+
+  uint64_t dropped() const { return dropped_; }
+
+ private:
+  void Run(const std::stop_token& stop);
+
+  const uint64_t max_bytes_;
+  const Store store_;
+  std::atomic<uint64_t> dropped_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any has_work_;
+  std::condition_variable progressed_;
+  std::deque<KeyedValue> backlog_;
+  uint64_t bytes_ = 0;
+  // Counts of writes.
+  uint64_t added_ = 0;
+  uint64_t settled_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,37 @@
+#include "server/daemon/config/secrets.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "proto/common/file_io.h"
+#include "proto/common/status.h"
+#include "proto/common/text_file.h"
+
+namespace kiln {
+
+absl::StatusOr<std::string> ReadSigningKey(const std::filesystem::path& file) {
+  constexpr size_t kMinBytes = 32;
+  constexpr size_t kMaxBytes = 64 << 10;
+  ASSIGN_OR_RETURN(std::string key, ReadWholeFile(file, kMaxBytes));
+  const absl::string_view text = absl::StripPrefix(key, "\xEF\xBB\xBF");
+  if (std::ranges::all_of(text,
+                          [](char c) { return absl::ascii_isprint(c) || c == '\n' || c == '\r'; }))
+    key = absl::StrReplaceAll(absl::StripAsciiWhitespace(text), {{"\r\n", "\n"}});
+  if (key.size() >= kMinBytes) return key;
+  return absl::InvalidArgumentError(absl::StrCat(file.string(), " holds ", key.size(),
+                                                 " bytes, and a key needs ", kMinBytes,
+                                                 "; make one with `openssl rand -hex 32`"));
+}
+
+absl::StatusOr<std::string> ReadPassword(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
+  std::string password = text.substr(0, text.find('\n'));
+  absl::StripAsciiWhitespace(&password);
+  if (!password.empty()) return password;
+  return absl::InvalidArgumentError(file.string() + " has no password on its first line; add one");
+}
+
+}  // namespace kiln

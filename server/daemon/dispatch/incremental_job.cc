@@ -1,0 +1,302 @@
+#include "server/daemon/dispatch/incremental_job.h"
+
+#include <deque>
+#include <unordered_map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "proto/common/digest.h"
+#include "proto/common/status.h"
+#include "proto/common/text.h"
+#include "server/daemon/dispatch/unit_executor.h"
+#include "server/daemon/telemetry/log.h"
+#include "server/job/job.h"
+#include "server/job/outcome.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kMaxReasonBytes = 1000;
+// Of the daemon's own memory, for one job's parts, units and results. It keeps frames in bounds
+// too.
+constexpr uint64_t kMaxHeldBytes = 1 << 30;
+constexpr uint64_t kBytesForEachReference = 24, kBytesForEachUnit = 256;
+
+// Why these settings need the whole module, or null.
+const char* WholeReason(const v1::CompileRequest& job) {
+  const v1::CodegenOptions& codegen = job.codegen();
+  const auto sets_threshold = [](const std::string& option) {
+    return absl::StrContains(option, "inline") && absl::StrContains(option, "-threshold");
+  };
+  const std::pair<bool, const char*> reasons[] = {
+      {job.emit() != v1::Output::OBJECT && job.emit() != v1::Output::HSACO,
+       "only objects can be joined"},
+      {!job.pipeline().passes().empty(), "it has a pipeline of its own"},
+      {job.pipeline().level() == v1::Pipeline::O0, "-O0 leaves too little work to save"},
+      {job.pipeline().level() == v1::Pipeline::OZ, "-Oz shares code between functions"},
+      {CountInputs(job, v1::Input::THINLTO_INDEX) > 0, "it is a ThinLTO job"},
+      {job.time_passes(), "it asks for the times of passes"},
+      {!codegen.split_dwarf_file().empty(), "it splits its debug information"},
+      {codegen.debug_compression() > v1::CodegenOptions::UNCOMPRESSED,
+       "it compresses its debug information"},
+      {codegen.crel(), "it asks for compact relocations"},
+      {std::ranges::any_of(codegen.llvm_options(), sets_threshold),
+       "it sets an inlining threshold"}};
+  const auto* found =
+      std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; });
+  return found == std::end(reasons) ? nullptr : found->second;
+}
+
+// All of a request that the fork of a unit is told, and so all that its key need cover.
+v1::CompileRequest SettingsOf(const v1::CompileRequest& job) {
+  v1::CompileRequest settings;
+  *settings.mutable_pipeline() = job.pipeline();
+  *settings.mutable_codegen() = job.codegen();
+  *settings.mutable_remarks() = job.remarks();
+  return settings;
+}
+
+worker::JobEvent Whole(std::string reason) {
+  worker::JobEvent event;
+  event.set_whole_reason(std::move(reason));
+  return event;
+}
+
+// Which unit fails first is a matter of timing, so the cause goes to the log alone.
+worker::JobEvent WholeAfterUnitFailed(const worker::JobEvent& failure) {
+  const std::string& cause =
+      failure.has_whole_reason() ? failure.whole_reason() : failure.response().crash().message();
+  if (!cause.empty()) LogInfo("compiling a module whole: " + Abbreviate(cause, kMaxReasonBytes));
+  return Whole("a unit did not compile");
+}
+
+// One planner, from its start to its last event.
+class Attempt {
+ public:
+  Attempt(Pool& pool, const IncrementalJob& job, Fork::Deadline deadline)
+      : pool_(pool),
+        job_(job),
+        limits_(pool.capabilities().limits()),
+        deadline_(deadline),
+        settings_(SettingsOf(job.request)),
+        settings_key_(job.cache != nullptr
+                          ? job.cache->KeysFor(settings_, job.origin.unit_scope).unnamed
+                          : ""),
+        lanes_(pool, job.ticket, settings_, deadline_) {}
+  ~Attempt() { job_.ticket.HoldUnits(0).IgnoreError(); }
+
+  absl::StatusOr<worker::JobEvent> Run() {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner, pool_.TakeFork(deadline_, job_.caller));
+    planner->Assign(worker::Assignment::PLANNER, job_.request);
+    while (true) {
+      ASSIGN_OR_RETURN(worker::JobEvent event, planner->Receive());
+      if (!event.has_order()) return Conclude(std::move(event), planner->phase());
+      worker::UnitResults results;
+      if (Ending ending = Accept(*event.mutable_order(), results)) return *std::move(ending);
+      if (Ending ending = AwaitResults(results)) return *std::move(ending);
+      planner->Send(results);
+    }
+  }
+
+ private:
+  // How the attempt ends, if it does.
+  using Ending = std::optional<absl::StatusOr<worker::JobEvent>>;
+
+  struct Part {
+    std::string bytes;
+    std::string hash;
+  };
+  struct Missing {
+    CacheKey key;
+    // A hit that is being verified.
+    ResultCache::Unit cached;
+  };
+
+  static uint64_t BytesFor(const worker::UnitOrder& order) {
+    uint64_t bytes = order.ByteSizeLong() + order.parts_size() * sizeof(Part);
+    for (const worker::Unit& unit : order.units())
+      bytes += kBytesForEachUnit + unit.parts_size() * kBytesForEachReference;
+    return bytes;
+  }
+
+  // Nothing is given back, so that whether the job stays within its own bound depends neither on
+  // the cache nor on timing.
+  Ending Hold(uint64_t bytes) {
+    held_bytes_ += bytes;
+    if (held_bytes_ > std::min(limits_.job_memory_bytes(), kMaxHeldBytes))
+      return OverLimit(v1::CompileResponse::MEMORY);
+    if (absl::Status full = job_.ticket.HoldUnits(held_bytes_); !full.ok()) return full;
+    return std::nullopt;
+  }
+
+  // Answers what the cache has, and starts the rest.
+  Ending Accept(worker::UnitOrder& order, worker::UnitResults& results) {
+    if (Ending ending = Hold(BytesFor(order))) return ending;
+    for (std::string& bytes : *order.mutable_parts()) {
+      std::string hash = job_.cache != nullptr ? DigestOf(bytes).hash() : "";
+      parts_.push_back({std::move(bytes), std::move(hash)});
+    }
+    std::vector<CacheKey> keys;
+    for (const worker::Unit& unit : order.units()) {
+      const auto is_known = [this](uint32_t part) { return part < parts_.size(); };
+      if (!is_known(0) || !std::ranges::all_of(unit.parts(), is_known))
+        return Whole("its plan is malformed");
+      keys.push_back(job_.cache != nullptr ? KeyOf(unit) : "");
+    }
+    std::vector<ResultCache::Unit> hits(keys.size());
+    if (job_.cache != nullptr) hits = job_.cache->FindUnits(keys);
+
+    std::vector<UnitLanes::Task> tasks;
+    uint64_t hit_bytes = 0;
+    for (int i = 0; i < order.units_size(); ++i) {
+      const uint32_t number = units_++;
+      if (hits[i] != nullptr && !(job_.origin.may_write() && job_.cache->ShouldVerify())) {
+        ++reused_;
+        hit_bytes += hits[i]->size();
+        continue;
+      }
+      missing_[number] = {std::move(keys[i]), std::move(hits[i])};
+      UnitLanes::Task& task = tasks.emplace_back(number, std::move(*order.mutable_units(i)));
+      task.parts.emplace_back(0, &parts_[0].bytes);
+      for (const uint32_t part : task.unit.parts())
+        task.parts.emplace_back(part, &parts_[part].bytes);
+    }
+    // Before they are copied, since an order may name one large unit many times.
+    if (Ending ending = Hold(hit_bytes)) return ending;
+    lanes_.Add(std::move(tasks));
+    for (size_t i = 0; i < hits.size(); ++i) {
+      if (hits[i] == nullptr) continue;
+      results.add_units(units_ - hits.size() + i);
+      results.add_results(*hits[i]);
+    }
+    return std::nullopt;
+  }
+
+  // Every hash has one length, so the recipe's length makes the text unambiguous.
+  CacheKey KeyOf(const worker::Unit& unit) const {
+    std::string text =
+        absl::StrCat(settings_key_, parts_[0].hash, unit.recipe().size(), ":", unit.recipe());
+    for (const uint32_t part : unit.parts()) text += parts_[part].hash;
+    return DigestOf(text).hash();
+  }
+
+  // Adds what has been compiled, and waits if there is nothing to send. After a unit has passed a
+  // limit, the rest still run: if one of them fails, that decides, whichever came first.
+  Ending AwaitResults(worker::UnitResults& results) {
+    do {
+      if (absl::Status status = job_.caller.patience(); !status.ok()) return status;
+      if (std::chrono::steady_clock::now() > deadline_) return OverLimit(v1::CompileResponse::TIME);
+      if (results.units().empty() && missing_.empty()) {
+        return unit_limit_ != v1::CompileResponse::NO_LIMIT ? OverLimit(unit_limit_)
+                                                            : Whole("its plan is malformed");
+      }
+      UnitLanes::Progress progress =
+          lanes_.Take(results.units().empty() ? kPatienceInterval : std::chrono::milliseconds(0));
+      if (Ending ending = Hold(Keep(std::move(progress.results), results))) return ending;
+      if (progress.failure) return EndOfUnit(*std::move(progress.failure));
+      for (const auto& [number, limit] : progress.over_limit) {
+        missing_.erase(number);
+        unit_limit_ = std::max(unit_limit_, limit);
+      }
+    } while (results.units().empty());
+    return std::nullopt;
+  }
+
+  // Returns how many bytes the results have.
+  uint64_t Keep(std::vector<std::pair<uint32_t, std::string>> compiled,
+                worker::UnitResults& results) {
+    uint64_t total = 0;
+    std::vector<std::pair<CacheKey, std::string>> entries;
+    for (auto& [number, bytes] : compiled) {
+      results.add_units(number);
+      results.add_results(bytes);
+      total += bytes.size();
+      Missing unit = std::move(missing_.extract(number).mapped());
+      if (unit.cached != nullptr && job_.cache->VerifyUnit(unit.key, *unit.cached, bytes)) {
+        ++reused_;
+      } else {
+        entries.emplace_back(std::move(unit.key), std::move(bytes));
+      }
+    }
+    if (job_.cache != nullptr) job_.cache->InsertUnits(std::move(entries), job_.origin.may_write());
+    return total;
+  }
+
+  // A fork that compiles units does not speak for the job.
+  absl::StatusOr<worker::JobEvent> EndOfUnit(absl::StatusOr<worker::JobEvent> end) const {
+    if (!end.ok() || end->has_unusable() || end->response().crash().killed()) return end;
+    if (end->response().exceeded_limit() == v1::CompileResponse::TIME)
+      return OverLimit(v1::CompileResponse::TIME);
+    return WholeAfterUnitFailed(*end);
+  }
+
+  worker::JobEvent OverLimit(v1::CompileResponse::Limit limit) const {
+    worker::JobEvent event;
+    FailOverLimit(*event.mutable_response(), limit, limits_, v1::OPTIMIZE);
+    return event;
+  }
+
+  worker::JobEvent Conclude(worker::JobEvent event, v1::Phase phase) const {
+    // The fault may be in the cutting, which must not cost the caller an object.
+    const bool crashed = (event.response().has_crash() && !event.response().crash().killed()) ||
+                         event.response().exceeded_limit() == v1::CompileResponse::STACK;
+    if ((crashed || event.has_whole_reason()) && units_ > 0 && phase < v1::CODEGEN)
+      return WholeAfterUnitFailed(event);
+    if (crashed) return Whole("cutting it failed: " + event.response().crash().message());
+    if (!event.has_response()) return event;
+    v1::CompileResponse& response = *event.mutable_response();
+    response.mutable_incremental()->set_units(units_);
+    response.mutable_incremental()->set_reused_units(reused_);
+    if (job_.cache != nullptr) job_.cache->CountUnits(reused_, units_ - reused_);
+    return event;
+  }
+
+  Pool& pool_;
+  const IncrementalJob& job_;
+  const v1::Limits& limits_;
+  const Fork::Deadline deadline_;
+  const v1::CompileRequest settings_;
+  const CacheKey settings_key_;
+  std::deque<Part> parts_;
+  uint64_t held_bytes_ = 0;
+  uint32_t units_ = 0;
+  uint32_t reused_ = 0;
+  v1::CompileResponse::Limit unit_limit_ = v1::CompileResponse::NO_LIMIT;
+  std::unordered_map<uint32_t, Missing> missing_;
+  // Last, since its threads use the rest.
+  UnitLanes lanes_;
+};
+
+}  // namespace
+
+bool MayBeCut(const v1::CompileRequest& request) {
+  return request.incremental() && WholeReason(request) == nullptr;
+}
+
+absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job) {
+  // A caller hears of each phase once, even if the job starts again.
+  v1::Phase reached = v1::QUEUE;
+  const Caller caller = {job.caller.patience, [&](v1::Phase phase) {
+                           if (phase > reached) job.caller.on_phase(reached = phase);
+                         }};
+  const Fork::Deadline deadline = pool.NextDeadline();
+  std::string reason;
+  if (const char* in_request = WholeReason(job.request)) {
+    reason = in_request;
+  } else {
+    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.origin, caller};
+    ASSIGN_OR_RETURN(worker::JobEvent end,
+                     pool.OnceMoreIfKilled([&] { return Attempt(pool, watched, deadline).Run(); }));
+    if (!end.has_whole_reason()) {
+      ASSIGN_OR_RETURN(JobResult result, ResultOf(std::move(end)));
+      result.response.mutable_incremental();
+      return result;
+    }
+    reason = Abbreviate(end.whole_reason(), kMaxReasonBytes);
+  }
+  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, caller, deadline));
+  result.response.mutable_incremental()->set_whole_reason(reason);
+  return result;
+}
+
+}  // namespace kiln

@@ -1,0 +1,36 @@
+// The metrics that are read from the daemon's parts when Prometheus asks, and not counted as calls
+// end.
+#pragma once
+
+#include <prometheus/metric_family.h>
+
+#include <chrono>
+#include <vector>
+
+#include "server/daemon/access/tls.h"
+#include "server/daemon/cache/result_cache.h"
+#include "server/daemon/pool/pool.h"
+#include "server/daemon/queue/queue.h"
+
+namespace kiln {
+
+class Readings {
+ public:
+  void AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t connections);
+  // `certificates` may be null.
+  void AddCredentials(bool stale, const Certificates* certificates);
+  void AddCache(const ResultCache& cache);
+  void AddProcess(std::chrono::system_clock::time_point started);
+
+  const std::vector<prometheus::MetricFamily>& families() const { return families_; }
+
+ private:
+  using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+  // A name that ends in "_total" is a counter. A family's series must be added in a row.
+  void Add(const std::string& name, const char* help, double value, Labels labels = {});
+
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+}  // namespace kiln

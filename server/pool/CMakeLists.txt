@@ -1,2 +1,0 @@
-add_library(kiln_pool STATIC fork.cc pool.cc process.cc queue.cc shares.cc spares.cc warm_parent.cc)
-target_link_libraries(kiln_pool PUBLIC kiln_job)

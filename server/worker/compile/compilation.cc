@@ -1,0 +1,253 @@
+#include "server/worker/compile/compilation.h"
+
+#include <chrono>
+
+#include "llvm/Support/TargetSelect.h"
+#include "server/job/job.h"
+#include "server/worker/compile/check_instrumentation.h"
+#include "server/worker/compile/check_module.h"
+#include "server/worker/compile/emit.h"
+#include "server/worker/compile/link_libraries.h"
+#include "server/worker/compile/parse.h"
+#include "server/worker/compile/pass_times.h"
+#include "server/worker/compile/pipeline.h"
+#include "server/worker/compile/reporter.h"
+#include "server/worker/compile/target_machine.h"
+#include "server/worker/compile/text_positions.h"
+#include "server/worker/compile/thin_lto.h"
+#include "server/worker/diagnostics/errors.h"
+#include "server/worker/targets/amdgpu/device_controls.h"
+#include "server/worker/targets/amdgpu/hsaco.h"
+#include "server/worker/targets/assemble.h"
+#include "server/worker/targets/llvm_options.h"
+
+namespace kiln {
+
+class Compilation::Stages {
+ public:
+  Stages(uint64_t max_output_bytes, Hooks hooks)
+      : on_phase_(std::move(hooks.on_phase)),
+        budget_(max_output_bytes, std::move(hooks.on_output_limit)) {}
+
+  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object) {
+    absl::Status status = RunStages(job, make_object);
+    EndPhase();
+    if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status)) return status;
+    if (status.ok()) {
+      remarks_.Finish();
+      response_.set_outcome(v1::CompileResponse::COMPILED);
+      return status;
+    }
+    if (!status.message().empty())
+      diagnostics_.Add(v1::Diagnostic::ERROR, std::string(status.message()));
+    response_.set_outcome(v1::CompileResponse::REJECTED);
+    return absl::OkStatus();
+  }
+
+  v1::CompileResponse& response() { return response_; }
+  // Any message may quote a name.
+  bool IsIndependentOfNames() const { return names_dropped_ && response_.diagnostics().empty(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  absl::Status RunStages(const v1::CompileRequest& job, const ObjectMaker& make_object) {
+    RETURN_IF_ERROR(remarks_.Configure(job.remarks()));
+    RETURN_IF_ERROR(ApplyLlvmOptions(job.codegen()));
+    if (job.time_passes()) EnablePassTimes();
+
+    RETURN_IF_ERROR(Load(job, /*may_skip_verifier=*/make_object != nullptr));
+    // From here on the module is for a target that can compile it, and valid if it was verified.
+    StartPhase(v1::OPTIMIZE);
+    DropInputName(job);
+    *statistics().mutable_ir_before() = MeasureIr(module());
+    if (make_object) {
+      RETURN_IF_ERROR(
+          make_object({module(), is_verified_, target_, *machine_, reporter_, statistics(), output_,
+                       [this](v1::Phase phase) { StartPhase(phase); }}));
+    } else {
+      RETURN_IF_ERROR(Optimize(job));
+      RETURN_IF_ERROR(Emit(job));
+    }
+    return Deliver(job);
+  }
+
+  absl::Status Load(const v1::CompileRequest& job, bool may_skip_verifier) {
+    StartPhase(v1::PARSE);
+    const bool is_thin_lto = CountInputs(job, v1::Input::THINLTO_INDEX) > 0;
+    // So that imported functions share the module's debug types.
+    if (is_thin_lto) context_.enableDebugTypeODRUniquing();
+    const auto positions =
+        job.text_positions() ? std::make_unique<llvm::AsmParserContext>() : nullptr;
+    ASSIGN_OR_RETURN(parsed_,
+                     ParseModule(job.inputs(0), job.target().triple(), context_, diagnostics_,
+                                 {.is_thin_lto = is_thin_lto, .positions = positions.get()}));
+
+    StartPhase(v1::VERIFY);
+    ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
+    // The verifier may drop debug information, and the linker needs valid IR.
+    is_verified_ = !may_skip_verifier || job.inputs_size() > 1 || positions ||
+                   module().getNamedMetadata("llvm.dbg.cu") != nullptr;
+    if (is_verified_) RETURN_IF_ERROR(VerifyInput(module(), diagnostics_, positions.get()));
+    if (positions) AttachTextPositions(module(), *positions);
+    ASSIGN_OR_RETURN(target_, ResolveTarget(job.target(), triple, module()));
+    *response_.mutable_target() = Describe(target_, job.target());
+    ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target_, job, module()));
+    module().setDataLayout(machine_->createDataLayout());
+    RETURN_IF_ERROR(CheckLayout(parsed_, module().getDataLayout()));
+
+    if (job.inputs_size() > 1) {
+      StartPhase(v1::LINK_LIBRARIES);
+      if (is_thin_lto) {
+        ASSIGN_OR_RETURN(thin_lto_index_, ImportForThinLto(job, *machine_, module()));
+      } else {
+        RETURN_IF_ERROR(LinkLibraries(job, target_, module(), diagnostics_));
+      }
+      // What came in is input too.
+      RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
+      RETURN_IF_ERROR(ResolveTarget(job.target(), triple, module()).status());
+    }
+    if (!is_thin_lto) RETURN_IF_ERROR(CheckDeviceControls(module(), target_));
+    return CheckModuleFitsTarget(module(), target_, diagnostics_);
+  }
+
+  absl::Status Optimize(const v1::CompileRequest& job) {
+    context_.setDiscardValueNames(job.pipeline().discard_value_names());
+    ASSIGN_OR_RETURN(optimizer_,
+                     Optimizer::Create(job.pipeline(), *machine_, context_, thin_lto_index_.get()));
+    optimizer_->Run(module(), statistics());
+    *statistics().mutable_ir_after() = MeasureIr(module());
+    CollectPassTimes(v1::OPTIMIZE, statistics());
+    return diagnostics_.Check();
+  }
+
+  // Once no pass can see the input's name, the result can be cached for any name. Text output shows
+  // it, a module without a source_filename has taken it for one, and an index and text positions
+  // refer to it.
+  void DropInputName(const v1::CompileRequest& job) {
+    names_dropped_ = job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source &&
+                     thin_lto_index_ == nullptr && !job.text_positions();
+    if (names_dropped_) module().setModuleIdentifier(module().getSourceFileName());
+  }
+
+  absl::Status Emit(const v1::CompileRequest& job) {
+    StartPhase(v1::CODEGEN);
+    if (job.emit() == v1::Output::LLVM_IR) {
+      module().print(output_, nullptr);
+    } else if (job.emit() == v1::Output::LLVM_BITCODE) {
+      EmitBitcode(module(), output_);
+    } else {
+      RETURN_IF_ERROR(GenerateCode(job.emit() == v1::Output::ASSEMBLY, SplitsDwarf(job)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Deliver(const v1::CompileRequest& job) {
+    if (job.emit() == v1::Output::HSACO) {
+      StartPhase(v1::LINK_HSACO);
+      // The object is not part of the reply.
+      budget_.Refund(output_.bytes().size());
+      OutputBuffer hsaco(budget_);
+      RETURN_IF_ERROR(LinkHsaco(output_.bytes(), hsaco, diagnostics_));
+      hsaco.MoveTo(response_, job.emit());
+    } else {
+      output_.MoveTo(response_, job.emit());
+    }
+    if (SplitsDwarf(job)) dwo_.MoveTo(response_, v1::Output::SPLIT_DWARF);
+    return absl::OkStatus();
+  }
+
+  absl::Status GenerateCode(bool as_text, bool split_dwarf) {
+    RETURN_IF_ERROR(CheckInstrumentation(module()));
+    back_end_ = CreateBackEnd(
+        *machine_,
+        as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,
+        split_dwarf ? &dwo_ : nullptr);
+    const FunctionMeter meter = reporter_.RunMetered(*back_end_, module());
+    CollectPassTimes(v1::CODEGEN, statistics());
+    RETURN_IF_ERROR(diagnostics_.Check());
+
+    StartPhase(v1::MEASURE);
+    if (!as_text) {
+      meter.Measure(output_.bytes(), *machine_, statistics());
+      return absl::OkStatus();
+    }
+    // The assembly printer holds its last lines until it is destroyed.
+    back_end_.reset();
+    if (const auto object = Assemble(output_.bytes(), *machine_)) {
+      meter.Measure(*object, *machine_, statistics());
+    } else {
+      diagnostics_.Add(v1::Diagnostic::NOTE,
+                       "no statistics for functions, since LLVM cannot read this assembly back; "
+                       "emit an object for them");
+    }
+    return absl::OkStatus();
+  }
+
+  void StartPhase(v1::Phase phase) {
+    EndPhase();
+    statistics().add_phases()->set_phase(phase);
+    on_phase_(phase);
+  }
+
+  void EndPhase() {
+    const Clock::time_point started = std::exchange(phase_start_, Clock::now());
+    if (statistics().phases().empty()) return;
+    statistics().mutable_phases()->rbegin()->set_seconds(
+        std::chrono::duration<double>(phase_start_ - started).count());
+  }
+
+  static bool SplitsDwarf(const v1::CompileRequest& job) {
+    return !job.codegen().split_dwarf_file().empty();
+  }
+
+  llvm::Module& module() const { return *parsed_.module; }
+  v1::Statistics& statistics() { return *response_.mutable_statistics(); }
+
+  std::function<void(v1::Phase)> on_phase_;
+  Clock::time_point phase_start_;
+  bool is_verified_ = false;
+  bool names_dropped_ = false;
+  v1::CompileResponse response_;
+  OutputBudget budget_;
+  OutputBuffer output_{budget_};
+  OutputBuffer dwo_{budget_};
+
+  // Members, so that a job which exits straight after its reply never pays to free them.
+  llvm::LLVMContext context_;
+  Reporter reporter_{response_, budget_, context_};
+  Diagnostics& diagnostics_ = reporter_.diagnostics();
+  Remarks& remarks_ = reporter_.remarks();
+  ParsedModule parsed_;
+  Target target_;
+  std::unique_ptr<llvm::ModuleSummaryIndex> thin_lto_index_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::unique_ptr<Optimizer> optimizer_;
+  std::unique_ptr<llvm::legacy::PassManager> back_end_;
+};
+
+void InitializeCompiler() {
+  // "All" is RISC-V and AMDGPU: CMakeLists.txt links stubs for the rest.
+  llvm::InitializeAllTargetInfos();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
+  // The bitcode reader would run the verifier too, and abort where VerifyInput explains.
+  SetLlvmOption("disable-auto-upgrade-debug-info", "true");
+}
+
+Compilation::Compilation(uint64_t max_output_bytes, Hooks hooks)
+    : stages_(std::make_unique<Stages>(max_output_bytes, std::move(hooks))) {}
+
+Compilation::~Compilation() = default;
+
+absl::Status Compilation::Run(const v1::CompileRequest& job, const ObjectMaker& make_object) {
+  return stages_->Run(job, make_object);
+}
+
+bool Compilation::IsIndependentOfNames() const { return stages_->IsIndependentOfNames(); }
+
+v1::CompileResponse& Compilation::response() { return stages_->response(); }
+
+}  // namespace kiln

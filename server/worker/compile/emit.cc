@@ -1,0 +1,41 @@
+#include "server/worker/compile/emit.h"
+
+#include "llvm/Analysis/RuntimeLibcallInfo.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+
+namespace kiln {
+
+void EmitBitcode(const llvm::Module& module, llvm::raw_ostream& output) {
+  llvm::SmallVector<char, 0> bytes;
+  llvm::BitcodeWriter writer(bytes);
+  // The order of uses can change the code, so keep it for whoever compiles this next.
+  writer.writeModule(module, /*ShouldPreserveUseListOrder=*/true);
+  // To list the symbols of module-level assembly, LLVM assembles it without the target's features,
+  // and fails on valid code. The table is optional: a linker builds it when it is missing.
+  if (module.getModuleInlineAsm().empty()) writer.writeSymtab();
+  writer.writeStrtab();
+  output.write(bytes.data(), bytes.size());
+}
+
+std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& machine,
+                                                         llvm::CodeGenFileType type,
+                                                         llvm::raw_pwrite_stream& output,
+                                                         llvm::raw_pwrite_stream* dwo) {
+  const llvm::Triple& triple = machine.getTargetTriple();
+  const llvm::TargetOptions& options = machine.Options;
+  auto passes = std::make_unique<llvm::legacy::PassManager>();
+  passes->add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes->add(
+      new llvm::TargetLibraryInfoWrapperPass(llvm::TargetLibraryInfoImpl(triple, options.VecLib)));
+  passes->add(new llvm::RuntimeLibraryInfoWrapper(triple, options.ExceptionModel,
+                                                  options.FloatABIType, options.EABIVersion,
+                                                  options.MCOptions.ABIName, options.VecLib));
+  if (machine.addPassesToEmitFile(*passes, output, dwo, type, /*DisableVerify=*/true)) {
+    llvm::reportFatalInternalError("the target has no back end for this output");
+  }
+  return passes;
+}
+
+}  // namespace kiln

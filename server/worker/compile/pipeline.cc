@@ -1,0 +1,96 @@
+#include "server/worker/compile/pipeline.h"
+
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Target/TargetMachine.h"
+#include "server/worker/compile/pass_setup.h"
+#include "server/worker/diagnostics/errors.h"
+
+namespace kiln {
+namespace {
+
+// Behind an interface because PassBuilder.h is too slow to compile for a header.
+class PassBuilderOptimizer final : public Optimizer {
+ public:
+  PassBuilderOptimizer(const v1::Pipeline& pipeline, llvm::TargetMachine& machine,
+                       llvm::LLVMContext& context)
+      : debugger_(machine.Options.DebuggerTuning),
+        instrumentation_(context, /*DebugLogging=*/false),
+        setup_(pipeline, machine) {
+    // Without this, optnone is not honoured.
+    instrumentation_.registerCallbacks(setup_.callbacks, &setup_.module_analyses);
+  }
+
+  absl::Status Build(const v1::Pipeline& pipeline, const llvm::ModuleSummaryIndex* thin_lto_index) {
+    if (pipeline.passes().empty() && thin_lto_index != nullptr) {
+      passes_ = setup_.builder.buildThinLTODefaultPipeline(setup_.level, thin_lto_index);
+      passes::AddRequiredPasses(passes_, setup_.options);
+      return absl::OkStatus();
+    }
+    if (pipeline.passes().empty()) {
+      // clang tracks assignments, for better variable locations, unless the debugger is LLDB.
+      if (pipeline.level() != v1::Pipeline::O0 && debugger_ != llvm::DebuggerKind::LLDB) {
+        setup_.builder.registerPipelineStartEPCallback(
+            [](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+              passes.addPass(llvm::AssignmentTrackingPass());
+            });
+      }
+      passes_ = setup_.builder.buildPerModuleDefaultPipeline(setup_.level);
+      return absl::OkStatus();
+    }
+    if (llvm::Error error = setup_.builder.parsePassPipeline(passes_, pipeline.passes())) {
+      const std::string reason = llvm::toString(std::move(error));
+      if (!setup_.objection.empty()) return WrongRequest("bad pipeline: {0}", setup_.objection);
+      return WrongRequest("bad pipeline: {0}; `kiln targets --passes` lists the passes", reason);
+    }
+    passes::AddRequiredPasses(passes_, setup_.options);
+    // LLVM tests its default pipelines, but not every order of passes.
+    passes_.addPass(llvm::VerifierPass());
+    return absl::OkStatus();
+  }
+
+  void Run(llvm::Module& module, v1::Statistics& statistics) override {
+    passes_.run(module, setup_.module_analyses);
+    setup_.Finish(statistics);
+  }
+
+ private:
+  llvm::DebuggerKind debugger_;
+  llvm::StandardInstrumentations instrumentation_;
+  PassSetup setup_;
+  llvm::ModulePassManager passes_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Create(
+    const v1::Pipeline& pipeline, llvm::TargetMachine& machine, llvm::LLVMContext& context,
+    const llvm::ModuleSummaryIndex* thin_lto_index) {
+  RETURN_IF_ERROR(CheckDisabledPasses(pipeline));
+  auto optimizer = std::make_unique<PassBuilderOptimizer>(pipeline, machine, context);
+  RETURN_IF_ERROR(optimizer->Build(pipeline, thin_lto_index));
+  return optimizer;
+}
+
+std::vector<std::string> LlvmPassNames() {
+  std::string listing;
+  llvm::raw_string_ostream stream(listing);
+  llvm::PassBuilder().printPassNames(stream);
+
+  // The listing is headings, each followed by indented names.
+  std::vector<std::string> names;
+  bool under_ir_passes = false;
+  for (const llvm::StringRef line : llvm::split(listing, '\n')) {
+    if (!line.starts_with(' ')) {
+      under_ir_passes = line.contains("passes") && !line.starts_with("Machine");
+    } else if (under_ir_passes) {
+      names.push_back(line.trim().str());
+    }
+  }
+  llvm::sort(names);
+  names.erase(llvm::unique(names), names.end());
+  return names;
+}
+
+}  // namespace kiln

@@ -1,0 +1,2 @@
+add_library(kiln_diagnostics STATIC diagnostics.cc remarks.cc)
+target_link_libraries(kiln_diagnostics PUBLIC kiln_job kiln_llvm_headers)

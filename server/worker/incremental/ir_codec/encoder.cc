@@ -1,0 +1,171 @@
+#include "server/worker/incremental/ir_codec/encoder.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/IR/Constants.h"
+
+namespace kiln::pieces {
+
+Common FindCommon(const llvm::Module& module) {
+  llvm::MapVector<void*, size_t> counts;
+  for (const llvm::Function& function : module) {
+    if (const auto features = function.getFnAttribute("target-features"); features.isValid())
+      ++counts[features.getRawPointer()];
+  }
+  Common common;
+  if (!counts.empty()) {
+    void* commonest = llvm::max_element(counts, llvm::less_second())->first;
+    common.features = llvm::Attribute::fromRawPointer(commonest).getValueAsString();
+  }
+  if (const llvm::NamedMDNode* units = module.getNamedMetadata("llvm.dbg.cu")) {
+    for (const llvm::MDNode* unit : units->operands())
+      common.compile_units.push_back(cast<llvm::DICompileUnit>(const_cast<llvm::MDNode*>(unit)));
+  }
+  return common;
+}
+
+Encoder::Encoder(const llvm::Module& module, const Common& common, HasPiece has_piece)
+    : module_(module),
+      common_(common),
+      has_piece_(std::move(has_piece)),
+      usual_features_(
+          llvm::Attribute::get(module.getContext(), "target-features", common.features)) {
+  module.getMDKindNames(metadata_kinds_);
+}
+
+std::string Encoder::EncodePrelude() {
+  Start();
+  String(module_.getTargetTriple().str());
+  String(module_.getDataLayoutStr());
+  String(common_.features);
+  CompileUnits();
+  Number(module_.named_metadata_size());
+  for (const llvm::NamedMDNode& named : module_.named_metadata()) {
+    String(named.getName());
+    Number(named.getNumOperands());
+    for (const llvm::MDNode* node : named.operands()) Metadata(node);
+  }
+  if (!piece_.references.empty()) Refuse("module metadata that names a global");
+  return piece_.bytes;
+}
+
+std::string Encoder::EncodeDeclaration(const llvm::GlobalValue& global) {
+  Start();
+  Declaration(global);
+  if (!piece_.references.empty()) Refuse("a declaration whose metadata names a global");
+  return piece_.bytes;
+}
+
+Definition Encoder::EncodeDefinition(const llvm::GlobalValue& global) {
+  Start();
+  if (const auto* alias = dyn_cast<llvm::GlobalAlias>(&global)) {
+    Constant(alias->getAliasee());
+    return piece_;
+  }
+  const auto& object = cast<llvm::GlobalObject>(global);
+  Number(object.hasComdat());
+  if (const llvm::Comdat* comdat = object.getComdat()) {
+    String(comdat->getName());
+    Enum(comdat->getSelectionKind());
+  }
+  if (object.hasMetadata(llvm::LLVMContext::MD_associated)) Refuse("!associated metadata");
+  AttachmentList attachments;
+  object.getAllMetadata(attachments);
+  Attachments(attachments);
+  if (const auto* function = dyn_cast<llvm::Function>(&object)) {
+    Body(*function);
+  } else {
+    Constant(cast<llvm::GlobalVariable>(object).getInitializer());
+  }
+  return piece_;
+}
+
+absl::Status Encoder::Check() const {
+  return refusal_.empty() ? absl::OkStatus() : absl::UnimplementedError("it has " + refusal_);
+}
+
+void Encoder::Start() {
+  piece_.bytes.clear();
+  piece_.references.clear();
+  piece_.calls_indirectly = false;
+  piece_.assembly.clear();
+  types_.clear();
+  attribute_lists_.clear();
+  constants_.clear();
+  metadata_.clear();
+  references_.clear();
+  defines_types_ = false;
+}
+
+void Encoder::Refuse(const llvm::Twine& what) {
+  if (refusal_.empty()) refusal_ = what.str();
+}
+
+void Encoder::String(llvm::StringRef text) {
+  Number(text.size());
+  piece_.bytes += text;
+}
+
+void Encoder::Global(const llvm::GlobalValue& global) {
+  if (const auto* function = dyn_cast<llvm::Function>(&global);
+      function != nullptr && function->isIntrinsic()) {
+    Enum(Mention::kIntrinsic);
+    String(function->getName());
+    Type(function->getFunctionType());
+    return;
+  }
+  const bool has_piece = has_piece_(global);
+  if (has_piece || global.isDeclaration()) {
+    references_[&global] = piece_.references.size();
+    piece_.references.push_back({&global});
+    Enum(has_piece ? Mention::kByName : Mention::kDeclared);
+    has_piece ? String(global.getName()) : Declaration(global);
+    return;
+  }
+  // Each piece that uses it gets a copy, so its address must not matter.
+  const auto* variable = dyn_cast<llvm::GlobalVariable>(&global);
+  if (variable == nullptr || !variable->isConstant() || !variable->hasLocalLinkage() ||
+      !variable->hasGlobalUnnamedAddr()) {
+    return Refuse("a global that a pass added");
+  }
+  Enum(Mention::kDefined);
+  Declaration(global);
+  Constant(variable->getInitializer());
+}
+
+void Encoder::Declaration(const llvm::GlobalValue& global) {
+  const auto* function = dyn_cast<llvm::Function>(&global);
+  const auto* variable = dyn_cast<llvm::GlobalVariable>(&global);
+  if (isa<llvm::GlobalIFunc>(global)) Refuse("an ifunc");
+  if (global.hasPartition() || global.hasSanitizerMetadata())
+    Refuse("a partitioned or tagged global");
+  Enum(function ? GlobalKind::kFunction : variable ? GlobalKind::kVariable : GlobalKind::kAlias);
+  String(has_piece_(global) || global.isDeclaration() ? global.getName() : "kiln.constant");
+  Type(global.getValueType());
+  Number(global.getAddressSpace());
+  Enum(global.getLinkage());
+  Enum(global.getVisibility());
+  Enum(global.getDLLStorageClass());
+  Enum(global.getUnnamedAddr());
+  Enum(global.getThreadLocalMode());
+  Number(global.isDSOLocal());
+  if (function == nullptr && variable == nullptr) return;
+
+  const auto& object = cast<llvm::GlobalObject>(global);
+  String(object.getSection());
+  AttachmentList attachments;
+  if (object.isDeclaration()) object.getAllMetadata(attachments);
+  Attachments(attachments);
+  if (function != nullptr) {
+    Alignment(function->getAlign());
+    Enum(function->getCallingConv());
+    AttributeList(function->getAttributes());
+    return;
+  }
+  Alignment(variable->getAlign());
+  Number(variable->isConstant());
+  Number(variable->isExternallyInitialized());
+  Number(variable->getCodeModelRaw());
+  AttributeSet(variable->getAttributes());
+}
+
+}  // namespace kiln::pieces

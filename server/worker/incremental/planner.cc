@@ -1,0 +1,104 @@
+#include "server/worker/incremental/planner.h"
+
+#include "llvm/IR/Verifier.h"
+#include "llvm/Support/BuryPointer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Target/TargetMachine.h"
+#include "proto/common/status.h"
+#include "server/worker/compile/check_instrumentation.h"
+#include "server/worker/compile/reporter.h"
+#include "server/worker/incremental/cuttable.h"
+#include "server/worker/incremental/emitter.h"
+#include "server/worker/incremental/join/join.h"
+#include "server/worker/incremental/report.h"
+#include "server/worker/targets/target.h"
+
+namespace kiln::incremental {
+namespace {
+
+// The process exits after its reply, so it need never pay to free this.
+template <typename T, typename... Arguments>
+T& MakeForGood(Arguments&&... arguments) {
+  auto object = std::make_unique<T>(std::forward<Arguments>(arguments)...);
+  T& kept = *object;
+  llvm::BuryPointer(std::move(object));
+  return kept;
+}
+
+Prelude PreludeFor(const Target& target, const SymbolTable& table) {
+  Prelude prelude;
+  v1::Target& resolved = *prelude.mutable_target();
+  resolved.set_triple(target.triple.str());
+  resolved.set_cpu(target.cpu);
+  resolved.mutable_features()->Add(target.features.begin(), target.features.end());
+  resolved.set_abi(target.abi);
+  resolved.set_code_object_version(target.code_object_version);
+  prelude.set_ir(table.prelude());
+  return prelude;
+}
+
+join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
+                          const llvm::TargetMachine& machine) {
+  const llvm::Module& module = table.module();
+  const bool is_shared_library =
+      machine.isPositionIndependent() && module.getPIELevel() == llvm::PIELevel::Default;
+  join::Options options;
+  options.source_name = llvm::sys::path::filename(module.getSourceFileName());
+  options.separate_code = codegen.function_sections();
+  options.separate_data = codegen.data_sections();
+  for (const Symbol& symbol : table.symbols()) {
+    if (!symbol.original || (symbol.is_copied && symbol.name() == symbol.object_name)) continue;
+    const llvm::GlobalValue& value = *symbol.value;
+    const llvm::StringRef name = llvm::GlobalValue::dropLLVMManglingEscape(value.getName());
+    if (symbol.is_local) {
+      options.locals[name] = symbol.object_name;
+    } else if (is_shared_library && !symbol.is_copied && value.isDSOLocal() &&
+               value.canBenefitFromLocalAlias()) {
+      options.bound_locally.insert(name);
+    }
+  }
+  return options;
+}
+
+// Verifying takes as long as parsing, and each unit has been verified, whenever it was compiled.
+// That leaves the functions that are in none. A whole compile will say what is wrong.
+absl::Status VerifyLeftovers(SymbolTable& table) {
+  for (const Symbol& symbol : table.symbols()) {
+    if (symbol.IsFunctionDefinition() && !(symbol.original && symbol.original->definition.number) &&
+        llvm::verifyFunction(*cast<llvm::Function>(symbol.value))) {
+      return Uncuttable("it is not valid IR");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
+                  const LoadedModule& loaded) {
+  auto& table = MakeForGood<SymbolTable>(loaded.module, loaded.machine);
+  RETURN_IF_ERROR(table.Build());
+  if (!CheckInstrumentation(loaded.module).ok()) return Uncuttable("it asks for instrumentation");
+
+  auto& queue = MakeForGood<UnitQueue>(PreludeFor(loaded.target, table), exchange);
+  Simplifier* simplifier =
+      loaded.target.triple.isAMDGCN() ? nullptr : &MakeForGood<Simplifier>(table, queue);
+  ASSIGN_OR_RETURN(const auto emitted, MakeForGood<Emitter>(table, queue, simplifier).Run());
+  if (!loaded.is_verified) RETURN_IF_ERROR(VerifyLeftovers(table));
+
+  loaded.start_phase(v1::CODEGEN);
+  if (simplifier != nullptr) AddReports(simplifier->Results(), table, loaded);
+  AddReports(emitted, table, loaded);
+  std::vector<llvm::StringRef> objects;
+  objects.reserve(emitted.size());
+  for (const UnitResult* result : emitted) objects.emplace_back(result->report().outputs(0).data());
+  return join::Join(objects, JoinOptions(job.codegen(), table, loaded.machine), loaded.object);
+}
+
+}  // namespace
+
+ObjectMaker Planner(const v1::CompileRequest& job, Exchange exchange) {
+  return [&job, exchange = std::move(exchange)](const LoadedModule& loaded) {
+    return Plan(job, exchange, loaded);
+  };
+}
+
+}  // namespace kiln::incremental

@@ -1,0 +1,136 @@
+#include "server/worker/incremental/symbols.h"
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Mangler.h"
+#include "llvm/Support/AMDGPUAddrSpace.h"
+#include "llvm/Target/TargetMachine.h"
+#include "proto/common/status.h"
+#include "server/worker/incremental/cuttable.h"
+#include "server/worker/incremental/groups.h"
+#include "server/worker/incremental/module_facts.h"
+#include "server/worker/incremental/stable_names.h"
+#include "server/worker/targets/llvm_options.h"
+
+namespace kiln::incremental {
+namespace {
+
+using llvm::GlobalValue;
+
+// Every user decodes its own copy, and loads from a larger table seldom have a constant index.
+constexpr size_t kMaxImportedConstantBytes = 16 << 10;
+
+}  // namespace
+
+bool Symbol::IsImportedConstant() const {
+  const auto* variable = dyn_cast<llvm::GlobalVariable>(value);
+  return variable != nullptr && variable->isConstant() && variable->hasDefinitiveInitializer() &&
+         original && original->definition.bytes.size() <= kMaxImportedConstantBytes;
+}
+
+SymbolTable::SymbolTable(llvm::Module& module, const llvm::TargetMachine& machine)
+    : module_(module),
+      machine_(machine),
+      common_(pieces::FindCommon(module)),
+      encoder_(module, common_, [](const GlobalValue&) { return true; }) {}
+
+absl::Status SymbolTable::Build() {
+  const llvm::TargetLibraryInfoImpl library(machine_.getTargetTriple(), machine_.Options.VecLib);
+  RETURN_IF_ERROR(CheckCuttable(module_, machine_));
+  RecordModuleFacts(module_, library);
+  ListSymbols();
+  TakeUsedLists();
+  GiveStableNames(module_, encoder_, [this](const GlobalValue& value) {
+    return (*this)[value].owned_role != Recipe::OWNED;
+  });
+  for (Symbol& symbol : symbols_) SettleLinkage(symbol);
+  prelude_ = encoder_.EncodePrelude();
+  groups_ = FindGroups(*this);
+  for (Symbol& symbol : symbols_) {
+    if (symbol.is_root) RETURN_IF_ERROR(Reach(symbol));
+  }
+  return encoder_.Check();
+}
+
+void SymbolTable::ListSymbols() {
+  const bool is_amdgpu = machine_.getTargetTriple().isAMDGCN();
+  const bool internalizes = is_amdgpu && IsLlvmOptionOn("amdgpu-internalize-symbols");
+  const llvm::Mangler mangler;
+  for (GlobalValue& value : module_.global_values()) {
+    if (value.getName() == "llvm.used" || value.getName() == "llvm.compiler.used") continue;
+    Symbol& symbol = symbols_.emplace_back(&value, symbols_.size());
+    by_value_[&value] = &symbol;
+    if (value.isDeclaration()) continue;
+
+    const auto* function = dyn_cast<llvm::Function>(&value);
+    const bool is_lds = is_amdgpu && value.getAddressSpace() == llvm::AMDGPUAS::LOCAL_ADDRESS;
+    const bool is_internalized =
+        internalizes && (function ? !function->hasKernelCallingConv() : value.use_empty());
+    symbol.is_copied = is_amdgpu && (function != nullptr || is_lds);
+    symbol.is_root = !value.isDiscardableIfUnused() && !is_lds && !is_internalized;
+    symbol.is_local = value.hasLocalLinkage() ||
+                      (is_internalized && function != nullptr && symbol.CanBeEmitted());
+    if (!symbol.is_local) continue;
+    llvm::raw_string_ostream object_name(symbol.object_name);
+    mangler.getNameWithPrefix(object_name, &value, /*CannotUsePrivateLabel=*/false);
+    symbol.input_name = value.hasName() ? value.getName() : symbol.object_name;
+  }
+}
+
+void SymbolTable::TakeUsedLists() {
+  for (const Recipe::Role role : {Recipe::KEPT, Recipe::RETAINED}) {
+    llvm::SmallVector<GlobalValue*> used;
+    llvm::collectUsedGlobalVariables(module_, used, /*CompilerUsed=*/role == Recipe::KEPT);
+    for (const GlobalValue* value : used) {
+      Symbol& symbol = (*this)[*value];
+      symbol.owned_role = role;
+      symbol.is_root = symbol.CanBeEmitted();
+    }
+  }
+}
+
+void SymbolTable::SettleLinkage(Symbol& symbol) {
+  GlobalValue& value = *symbol.value;
+  if (value.hasLinkOnceLinkage()) {
+    value.setLinkage(GlobalValue::getWeakLinkage(value.hasLinkOnceODRLinkage()));
+  } else if (value.hasLocalLinkage() && !symbol.is_copied) {
+    value.setLinkage(GlobalValue::ExternalLinkage);
+    value.setVisibility(GlobalValue::HiddenVisibility);
+  }
+}
+
+absl::Status SymbolTable::Reach(Symbol& symbol) {
+  for (std::vector<Symbol*> pending = {&symbol}; !pending.empty();) {
+    Symbol& next = *pending.back();
+    pending.pop_back();
+    if (next.original) continue;
+    RETURN_IF_ERROR(Encode(next));
+    for (const auto& reference : next.original->references) pending.push_back(reference.symbol);
+    if (next.CanBeEmitted() && !std::exchange(GroupOf(next).is_reached, true))
+      llvm::append_range(pending, GroupOf(next).members);
+  }
+  return encoder_.Check();
+}
+
+absl::Status SymbolTable::Encode(Symbol& symbol) {
+  symbol.original = std::make_unique<Version>();
+  Version& version = *symbol.original;
+  version.declaration.bytes = encoder_.EncodeDeclaration(*symbol.value);
+  if (symbol.value->isDeclaration()) return absl::OkStatus();
+  pieces::Definition definition = encoder_.EncodeDefinition(*symbol.value);
+  for (const llvm::StringRef text : definition.assembly) RETURN_IF_ERROR(CheckInlineAssembly(text));
+  version.definition.bytes = std::move(definition.bytes);
+  version.calls_indirectly = definition.calls_indirectly;
+  for (const auto& [global, usage] : definition.references) {
+    RETURN_IF_ERROR(CheckReference(*global, usage));
+    ++version.references.emplace_back(&(*this)[*global], usage).symbol->users;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> SymbolTable::EncodeDebugTypes() {
+  std::string bytes = encoder_.EncodeDebugTypes().bytes;
+  RETURN_IF_ERROR(encoder_.Check());
+  return bytes;
+}
+
+}  // namespace kiln::incremental

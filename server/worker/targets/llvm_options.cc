@@ -1,0 +1,68 @@
+#include "server/worker/targets/llvm_options.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "server/worker/diagnostics/errors.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view kAllowed[] = {
+    "amdgpu-early-inline-all",
+    "amdgpu-function-calls",
+    "amdgpu-internalize-symbols",
+    "amdgpu-kernarg-preload-count",
+    "amdgpu-promote-alloca-to-vector-limit",
+    "amdgpu-unroll-threshold-local",
+    "amdgpu-unroll-threshold-private",
+    "enable-machine-outliner",
+    "enable-misched",
+    "enable-post-misched",
+    "force-vector-interleave",
+    "force-vector-width",
+    "generate-arange-section",
+    "inline-threshold",
+    "inlinehint-threshold",
+    "prefer-predicate-over-epilogue",
+    "riscv-add-build-attributes",
+    "scalable-vectorization",
+    "slp-threshold",
+    "unroll-count",
+    "unroll-max-count",
+    "unroll-runtime",
+    "unroll-threshold",
+};
+
+// As LLVM's own parser would, but that can also read response files and exit.
+bool Set(llvm::StringRef name, llvm::StringRef value) {
+  llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name);
+  return option != nullptr && !option->addOccurrence(0, name, value);
+}
+
+}  // namespace
+
+std::span<const std::string_view> AllowedLlvmOptions() { return kAllowed; }
+
+absl::Status ApplyLlvmOptions(const v1::CodegenOptions& options) {
+  for (const llvm::StringRef option : options.llvm_options()) {
+    const auto [name, value] = option.ltrim('-').split('=');
+    if (!llvm::is_contained(kAllowed, std::string_view(name))) {
+      return WrongRequest(
+          "the LLVM option '{0}' is not allowed; `kiln targets` lists those that are", option);
+    }
+    if (!Set(name, value)) {
+      return WrongRequest("'{0}' is not a value of the LLVM option -{1}; see `opt --help-hidden`",
+                          value, name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsLlvmOptionOn(llvm::StringRef name) {
+  return *static_cast<llvm::cl::opt<bool>*>(llvm::cl::getRegisteredOptions().lookup(name));
+}
+
+void SetLlvmOption(llvm::StringRef name, llvm::StringRef value) {
+  if (!Set(name, value)) llvm::reportFatalInternalError("cannot set the LLVM option " + name);
+}
+
+}  // namespace kiln

@@ -1,0 +1,1 @@
+target_sources(kiln_targets PRIVATE isa.cc)

@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "server/daemon/cache/entry.h"
+#include "server/daemon/cache/key.h"
+
+namespace kiln {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+void SetToSomething(Message& message, const FieldDescriptor& field) {
+  const auto& reflection = *message.GetReflection();
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_STRING:
+      return field.is_repeated() ? reflection.AddString(&message, &field, "x")
+                                 : reflection.SetString(&message, &field, "x");
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return reflection.SetBool(&message, &field, true);
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return reflection.SetEnumValue(&message, &field, 1);
+    case FieldDescriptor::CPPTYPE_UINT32:
+      return reflection.SetUInt32(&message, &field, 1);
+    case FieldDescriptor::CPPTYPE_UINT64:
+      return reflection.SetUInt64(&message, &field, 1);
+    default:
+      FAIL() << "teach this test the type of " << field.full_name();
+  }
+}
+
+// Calls `check` with each field of `message` set in turn, at any depth.
+void WithEachField(Message& message, const std::function<void(const std::string&)>& check) {
+  const auto& reflection = *message.GetReflection();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor& field = *message.GetDescriptor()->field(i);
+    if (field.message_type() == nullptr) {
+      SetToSomething(message, field);
+      check(field.full_name());
+    } else {
+      WithEachField(field.is_repeated() ? *reflection.AddMessage(&message, &field)
+                                        : *reflection.MutableMessage(&message, &field),
+                    check);
+    }
+    reflection.ClearField(&message, &field);
+  }
+}
+
+TEST(CacheKeyTest, CoversEveryFieldThatIsNotListedAsHarmless) {
+  v1::CompileRequest request;
+  const CacheKeys empty = KeysFor(request, "compiler", "");
+  std::set<CacheKey> seen = {empty.unnamed};
+  std::set<std::string> uncovered;
+  WithEachField(request, [&](const std::string& field) {
+    if (!seen.insert(KeysFor(request, "compiler", "").unnamed).second) uncovered.insert(field);
+  });
+  EXPECT_GT(seen.size(), 40);
+  std::set<std::string> expected(HarmlessFields().begin(), HarmlessFields().end());
+  expected.insert("kiln.v1.Input.name");
+  EXPECT_EQ(uncovered, expected);
+}
+
+TEST(CacheKeyTest, OnlyTheNamedKeyCoversNames) {
+  v1::CompileRequest request;
+  request.add_inputs()->set_name("a");
+  const CacheKeys a = KeysFor(request, "compiler", "");
+  request.mutable_inputs(0)->set_name("b");
+  const CacheKeys b = KeysFor(request, "compiler", "");
+  EXPECT_EQ(a.unnamed, b.unnamed);
+  EXPECT_NE(a.named, b.named);
+}
+
+TEST(CacheKeyTest, FieldsDoNotRunTogether) {
+  const v1::CompileRequest request;
+  EXPECT_NE(KeysFor(request, "ab", "").unnamed, KeysFor(request, "a", "b").unnamed);
+  v1::CompileRequest one;
+  v1::CompileRequest two;
+  one.mutable_target()->add_features("+a+b");
+  two.mutable_target()->add_features("+a");
+  two.mutable_target()->add_features("+b");
+  EXPECT_NE(KeysFor(one, "", "").unnamed, KeysFor(two, "", "").unnamed);
+}
+
+TEST(CacheEntryTest, EveryFlippedBitAndEveryCutIsDamage) {
+  const std::string value(1000, 'v');
+  const std::string entry = EncodeEntry("key", value).value();
+  EXPECT_LT(entry.size(), 100);
+  EXPECT_EQ(DecodeEntry("key", entry, 1000).value(), value);
+  EXPECT_TRUE(absl::IsDataLoss(DecodeEntry("another key", entry, 1000).status()));
+  EXPECT_TRUE(absl::IsOutOfRange(DecodeEntry("key", entry, 999).status()));
+  for (size_t bit = 0; bit < entry.size() * 8; ++bit) {
+    std::string flipped = entry;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ 1 << bit % 8);
+    EXPECT_TRUE(absl::IsDataLoss(DecodeEntry("key", flipped, 1000).status())) << bit;
+    EXPECT_TRUE(absl::IsDataLoss(DecodeEntry("key", entry.substr(0, bit / 8), 1000).status()))
+        << bit;
+  }
+}
+
+}  // namespace
+}  // namespace kiln
