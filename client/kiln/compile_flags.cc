@@ -177,7 +177,7 @@ void AddRemarkFlags(CLI::App& command, CompileFlags& flags, std::string& all_kin
 }
 
 // What follows from several flags together.
-void Settle(CompileFlags& flags, std::string all_kinds) {
+void ApplyImpliedFlags(CompileFlags& flags, std::string all_kinds) {
   v1::RemarkOptions& remarks = *flags.settings.mutable_remarks();
   ResultFlags& results = flags.results;
   results.print_remarks =
@@ -268,7 +268,7 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
   const auto all_kinds = std::make_shared<std::string>();
   AddRemarkFlags(command, flags, *all_kinds);
   AddCodegenFlags(command, flags.settings.mutable_codegen());
-  command.callback([&flags, all_kinds] { Settle(flags, *all_kinds); });
+  command.callback([&flags, all_kinds] { ApplyImpliedFlags(flags, *all_kinds); });
 }
 
 }  // namespace kiln

@@ -83,28 +83,28 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> TcpChannel(const Address& address
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Link>> Link::Open(const ClientSettings& options,
-                                                       bool may_start_daemon,
-                                                       const KeepWaiting& keep_waiting) {
-  auto link = std::make_shared<Link>();
-  link->client_name_ = ClientName();
+absl::StatusOr<std::shared_ptr<const Channel>> Channel::Open(const ClientSettings& options,
+                                                             bool may_start_daemon,
+                                                             const KeepWaiting& keep_waiting) {
+  auto channel = std::make_shared<Channel>();
+  channel->client_name_ = ClientName();
   Connect connect = [&] {
     return may_start_daemon ? ConnectOrStartPrivateDaemon(keep_waiting) : ConnectToPrivateDaemon();
   };
   if (!options.server.empty()) {
     ASSIGN_OR_RETURN(const Address address, Address::Parse(options.server));
-    ASSIGN_OR_RETURN(link->token_, ReadToken(options, address));
+    ASSIGN_OR_RETURN(channel->token_, ReadToken(options, address));
     if (!address.IsUnix()) {
-      ASSIGN_OR_RETURN(link->channel_, TcpChannel(address, options));
-      return link;
+      ASSIGN_OR_RETURN(channel->grpc_channel_, TcpChannel(address, options));
+      return channel;
     }
     connect = [address] { return ConnectUnix(address.socket_path); };
   }
-  ASSIGN_OR_RETURN(link->channel_, UnixChannel(connect, options.retry_for, keep_waiting));
-  return link;
+  ASSIGN_OR_RETURN(channel->grpc_channel_, UnixChannel(connect, options.retry_for, keep_waiting));
+  return channel;
 }
 
-void Link::AddHeaders(grpc::ClientContext& context) const {
+void Channel::AddHeaders(grpc::ClientContext& context) const {
   context.AddMetadata(wire::kClientHeader, client_name_);
   if (!token_.empty()) context.AddMetadata(wire::kAuthorizationHeader, wire::kBearer + token_);
 }

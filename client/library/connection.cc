@@ -78,7 +78,7 @@ struct Client::Connection::Call {
   bool may_start_daemon;
   // Why the server turned the last try away, if it did.
   std::string reason;
-  // The last try had a link, but got no word from the server.
+  // The last try had a channel, but got no word from the server.
   bool unanswered = false;
   bool hung = false;
 };
@@ -127,13 +127,13 @@ absl::Status Client::Connection::Try(Call& call) {
   call.reason.clear();
   call.unanswered = false;
   RETURN_IF_ERROR(call.CheckWanted());
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Link> link, CurrentLink(call));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Channel> channel, CurrentChannel(call));
 
   grpc::ClientContext context;
-  link->AddHeaders(context);
+  channel->AddHeaders(context);
   context.set_deadline(std::chrono::system_clock::now() + (call.deadline - Clock::now()));
   const std::stop_callback cancel(call.stop, [&] { context.TryCancel(); });
-  const grpc::Status status = call.rpc(link->channel(), context);
+  const grpc::Status status = call.rpc(channel->grpc_channel(), context);
   if (status.ok()) return absl::OkStatus();
 
   call.reason = ReasonOf(context);
@@ -146,27 +146,27 @@ absl::Status Client::Connection::Try(Call& call) {
   if (IsLostInTransit(status)) code = absl::StatusCode::kUnavailable;
   const bool turned_away =
       code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kAborted;
-  // A new link can reach this daemon's successor, or over TCP another daemon of its farm, and has
-  // the token that is in the file now.
+  // A new channel can reach this daemon's successor, or over TCP another daemon of its farm, and
+  // has the token that is in the file now.
   if (turned_away ? call.reason != wire::kQueueFull || IsTcp()
                   : code == absl::StatusCode::kUnauthenticated) {
     const std::scoped_lock lock(mutex_);
-    if (link_ == link) link_.reset();
+    if (channel_ == channel) channel_.reset();
   }
   call.unanswered = turned_away && call.reason.empty();
   return {code, status.error_message()};
 }
 
-absl::StatusOr<std::shared_ptr<const Link>> Client::Connection::CurrentLink(Call& call) {
-  if (const std::scoped_lock lock(mutex_); link_ != nullptr) return link_;
+absl::StatusOr<std::shared_ptr<const Channel>> Client::Connection::CurrentChannel(Call& call) {
+  if (const std::scoped_lock lock(mutex_); channel_ != nullptr) return channel_;
   // Unlocked, so that each call keeps its own deadline. Racing threads may each open one.
-  auto link = Link::Open(options_, call.may_start_daemon, [&] { return call.CheckWanted(); });
-  if (absl::IsDeadlineExceeded(link.status()) && call.CheckWanted().ok()) {
+  auto channel = Channel::Open(options_, call.may_start_daemon, [&] { return call.CheckWanted(); });
+  if (absl::IsDeadlineExceeded(channel.status()) && call.CheckWanted().ok()) {
     call.hung = call.unanswered = true;
-    return absl::UnavailableError(link.status().message());
+    return absl::UnavailableError(channel.status().message());
   }
-  if (const std::scoped_lock lock(mutex_); link.ok()) link_ = *link;
-  return link;
+  if (const std::scoped_lock lock(mutex_); channel.ok()) channel_ = *channel;
+  return channel;
 }
 
 absl::Status Client::Connection::Explain(const Call& call, const absl::Status& status) const {

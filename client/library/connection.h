@@ -42,13 +42,13 @@ class Client::Connection {
   struct Call;
 
   absl::Status Try(Call& call);
-  absl::StatusOr<std::shared_ptr<const Link>> CurrentLink(Call& call);
+  absl::StatusOr<std::shared_ptr<const Channel>> CurrentChannel(Call& call);
   // The error for a call that is not tried again.
   absl::Status Explain(const Call& call, const absl::Status& status) const;
 
   const ClientSettings options_;
   std::mutex mutex_;
-  std::shared_ptr<const Link> link_;
+  std::shared_ptr<const Channel> channel_;
 };
 
 }  // namespace kiln

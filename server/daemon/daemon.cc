@@ -197,12 +197,12 @@ void Daemon::FlushCache(std::chrono::nanoseconds timeout) {
 }
 
 std::string Daemon::RenderMetrics() {
-  Readings readings;
-  readings.AddDaemon(*pool_, queue_.load(), acceptor_->CountConnections());
-  readings.AddCredentials(credentials_watch_.stale(), options_.access.certificates.get());
-  if (cache_ != nullptr) readings.AddCache(*cache_);
-  readings.AddProcess(start_time_);
-  return metrics_.Render(readings.families());
+  Gauges gauges;
+  gauges.AddDaemon(*pool_, queue_.load(), acceptor_->CountConnections());
+  gauges.AddCredentials(credentials_watch_.stale(), options_.access.certificates.get());
+  if (cache_ != nullptr) gauges.AddCache(*cache_);
+  gauges.AddProcess(start_time_);
+  return metrics_.Render(gauges.families());
 }
 
 // A full queue is not a reason: under load, every daemon of a farm would drop out together.

@@ -15,23 +15,24 @@ absl::Status Closed() { return absl::UnavailableError("the other end closed the 
 
 // Calls `step(offset)`, a send or recv that never blocks, until `size` bytes have moved.
 template <typename Step>
-absl::Status Transfer(int socket, short event, size_t size, const Patience& patience, Step step) {
+absl::Status Transfer(int socket, short event, size_t size, const CancelCheck& check_cancelled,
+                      Step step) {
   for (size_t done = 0; done < size;) {
     if (const ssize_t moved = step(done); moved > 0) {
       done += moved;
     } else if (moved == 0 || errno != EAGAIN) {
       return Closed();
     } else {
-      if (patience) RETURN_IF_ERROR(patience());
+      if (check_cancelled) RETURN_IF_ERROR(check_cancelled());
       pollfd waited = {.fd = socket, .events = event, .revents = 0};
-      poll(&waited, 1, patience ? static_cast<int>(kPatienceInterval.count()) : -1);
+      poll(&waited, 1, check_cancelled ? static_cast<int>(kCancelCheckInterval.count()) : -1);
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Receive(int socket, void* data, size_t size, const Patience& patience) {
-  return Transfer(socket, POLLIN, size, patience, [&](size_t done) {
+absl::Status Receive(int socket, void* data, size_t size, const CancelCheck& check_cancelled) {
+  return Transfer(socket, POLLIN, size, check_cancelled, [&](size_t done) {
     return recv(socket, static_cast<char*>(data) + done, size - done, MSG_DONTWAIT);
   });
 }
@@ -54,24 +55,24 @@ struct DescriptorMessage {
 }  // namespace
 
 absl::Status WriteFrame(int socket, const google::protobuf::MessageLite& message,
-                        const Patience& patience) {
+                        const CancelCheck& check_cancelled) {
   const auto length = static_cast<uint32_t>(message.ByteSizeLong());
   const size_t size = sizeof(length) + length;
   const auto frame = std::make_unique_for_overwrite<uint8_t[]>(size);
   std::memcpy(frame.get(), &length, sizeof(length));
   message.SerializeWithCachedSizesToArray(frame.get() + sizeof(length));
-  return Transfer(socket, POLLOUT, size, patience, [&](size_t done) {
+  return Transfer(socket, POLLOUT, size, check_cancelled, [&](size_t done) {
     return send(socket, frame.get() + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
   });
 }
 
 absl::Status ReadFrame(int socket, google::protobuf::MessageLite& message, uint64_t max_bytes,
-                       const Patience& patience) {
+                       const CancelCheck& check_cancelled) {
   uint32_t length = 0;
-  RETURN_IF_ERROR(Receive(socket, &length, sizeof(length), patience));
+  RETURN_IF_ERROR(Receive(socket, &length, sizeof(length), check_cancelled));
   if (length > max_bytes) return absl::DataLossError("a frame is too large");
   const auto body = std::make_unique_for_overwrite<char[]>(length);
-  RETURN_IF_ERROR(Receive(socket, body.get(), length, patience));
+  RETURN_IF_ERROR(Receive(socket, body.get(), length, check_cancelled));
   if (!message.ParseFromArray(body.get(), static_cast<int>(length))) {
     return absl::DataLossError("a frame is malformed");
   }

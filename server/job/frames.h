@@ -22,15 +22,15 @@ namespace kiln {
 inline constexpr int kControlFd = 3;
 
 // Says whether to go on waiting: an error ends the wait and becomes its result. Waits ask it
-// every kPatienceInterval, since gRPC's synchronous API reports a cancellation only when asked.
-using Patience = std::function<absl::Status()>;
-inline constexpr std::chrono::milliseconds kPatienceInterval{25};
+// every kCancelCheckInterval, since gRPC's synchronous API reports a cancellation only when asked.
+using CancelCheck = std::function<absl::Status()>;
+inline constexpr std::chrono::milliseconds kCancelCheckInterval{25};
 
-// Without `patience`, these wait for as long as it takes.
+// Without `check_cancelled`, these wait for as long as it takes.
 absl::Status WriteFrame(int socket, const google::protobuf::MessageLite& message,
-                        const Patience& patience = nullptr);
+                        const CancelCheck& check_cancelled = nullptr);
 absl::Status ReadFrame(int socket, google::protobuf::MessageLite& message, uint64_t max_bytes,
-                       const Patience& patience = nullptr);
+                       const CancelCheck& check_cancelled = nullptr);
 
 absl::Status SendDescriptor(int socket, int descriptor);
 absl::StatusOr<UniqueFd> ReceiveDescriptor(int socket);

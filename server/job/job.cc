@@ -71,7 +71,7 @@ absl::Status CheckInputs(const v1::CompileRequest& request, const v1::Limits& li
   return absl::OkStatus();
 }
 
-absl::Status SettleDigest(v1::Input& input) {
+absl::Status VerifyAndSetDigest(v1::Input& input) {
   v1::Digest actual = DigestOf(input.data());
   if (input.has_digest() && (input.digest().size_bytes() != actual.size_bytes() ||
                              input.digest().hash() != actual.hash())) {
@@ -176,7 +176,7 @@ absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits)
   RETURN_IF_ERROR(CheckAllKnown(request));
   RETURN_IF_ERROR(CheckInputs(request, limits));
   for (v1::Input& input : *request.mutable_inputs()) {
-    if (input.has_data()) RETURN_IF_ERROR(SettleDigest(input));
+    if (input.has_data()) RETURN_IF_ERROR(VerifyAndSetDigest(input));
   }
   RETURN_IF_ERROR(CheckOptions(request));
   FillDefaults(request);
@@ -211,7 +211,8 @@ uint64_t MemoryBytes(const v1::CompileRequest& request) {
 }
 
 absl::Status SealJob(v1::CompileRequest& request, const std::vector<int>& uploaded) {
-  for (const int index : uploaded) RETURN_IF_ERROR(SettleDigest(*request.mutable_inputs(index)));
+  for (const int index : uploaded)
+    RETURN_IF_ERROR(VerifyAndSetDigest(*request.mutable_inputs(index)));
   auto& inputs = *request.mutable_inputs();
   const auto module = std::find_if(inputs.pointer_begin(), inputs.pointer_end(),
                                    [](const v1::Input* input) { return IsModule(*input); });

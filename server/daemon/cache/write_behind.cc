@@ -35,7 +35,7 @@ void WriteBehind::Add(std::vector<KeyedValue> writes) {
 
 void WriteBehind::Flush(std::chrono::steady_clock::time_point deadline) {
   std::unique_lock lock(mutex_);
-  progressed_.wait_until(lock, deadline, [this, wanted = added_] { return settled_ >= wanted; });
+  progressed_.wait_until(lock, deadline, [this, wanted = added_] { return done_ >= wanted; });
 }
 
 void WriteBehind::Run(const std::stop_token& stop) {
@@ -58,7 +58,7 @@ void WriteBehind::Run(const std::stop_token& stop) {
       bytes_ = 0;
       for (const KeyedValue& removal : backlog_) bytes_ += SizeOf(removal);
     }
-    settled_ = added_ - backlog_.size();
+    done_ = added_ - backlog_.size();
     progressed_.notify_all();
     if (!written && !backlog_.empty())
       has_work_.wait_for(lock, stop, kRetryPause, [] { return false; });

@@ -44,7 +44,7 @@ class WriteBehind {
   uint64_t bytes_ = 0;
   // Counts of writes.
   uint64_t added_ = 0;
-  uint64_t settled_ = 0;
+  uint64_t done_ = 0;
   std::jthread thread_;
 };
 

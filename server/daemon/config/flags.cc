@@ -225,7 +225,7 @@ absl::Status Complete(CLI::App& app, const GivenSettings& given, DaemonFlags& fl
   flags.log_format = given.log_format == "json" ? LogFormat::kJson : LogFormat::kText;
   if (flags.is_private && app.count("--idle-exit") == 0)
     options.idle_exit = std::chrono::minutes(10);
-  RETURN_IF_ERROR(Settle(given, options));
+  RETURN_IF_ERROR(MakeOptions(given, options));
   return given.check ? CheckFitToStart(options) : absl::OkStatus();
 }
 

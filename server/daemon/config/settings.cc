@@ -23,7 +23,7 @@ absl::Status ForFlag(const char* flag, const absl::Status& status) {
                      : absl::InvalidArgumentError(absl::StrCat(flag, ": ", status.message()));
 }
 
-absl::Status SettleLimits(const GivenSettings& given, DaemonOptions& options) {
+absl::Status DeriveLimits(const GivenSettings& given, DaemonOptions& options) {
   if (given.job_timeout.count() == 0 || options.stall_timeout.count() == 0)
     return absl::InvalidArgumentError("--job-timeout and --stall-timeout must be more than 0");
   if (given.memory > 0 && given.memory < 128 * kMiB)
@@ -71,7 +71,7 @@ bool IsWildcard(const Address& address) {
   return address.host == "0.0.0.0" || address.host == "[::]";
 }
 
-absl::Status SettleAddresses(const GivenSettings& given, DaemonOptions& options) {
+absl::Status ParseAddresses(const GivenSettings& given, DaemonOptions& options) {
   if (given.listen.empty())
     return absl::InvalidArgumentError("--listen is required; give unix:PATH or HOST:PORT");
   const absl::StatusOr<Address> address = Address::Parse(given.listen);
@@ -89,8 +89,7 @@ absl::Status SettleAddresses(const GivenSettings& given, DaemonOptions& options)
   return absl::OkStatus();
 }
 
-absl::Status SettleAccess(const GivenSettings& given, const Address& address,
-                          AccessOptions& access) {
+absl::Status LoadAccess(const GivenSettings& given, const Address& address, AccessOptions& access) {
   const TlsOptions& tls = access.tls;
   if (tls.cert.empty() != tls.key.empty() || (tls.cert.empty() && !tls.client_ca.empty()))
     return absl::InvalidArgumentError("TLS needs both --tls-cert and --tls-key");
@@ -107,7 +106,7 @@ absl::Status SettleAccess(const GivenSettings& given, const Address& address,
   return CheckExposure(address, access);
 }
 
-absl::Status SettleCache(const GivenSettings& given, CacheOptions& cache) {
+absl::Status ConfigureCache(const GivenSettings& given, CacheOptions& cache) {
   // Nobody chose the default folder, so a daemon that cannot trust it still runs, and warns.
   if (!given.no_cache) cache.folder = UserCacheFolder();
   if (!given.no_cache && !given.cache_folder.empty()) {
@@ -151,12 +150,12 @@ absl::Status SettleCache(const GivenSettings& given, CacheOptions& cache) {
 
 }  // namespace
 
-absl::Status Settle(const GivenSettings& given, DaemonOptions& options) {
+absl::Status MakeOptions(const GivenSettings& given, DaemonOptions& options) {
   options.worker = std::filesystem::read_symlink("/proc/self/exe").replace_filename("kiln-worker");
-  RETURN_IF_ERROR(SettleLimits(given, options));
-  RETURN_IF_ERROR(SettleAddresses(given, options));
-  RETURN_IF_ERROR(SettleAccess(given, options.address, options.access));
-  return SettleCache(given, options.cache);
+  RETURN_IF_ERROR(DeriveLimits(given, options));
+  RETURN_IF_ERROR(ParseAddresses(given, options));
+  RETURN_IF_ERROR(LoadAccess(given, options.address, options.access));
+  return ConfigureCache(given, options.cache);
 }
 
 absl::Status CheckFitToStart(const DaemonOptions& options) {

@@ -35,7 +35,7 @@ struct GivenSettings {
   std::chrono::nanoseconds shared_cache_timeout = RedisServer().timeout;
 };
 
-absl::Status Settle(const GivenSettings& given, DaemonOptions& options);
+absl::Status MakeOptions(const GivenSettings& given, DaemonOptions& options);
 
 // For --check: what would stop a start, or leave the daemon of no use, as far as that can be told
 // while another daemon has the ports.

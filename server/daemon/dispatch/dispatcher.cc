@@ -28,9 +28,9 @@ void PrependQueueTime(v1::CompileResponse& response, std::chrono::duration<doubl
 absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest& request,
                                                         const Origin& origin,
                                                         const Uploader& upload,
-                                                        const Caller& caller) {
+                                                        const JobHooks& hooks) {
   const Claim claim = {origin.caller, request.priority() == v1::CompileRequest::INTERACTIVE};
-  ASSIGN_OR_RETURN(v1::CompileResponse response, Answer({request, origin, claim, upload, caller}));
+  ASSIGN_OR_RETURN(v1::CompileResponse response, Answer({request, origin, claim, upload, hooks}));
   response.set_format_version(kResponseFormatVersion);
   response.set_module_name(ModuleName(request));
   response.set_compiler_identity(capabilities().compiler_identity());
@@ -69,7 +69,7 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& c
   }
   ASSIGN_OR_RETURN(std::optional<JobResult> result, FollowIdentical(call, keys));
   if (!result) {
-    // A read-only caller leads no flight, since that would give its result to others.
+    // Nobody may follow a read-only caller's job, since its result is not to be trusted.
     ASSIGN_OR_RETURN(result, may_write ? CompileAndStore(call, keys) : CompileAlone(call));
   }
   return std::move(result->response);
@@ -98,25 +98,25 @@ absl::StatusOr<std::optional<JobResult>> Dispatcher::FollowIdentical(const Call&
   ASSIGN_OR_RETURN(const Queue::Lease hold,
                    queue_.Hold(call.origin.caller, call.request.SpaceUsedLong()));
   ASSIGN_OR_RETURN(std::optional<JobResult> result,
-                   flights_.Follow({keys, call.claim, call.caller.patience}));
+                   single_flight_.Follow({keys, call.claim, call.hooks.check_cancelled}));
   if (result) RETURN_IF_ERROR(call.upload({}, call.request, absl::OkStatus));
   return result;
 }
 
 absl::StatusOr<JobResult> Dispatcher::CompileAndStore(const Call& call, const CacheKeys& keys) {
   ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
-  const auto work = [&](const Patience& anyone_waits) -> absl::StatusOr<JobResult> {
+  const auto work = [&](const CancelCheck& anyone_waits) -> absl::StatusOr<JobResult> {
     // An identical job may have ended since the look-up.
     if (std::optional<v1::CompileResponse> cached = cache_->FindOnDisk(keys)) {
       cached->set_cache_hit(true);
       return JobResult{.response = *std::move(cached)};
     }
     ASSIGN_OR_RETURN(JobResult result,
-                     RunInTurn(*ticket, call, {anyone_waits, call.caller.on_phase}));
+                     RunInTurn(*ticket, call, {anyone_waits, call.hooks.on_phase}));
     cache_->Insert(keys, result.response, result.depends_on_names);
     return result;
   };
-  return flights_.Run({keys, call.claim, call.caller.patience}, *ticket, work);
+  return single_flight_.Run({keys, call.claim, call.hooks.check_cancelled}, *ticket, work);
 }
 
 absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& call,
@@ -140,7 +140,7 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::CompileAndCompare(const Call& ca
 
 absl::StatusOr<JobResult> Dispatcher::CompileAlone(const Call& call) {
   ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
-  return RunInTurn(*ticket, call, call.caller);
+  return RunInTurn(*ticket, call, call.hooks);
 }
 
 absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const Call& call) {
@@ -148,19 +148,19 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Dispatcher::AdmitAndUpload(const 
   const std::vector<int> missing = MissingInputs(call.request);
   RETURN_IF_ERROR(call.upload(missing, call.request, [&] { return ticket->CheckPlace(); }));
   RETURN_IF_ERROR(SealJob(call.request, missing));
-  call.caller.on_phase(v1::QUEUE);
+  call.hooks.on_phase(v1::QUEUE);
   return ticket;
 }
 
 absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket, const Call& call,
-                                                const Caller& caller) {
+                                                const JobHooks& hooks) {
   const Clock::time_point queued = Clock::now();
-  ASSIGN_OR_RETURN(const Queue::Turn turn, ticket.TakeTurn(caller.patience));
+  ASSIGN_OR_RETURN(const Queue::Turn turn, ticket.TakeTurn(hooks.check_cancelled));
   const Clock::duration waited = Clock::now() - queued;
   const IncrementalJob job = {call.request, ticket, call.request.no_cache() ? nullptr : cache_,
-                              call.origin, caller};
+                              call.origin, hooks};
   ASSIGN_OR_RETURN(JobResult result, call.request.incremental() ? RunIncrementally(pool_, job)
-                                                                : pool_.Run(call.request, caller));
+                                                                : pool_.Run(call.request, hooks));
   PrependQueueTime(result.response, waited);
   return result;
 }

@@ -17,7 +17,7 @@ namespace kiln {
 // Fills in the bytes of the listed inputs. Called once for each job, even if none is needed. An
 // error from `has_place` ends the upload.
 using Uploader = std::function<absl::Status(const std::vector<int>& missing, v1::CompileRequest&,
-                                            const Patience& has_place)>;
+                                            const CancelCheck& has_place)>;
 
 class Dispatcher {
  public:
@@ -27,10 +27,10 @@ class Dispatcher {
 
   // Leaves `request` in normal form, as far as it got.
   absl::StatusOr<v1::CompileResponse> Compile(v1::CompileRequest& request, const Origin& origin,
-                                              const Uploader& upload, const Caller& caller);
+                                              const Uploader& upload, const JobHooks& hooks);
 
   // Calls that wait for an identical job.
-  uint32_t followers() const { return flights_.followers(); }
+  uint32_t followers() const { return single_flight_.followers(); }
   const v1::Capabilities& capabilities() const { return pool_.capabilities(); }
 
  private:
@@ -39,7 +39,7 @@ class Dispatcher {
     const Origin& origin;
     Claim claim;
     const Uploader& upload;
-    const Caller& caller;
+    const JobHooks& hooks;
   };
 
   absl::StatusOr<v1::CompileResponse> Answer(const Call& call);
@@ -54,12 +54,12 @@ class Dispatcher {
   absl::StatusOr<JobResult> CompileAlone(const Call& call);
   absl::StatusOr<std::unique_ptr<Queue::Ticket>> AdmitAndUpload(const Call& call);
   absl::StatusOr<JobResult> RunInTurn(Queue::Ticket& ticket, const Call& call,
-                                      const Caller& caller);
+                                      const JobHooks& hooks);
 
   Pool& pool_;
   Queue& queue_;
   ResultCache* cache_;
-  Flights flights_;
+  SingleFlight single_flight_;
 };
 
 }  // namespace kiln

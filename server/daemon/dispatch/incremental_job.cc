@@ -82,17 +82,17 @@ class Attempt {
         settings_key_(job.cache != nullptr
                           ? job.cache->KeysFor(settings_, job.origin.unit_scope).unnamed
                           : ""),
-        lanes_(pool, job.ticket, settings_, deadline_) {}
+        executor_(pool, job.ticket, settings_, deadline_) {}
   ~Attempt() { job_.ticket.HoldUnits(0).IgnoreError(); }
 
   absl::StatusOr<worker::JobEvent> Run() {
-    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner, pool_.TakeFork(deadline_, job_.caller));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner, pool_.TakeFork(deadline_, job_.hooks));
     planner->Assign(worker::Assignment::PLANNER, job_.request);
     while (true) {
       ASSIGN_OR_RETURN(worker::JobEvent event, planner->Receive());
-      if (!event.has_order()) return Conclude(std::move(event), planner->phase());
+      if (!event.has_requests()) return Conclude(std::move(event), planner->phase());
       worker::UnitResults results;
-      if (Ending ending = Accept(*event.mutable_order(), results)) return *std::move(ending);
+      if (Ending ending = Accept(*event.mutable_requests(), results)) return *std::move(ending);
       if (Ending ending = AwaitResults(results)) return *std::move(ending);
       planner->Send(results);
     }
@@ -112,9 +112,9 @@ class Attempt {
     ResultCache::Unit cached;
   };
 
-  static uint64_t BytesFor(const worker::UnitOrder& order) {
-    uint64_t bytes = order.ByteSizeLong() + order.parts_size() * sizeof(Part);
-    for (const worker::Unit& unit : order.units())
+  static uint64_t BytesFor(const worker::UnitRequests& requests) {
+    uint64_t bytes = requests.ByteSizeLong() + requests.parts_size() * sizeof(Part);
+    for (const worker::Unit& unit : requests.units())
       bytes += kBytesForEachUnit + unit.parts_size() * kBytesForEachReference;
     return bytes;
   }
@@ -130,14 +130,14 @@ class Attempt {
   }
 
   // Answers what the cache has, and starts the rest.
-  Ending Accept(worker::UnitOrder& order, worker::UnitResults& results) {
-    if (Ending ending = Hold(BytesFor(order))) return ending;
-    for (std::string& bytes : *order.mutable_parts()) {
+  Ending Accept(worker::UnitRequests& requests, worker::UnitResults& results) {
+    if (Ending ending = Hold(BytesFor(requests))) return ending;
+    for (std::string& bytes : *requests.mutable_parts()) {
       std::string hash = job_.cache != nullptr ? DigestOf(bytes).hash() : "";
       parts_.push_back({std::move(bytes), std::move(hash)});
     }
     std::vector<CacheKey> keys;
-    for (const worker::Unit& unit : order.units()) {
+    for (const worker::Unit& unit : requests.units()) {
       const auto is_known = [this](uint32_t part) { return part < parts_.size(); };
       if (!is_known(0) || !std::ranges::all_of(unit.parts(), is_known))
         return Whole("its plan is malformed");
@@ -146,9 +146,9 @@ class Attempt {
     std::vector<ResultCache::Unit> hits(keys.size());
     if (job_.cache != nullptr) hits = job_.cache->FindUnits(keys);
 
-    std::vector<UnitLanes::Task> tasks;
+    std::vector<UnitExecutor::Task> tasks;
     uint64_t hit_bytes = 0;
-    for (int i = 0; i < order.units_size(); ++i) {
+    for (int i = 0; i < requests.units_size(); ++i) {
       const uint32_t number = units_++;
       if (hits[i] != nullptr && !(job_.origin.may_write() && job_.cache->ShouldVerify())) {
         ++reused_;
@@ -156,14 +156,14 @@ class Attempt {
         continue;
       }
       missing_[number] = {std::move(keys[i]), std::move(hits[i])};
-      UnitLanes::Task& task = tasks.emplace_back(number, std::move(*order.mutable_units(i)));
+      UnitExecutor::Task& task = tasks.emplace_back(number, std::move(*requests.mutable_units(i)));
       task.parts.emplace_back(0, &parts_[0].bytes);
       for (const uint32_t part : task.unit.parts())
         task.parts.emplace_back(part, &parts_[part].bytes);
     }
-    // Before they are copied, since an order may name one large unit many times.
+    // Before they are copied, since the planner may name one large unit many times.
     if (Ending ending = Hold(hit_bytes)) return ending;
-    lanes_.Add(std::move(tasks));
+    executor_.Add(std::move(tasks));
     for (size_t i = 0; i < hits.size(); ++i) {
       if (hits[i] == nullptr) continue;
       results.add_units(units_ - hits.size() + i);
@@ -184,14 +184,14 @@ class Attempt {
   // limit, the rest still run: if one of them fails, that decides, whichever came first.
   Ending AwaitResults(worker::UnitResults& results) {
     do {
-      if (absl::Status status = job_.caller.patience(); !status.ok()) return status;
+      if (absl::Status status = job_.hooks.check_cancelled(); !status.ok()) return status;
       if (std::chrono::steady_clock::now() > deadline_) return OverLimit(v1::CompileResponse::TIME);
       if (results.units().empty() && missing_.empty()) {
         return unit_limit_ != v1::CompileResponse::NO_LIMIT ? OverLimit(unit_limit_)
                                                             : Whole("its plan is malformed");
       }
-      UnitLanes::Progress progress =
-          lanes_.Take(results.units().empty() ? kPatienceInterval : std::chrono::milliseconds(0));
+      UnitExecutor::Progress progress = executor_.Take(
+          results.units().empty() ? kCancelCheckInterval : std::chrono::milliseconds(0));
       if (Ending ending = Hold(Keep(std::move(progress.results), results))) return ending;
       if (progress.failure) return EndOfUnit(*std::move(progress.failure));
       for (const auto& [number, limit] : progress.over_limit) {
@@ -264,7 +264,7 @@ class Attempt {
   v1::CompileResponse::Limit unit_limit_ = v1::CompileResponse::NO_LIMIT;
   std::unordered_map<uint32_t, Missing> missing_;
   // Last, since its threads use the rest.
-  UnitLanes lanes_;
+  UnitExecutor executor_;
 };
 
 }  // namespace
@@ -276,15 +276,15 @@ bool MayBeCut(const v1::CompileRequest& request) {
 absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job) {
   // A caller hears of each phase once, even if the job starts again.
   v1::Phase reached = v1::QUEUE;
-  const Caller caller = {job.caller.patience, [&](v1::Phase phase) {
-                           if (phase > reached) job.caller.on_phase(reached = phase);
-                         }};
+  const JobHooks hooks = {job.hooks.check_cancelled, [&](v1::Phase phase) {
+                            if (phase > reached) job.hooks.on_phase(reached = phase);
+                          }};
   const Fork::Deadline deadline = pool.NextDeadline();
   std::string reason;
   if (const char* in_request = WholeReason(job.request)) {
     reason = in_request;
   } else {
-    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.origin, caller};
+    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.origin, hooks};
     ASSIGN_OR_RETURN(worker::JobEvent end,
                      pool.OnceMoreIfKilled([&] { return Attempt(pool, watched, deadline).Run(); }));
     if (!end.has_whole_reason()) {
@@ -294,7 +294,7 @@ absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job
     }
     reason = Abbreviate(end.whole_reason(), kMaxReasonBytes);
   }
-  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, caller, deadline));
+  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, hooks, deadline));
   result.response.mutable_incremental()->set_whole_reason(reason);
   return result;
 }

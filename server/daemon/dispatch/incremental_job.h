@@ -1,5 +1,5 @@
-// The daemon's side of an incremental compile. One fork plans: it orders units, and joins their
-// results. The daemon answers each order from the cache, or has other forks compile it.
+// The daemon's side of an incremental compile. One fork plans: it requests units, and joins their
+// results. The daemon answers each request from the cache, or has other forks compile it.
 //
 // The planner has read the caller's module, so nothing that it says is trusted. The daemon derives
 // each key from the unit's own bytes, and stores only what a fork made of those bytes.
@@ -23,7 +23,7 @@ struct IncrementalJob {
   // Null to compile every unit.
   ResultCache* cache;
   const Origin& origin;
-  const Caller& caller;
+  const JobHooks& hooks;
 };
 
 // Whether the request is incremental, and has no setting that needs the whole module.

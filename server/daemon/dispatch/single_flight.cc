@@ -4,64 +4,63 @@
 
 namespace kiln {
 
-absl::StatusOr<std::optional<JobResult>> Flights::Follow(const Passenger& passenger) {
+absl::StatusOr<std::optional<JobResult>> SingleFlight::Follow(const Waiter& waiter) {
   std::unique_lock lock(mutex_);
   const CacheKey* key = nullptr;
-  return Board(lock, passenger, key);
+  return AwaitShared(lock, waiter, key);
 }
 
-absl::StatusOr<JobResult> Flights::Run(const Passenger& passenger, Queue::Ticket& ticket,
-                                       const Work& work) {
+absl::StatusOr<JobResult> SingleFlight::Run(const Waiter& waiter, Queue::Ticket& ticket,
+                                            const Work& work) {
   std::unique_lock lock(mutex_);
   const CacheKey* key = nullptr;
-  ASSIGN_OR_RETURN(std::optional<JobResult> shared, Board(lock, passenger, key));
+  ASSIGN_OR_RETURN(std::optional<JobResult> shared, AwaitShared(lock, waiter, key));
   if (shared) return *std::move(shared);
-  const std::shared_ptr<Flight> flight(new Flight{passenger.keys.named, ticket});
-  flights_.emplace(*key, flight);
+  const std::shared_ptr<SharedJob> job(new SharedJob{waiter.keys.named, ticket});
+  jobs_.emplace(*key, job);
   lock.unlock();
 
-  // Someone may join just as the leader gives up. They then find no result, and lead a new flight.
+  // Someone may join just as the leader gives up. They then find no result, and lead a new job.
   absl::StatusOr<JobResult> result = work([&] {
-    const absl::Status own = passenger.patience();
+    const absl::Status own = waiter.check_cancelled();
     const std::scoped_lock relock(mutex_);
-    return flight->followers > 0 ? absl::OkStatus() : own;
+    return job->followers > 0 ? absl::OkStatus() : own;
   });
   lock.lock();
-  flights_.erase(*key);
-  if (result.ok() && flight->followers > 0) flight->result = *result;
-  flight->landed = true;
-  flight->changed.notify_all();
+  jobs_.erase(*key);
+  if (result.ok() && job->followers > 0) job->result = *result;
+  job->has_ended = true;
+  job->changed.notify_all();
   return result;
 }
 
-uint32_t Flights::followers() const {
+uint32_t SingleFlight::followers() const {
   const std::scoped_lock lock(mutex_);
   return followers_;
 }
 
-absl::StatusOr<std::optional<JobResult>> Flights::Board(std::unique_lock<std::mutex>& lock,
-                                                        const Passenger& passenger,
-                                                        const CacheKey*& key) {
-  const CacheKeys& keys = passenger.keys;
-  key = flights_.contains(keys.named) ? &keys.named : &keys.unnamed;
-  for (auto found = flights_.find(*key); found != flights_.end(); found = flights_.find(*key)) {
-    const std::shared_ptr<Flight> flight = found->second;
-    flight->ticket.AlsoServe(passenger.claim);
-    ++flight->followers;
+absl::StatusOr<std::optional<JobResult>> SingleFlight::AwaitShared(
+    std::unique_lock<std::mutex>& lock, const Waiter& waiter, const CacheKey*& key) {
+  const CacheKeys& keys = waiter.keys;
+  key = jobs_.contains(keys.named) ? &keys.named : &keys.unnamed;
+  for (auto found = jobs_.find(*key); found != jobs_.end(); found = jobs_.find(*key)) {
+    const std::shared_ptr<SharedJob> job = found->second;
+    job->ticket.AlsoServe(waiter.claim);
+    ++job->followers;
     ++followers_;
     absl::Status waiting;
     while (waiting.ok() &&
-           !flight->changed.wait_for(lock, kPatienceInterval, [&] { return flight->landed; })) {
-      waiting = passenger.patience();
+           !job->changed.wait_for(lock, kCancelCheckInterval, [&] { return job->has_ended; })) {
+      waiting = waiter.check_cancelled();
     }
-    --flight->followers;
+    --job->followers;
     --followers_;
     RETURN_IF_ERROR(waiting);
-    if (!flight->result) continue;
-    if (!flight->result->depends_on_names || flight->named_key == keys.named) {
-      // The copy may be large, and a flight that has landed does not change.
+    if (!job->result) continue;
+    if (!job->result->depends_on_names || job->named_key == keys.named) {
+      // The copy may be large, and a job that has ended does not change.
       lock.unlock();
-      JobResult result = *flight->result;
+      JobResult result = *job->result;
       result.response.set_cache_hit(result.response.outcome() == v1::CompileResponse::COMPILED);
       return std::optional(std::move(result));
     }

@@ -1,7 +1,7 @@
-// Lets identical jobs that are in flight together share one compile. The first caller's thread runs
-// it, and goes on running it for the others if its own caller leaves. A flight begins once its
-// inputs are here, so nobody waits on another's upload, and a follower lends the job its claim, so
-// nobody waits longer than in a place of their own. Thread-safe.
+// Lets identical jobs that are in flight together share one compile. The first caller, the leader,
+// runs it, and goes on running it for its followers if its own client leaves. A job can be followed
+// once its inputs are here, so nobody waits on another's upload. A follower lends the job its
+// priority, so nobody waits longer than in a place of their own. Thread-safe.
 #pragma once
 
 #include <condition_variable>
@@ -16,43 +16,42 @@
 
 namespace kiln {
 
-class Flights {
+class SingleFlight {
  public:
-  using Work = std::function<absl::StatusOr<JobResult>(const Patience& anyone_waits)>;
+  using Work = std::function<absl::StatusOr<JobResult>(const CancelCheck& anyone_waits)>;
 
-  struct Passenger {
+  struct Waiter {
     const CacheKeys& keys;
     const Claim& claim;
-    const Patience& patience;
+    const CancelCheck& check_cancelled;
   };
 
   // Waits for an identical job. Empty if there is none, or if it ends without a result to share.
-  absl::StatusOr<std::optional<JobResult>> Follow(const Passenger& passenger);
+  absl::StatusOr<std::optional<JobResult>> Follow(const Waiter& waiter);
 
   // Runs `work`, for which `ticket` is the place, unless an identical job has begun meanwhile.
-  absl::StatusOr<JobResult> Run(const Passenger& passenger, Queue::Ticket& ticket,
-                                const Work& work);
+  absl::StatusOr<JobResult> Run(const Waiter& waiter, Queue::Ticket& ticket, const Work& work);
 
   uint32_t followers() const;
 
  private:
-  struct Flight {
+  struct SharedJob {
     CacheKey named_key;
-    // Valid until it lands.
+    // Valid until the job has ended.
     Queue::Ticket& ticket;
     int followers = 0;
-    bool landed = false;
+    bool has_ended = false;
     // Empty if the leader has nothing that others can use.
     std::optional<JobResult> result = {};
     std::condition_variable changed = {};
   };
 
-  // Follows flights until one has a result for this passenger, or until none is left under `key`.
-  absl::StatusOr<std::optional<JobResult>> Board(std::unique_lock<std::mutex>& lock,
-                                                 const Passenger& passenger, const CacheKey*& key);
+  // Follows jobs until one has a result for this waiter, or until none is left under `key`.
+  absl::StatusOr<std::optional<JobResult>> AwaitShared(std::unique_lock<std::mutex>& lock,
+                                                       const Waiter& waiter, const CacheKey*& key);
 
   mutable std::mutex mutex_;
-  std::map<CacheKey, std::shared_ptr<Flight>> flights_;
+  std::map<CacheKey, std::shared_ptr<SharedJob>> jobs_;
   uint32_t followers_ = 0;
 };
 

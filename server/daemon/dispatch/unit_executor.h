@@ -1,8 +1,8 @@
 // Compiles one job's missing units, on as many workers as it can get.
 //
-// A lane is a thread and a fork that takes batch after batch, since a fork costs more than a small
-// function. The first lane runs in the job's own turn, which its planner hardly needs meanwhile.
-// Each other lane takes a turn for each batch, so other callers wait for one batch at most.
+// A slot is a thread and a fork that takes batch after batch, since a fork costs more than a small
+// function. The first slot runs in the job's own turn, which its planner hardly needs meanwhile.
+// Each other slot takes a turn for each batch, so other callers wait for one batch at most.
 //
 // One thread calls these methods.
 #pragma once
@@ -20,12 +20,12 @@
 
 namespace kiln {
 
-class UnitLanes {
+class UnitExecutor {
  public:
   struct Task {
     uint32_t number;
     worker::Unit unit;
-    // Part 0 and the unit's own, by number. They outlive the lanes.
+    // Part 0 and the unit's own, by number. They outlive the slots.
     std::vector<std::pair<uint32_t, const std::string*>> parts;
     // It was in a fork that passed a limit, so it now has a new fork to itself.
     bool runs_alone = false;
@@ -38,38 +38,38 @@ class UnitLanes {
     std::optional<absl::StatusOr<worker::JobEvent>> failure;
   };
 
-  UnitLanes(Pool& pool, Queue::Ticket& ticket, const v1::CompileRequest& settings,
-            Fork::Deadline deadline);
-  ~UnitLanes();
+  UnitExecutor(Pool& pool, Queue::Ticket& ticket, const v1::CompileRequest& settings,
+               Fork::Deadline deadline);
+  ~UnitExecutor();
 
   void Add(std::vector<Task> tasks);
   // What has happened since the last call. Waits for something to, for `timeout` at most.
   Progress Take(std::chrono::milliseconds timeout);
 
  private:
-  struct Lane;
+  struct Slot;
 
   // Needs the lock.
   void Grow();
   void Run(bool has_turn);
-  absl::StatusOr<worker::JobEvent> CompileNextBatch(Lane& lane, bool has_turn);
-  // Needs the lock. False if the lane cannot go on.
-  bool Record(Lane& lane, absl::StatusOr<worker::JobEvent> event);
-  bool AwaitWork(Lane& lane, bool has_turn);
+  absl::StatusOr<worker::JobEvent> CompileNextBatch(Slot& slot, bool has_turn);
+  // Needs the lock. False if the slot cannot go on.
+  bool Record(Slot& slot, absl::StatusOr<worker::JobEvent> event);
+  bool AwaitWork(Slot& slot, bool has_turn);
   std::vector<Task> TakeBatch();
 
   Pool& pool_;
   Queue::Ticket& ticket_;
   const v1::CompileRequest& settings_;
   const Fork::Deadline deadline_;
-  const uint32_t max_lanes_;
+  const uint32_t max_slots_;
   std::atomic<bool> is_over_ = false;
-  const Caller until_over_;
+  const JobHooks until_over_;
 
   std::mutex mutex_;
   std::condition_variable has_work_, has_progress_;
   std::multimap<uint64_t, Task, std::greater<>> waiting_;
-  uint32_t busy_lanes_ = 0;
+  uint32_t busy_slots_ = 0;
   Progress progress_;
   std::vector<std::jthread> threads_;
 };

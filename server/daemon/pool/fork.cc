@@ -28,20 +28,21 @@ std::string DescribeEnd(int wait_status) {
 }  // namespace
 
 Fork::Fork(Spares& spares, std::unique_ptr<Process> process, const v1::Limits& limits,
-           Deadline deadline, const Caller& caller)
+           Deadline deadline, const JobHooks& hooks)
     : spares_(spares),
       process_(std::move(process)),
       limits_(limits),
-      caller_(caller),
+      hooks_(hooks),
       until_deadline_([this, deadline] {
         timed_out_ = std::chrono::steady_clock::now() > deadline;
-        return timed_out_ ? absl::DeadlineExceededError("") : caller_.patience();
+        return timed_out_ ? absl::DeadlineExceededError("") : hooks_.check_cancelled();
       }) {}
 
 Fork::~Fork() { spares_.Retire(std::move(process_)); }
 
 void Fork::Assign(worker::Assignment::Role role, const v1::CompileRequest& job) {
-  // How much goes into one order or batch depends on timing, so no outcome may.
+  // How many units share a frame depends on timing, so the output limit must not bound such a
+  // frame.
   max_frame_bytes_ = role == worker::Assignment::WHOLE
                          ? limits_.max_output_bytes() + kFrameSlackBytes
                          : std::min<uint64_t>(limits_.job_memory_bytes(), INT_MAX);
@@ -88,7 +89,7 @@ absl::StatusOr<worker::JobEvent> Fork::ReadEvent() {
     if (event.phase() <= phase_ || !v1::Phase_IsValid(event.phase()))
       return absl::DataLossError("a phase is out of order");
     phase_ = event.phase();
-    caller_.on_phase(phase_);
+    hooks_.on_phase(phase_);
   }
 }
 

@@ -15,9 +15,9 @@
 
 namespace kiln {
 
-// Whoever waits for a job.
-struct Caller {
-  Patience patience;
+// How a running job learns that it is no longer wanted, and reports its progress.
+struct JobHooks {
+  CancelCheck check_cancelled;
   std::function<void(v1::Phase)> on_phase;
 };
 
@@ -26,15 +26,15 @@ class Fork {
   using Deadline =
       std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>>;
 
-  // `caller` must outlive it.
+  // `hooks` must outlive it.
   Fork(Spares& spares, std::unique_ptr<Process> process, const v1::Limits& limits,
-       Deadline deadline, const Caller& caller);
+       Deadline deadline, const JobHooks& hooks);
   ~Fork();
 
   // Gives it its role and its job. A failure shows at the next Receive.
   void Assign(worker::Assignment::Role role, const v1::CompileRequest& job);
   void Send(const google::protobuf::MessageLite& message);
-  // The next event that is not a phase. Fails with the caller's own status if it loses patience.
+  // The next event that is not a phase. Fails with the caller's own status if it cancels.
   absl::StatusOr<worker::JobEvent> Receive();
   v1::Phase phase() const { return phase_; }
 
@@ -44,8 +44,8 @@ class Fork {
   Spares& spares_;
   std::unique_ptr<Process> process_;
   const v1::Limits& limits_;
-  const Caller& caller_;
-  const Patience until_deadline_;
+  const JobHooks& hooks_;
+  const CancelCheck until_deadline_;
   uint64_t max_frame_bytes_ = 0;
   bool timed_out_ = false;
   absl::Status sent_;

@@ -61,15 +61,15 @@ absl::StatusOr<std::unique_ptr<Pool>> Pool::Start(const std::filesystem::path& w
   probe.add_inputs()->set_data(";");
   RETURN_IF_ERROR(CheckRequest(probe, limits));
   RETURN_IF_ERROR(
-      pool->Run(probe, {.patience = absl::OkStatus, .on_phase = [](v1::Phase) {}}).status());
+      pool->Run(probe, {.check_cancelled = absl::OkStatus, .on_phase = [](v1::Phase) {}}).status());
   return pool;
 }
 
-absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const Caller& caller,
+absl::StatusOr<JobResult> Pool::Run(const v1::CompileRequest& job, const JobHooks& hooks,
                                     std::optional<Fork::Deadline> deadline) {
   const auto attempt = [&]() -> absl::StatusOr<worker::JobEvent> {
     ASSIGN_OR_RETURN(const std::unique_ptr<Fork> fork,
-                     TakeFork(deadline.value_or(NextDeadline()), caller));
+                     TakeFork(deadline.value_or(NextDeadline()), hooks));
     fork->Assign(worker::Assignment::WHOLE, job);
     return fork->Receive();
   };
@@ -83,12 +83,12 @@ Fork::Deadline Pool::NextDeadline() const {
 }
 
 absl::StatusOr<std::unique_ptr<Fork>> Pool::TakeFork(Fork::Deadline deadline,
-                                                     const Caller& caller) {
-  auto process = spares_.Take(caller.patience);
+                                                     const JobHooks& hooks) {
+  auto process = spares_.Take(hooks.check_cancelled);
   if (absl::IsUnavailable(process.status())) return NoWorker(process.status().message());
   RETURN_IF_ERROR(process.status());
   return std::make_unique<Fork>(spares_, *std::move(process), capabilities_.limits(), deadline,
-                                caller);
+                                hooks);
 }
 
 absl::StatusOr<worker::JobEvent> Pool::OnceMoreIfKilled(

@@ -40,15 +40,15 @@ class Pool {
   const v1::Capabilities& capabilities() const { return capabilities_; }
   Health health() const { return {spares_.parent_restarts(), rerun_jobs_, spares_.can_fork()}; }
 
-  // Runs a job in normal form. Fails with the caller's own status if it loses patience, and the
+  // Runs a job in normal form. Fails with the caller's own status if it cancels, and the
   // job's process is then gone. INVALID_ARGUMENT and UNAVAILABLE are as in service.proto.
   // `deadline` is for a job that has used some of its time.
-  absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const Caller& caller,
+  absl::StatusOr<JobResult> Run(const v1::CompileRequest& job, const JobHooks& hooks,
                                 std::optional<Fork::Deadline> deadline = std::nullopt);
 
   // What Run is made of, for a job that needs several forks.
   Fork::Deadline NextDeadline() const;
-  absl::StatusOr<std::unique_ptr<Fork>> TakeFork(Fork::Deadline deadline, const Caller& caller);
+  absl::StatusOr<std::unique_ptr<Fork>> TakeFork(Fork::Deadline deadline, const JobHooks& hooks);
   // A kill from outside says nothing about the module.
   absl::StatusOr<worker::JobEvent> OnceMoreIfKilled(
       const std::function<absl::StatusOr<worker::JobEvent>()>& attempt);

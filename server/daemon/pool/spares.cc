@@ -9,7 +9,7 @@ Spares::Spares(WarmParent parent, size_t count)
       count_(count),
       thread_([this](const std::stop_token& stop) { Supply(stop); }) {}
 
-absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const Patience& patience) {
+absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const CancelCheck& check_cancelled) {
   // Tasks come free as other jobs end.
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(10);
   std::unique_lock lock(mutex_);
@@ -25,8 +25,8 @@ absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const Patience& patience) 
         (!absl::IsResourceExhausted(last_fork_) || std::chrono::steady_clock::now() > give_up)) {
       return absl::UnavailableError(last_fork_.message());
     }
-    has_spare_.wait_for(lock, kPatienceInterval);
-    RETURN_IF_ERROR(patience());
+    has_spare_.wait_for(lock, kCancelCheckInterval);
+    RETURN_IF_ERROR(check_cancelled());
   }
 }
 

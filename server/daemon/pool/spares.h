@@ -24,7 +24,7 @@ class Spares {
   absl::StatusOr<v1::Capabilities> AwaitStart() { return started_.get_future().get(); }
 
   // UNAVAILABLE if no fork can be had.
-  absl::StatusOr<std::unique_ptr<Process>> Take(const Patience& patience);
+  absl::StatusOr<std::unique_ptr<Process>> Take(const CancelCheck& check_cancelled);
   // Stops and reaps the process, soon.
   void Retire(std::unique_ptr<Process> process);
 

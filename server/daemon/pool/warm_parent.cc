@@ -17,7 +17,7 @@ namespace {
 constexpr uint64_t kMaxControlFrameBytes = 1 << 20;
 
 // Only a parent that is stopped or stuck takes this long.
-Patience ParentPatience() {
+CancelCheck ParentTimeout() {
   return [deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30)] {
     return std::chrono::steady_clock::now() < deadline
                ? absl::OkStatus()
@@ -74,7 +74,7 @@ absl::StatusOr<v1::Capabilities> WarmParent::Start() {
   ASSIGN_OR_RETURN(auto process, Spawn(program_));
   v1::Capabilities capabilities;
   if (!WriteFrame(process->socket(), limits_).ok() ||
-      !ReadFrame(process->socket(), capabilities, kMaxControlFrameBytes, ParentPatience()).ok()) {
+      !ReadFrame(process->socket(), capabilities, kMaxControlFrameBytes, ParentTimeout()).ok()) {
     return absl::UnavailableError(
         "kiln-worker failed to start; it must come from the same build as kilnd");
   }
@@ -96,7 +96,7 @@ absl::StatusOr<std::unique_ptr<Process>> WarmParent::AskForFork() {
   ASSIGN_OR_RETURN(auto ends, SocketPair());
   RETURN_IF_ERROR(SendDescriptor(process_->socket(), ends[1].get()));
   worker::Forked forked;
-  RETURN_IF_ERROR(ReadFrame(process_->socket(), forked, kMaxControlFrameBytes, ParentPatience()));
+  RETURN_IF_ERROR(ReadFrame(process_->socket(), forked, kMaxControlFrameBytes, ParentTimeout()));
   if (forked.error() != 0) return CannotStart("cannot fork", forked.error());
   return std::make_unique<Process>(forked.pid(), std::move(ends[0]));
 }

@@ -47,16 +47,16 @@ Queue::Ticket::~Ticket() {
   queue_.NoteDeparture();
 }
 
-absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const Patience& patience) {
+absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const CancelCheck& check_cancelled) {
   Waiter waiter = {.ticket = *this};
   std::unique_lock lock(queue_.mutex_);
   if (has_place_) queue_.waiting_.push_back(&waiter);
   queue_.HandOutTurns();
   const auto decided = [&] { return waiter.has_turn || !has_place_; };
   absl::Status waiting;
-  while (waiting.ok() && !waiter.changed.wait_for(lock, kPatienceInterval, decided)) {
+  while (waiting.ok() && !waiter.changed.wait_for(lock, kCancelCheckInterval, decided)) {
     lock.unlock();
-    waiting = patience();
+    waiting = check_cancelled();
     lock.lock();
   }
   if (!waiter.has_turn) {

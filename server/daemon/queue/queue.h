@@ -62,7 +62,7 @@ class Queue {
     // A job may take any number of turns, from several threads at once. Each waits in line like a
     // job of its own. Before the first, it fails with UNAVAILABLE if the job loses its place.
     // A turn that is held must not wait for another, since there may be only one.
-    absl::StatusOr<Turn> TakeTurn(const Patience& patience);
+    absl::StatusOr<Turn> TakeTurn(const CancelCheck& check_cancelled);
     // For a job that is uploading: the same error, if it has lost its place.
     absl::Status CheckPlace() const;
     // Another caller waits for this job, which from now on has the better of their claims.

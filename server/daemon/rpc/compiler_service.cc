@@ -45,9 +45,10 @@ grpc::Status CompilerService::Serve(Exchange& exchange) {
     RETURN_IF_ERROR(exchange.ReceiveRequest(*request));
     ASSIGN_OR_RETURN(
         v1::CompileResponse response,
-        dispatcher_.Compile(*request, origin, std::bind_front(&Exchange::ReceiveUpload, &exchange),
-                            {.patience = std::bind_front(&Exchange::CheckCallerWaits, &exchange),
-                             .on_phase = std::bind_front(&Exchange::SendPhase, &exchange)}));
+        dispatcher_.Compile(
+            *request, origin, std::bind_front(&Exchange::ReceiveUpload, &exchange),
+            {.check_cancelled = std::bind_front(&Exchange::CheckCallerWaits, &exchange),
+             .on_phase = std::bind_front(&Exchange::SendPhase, &exchange)}));
     // Until the caller has it, the reply counts against the queue.
     leases.push_back(queue_.HoldAnyway(origin.caller, response.ByteSizeLong()));
     return response;

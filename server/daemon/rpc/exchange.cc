@@ -31,7 +31,7 @@ absl::Status UnaryExchange::ReceiveRequest(v1::CompileRequest& request) {
 }
 
 absl::Status UnaryExchange::ReceiveUpload(const std::vector<int>& missing,
-                                          v1::CompileRequest& request, const Patience&) {
+                                          v1::CompileRequest& request, const CancelCheck&) {
   if (missing.empty()) return absl::OkStatus();
   context().AddTrailingMetadata(wire::kMissingInputsTrailer, absl::StrJoin(missing, ","));
   return absl::FailedPreconditionError(absl::StrCat(
@@ -52,7 +52,8 @@ absl::Status StreamExchange::ReceiveRequest(v1::CompileRequest& request) {
 }
 
 absl::Status StreamExchange::ReceiveUpload(const std::vector<int>& missing,
-                                           v1::CompileRequest& request, const Patience& has_place) {
+                                           v1::CompileRequest& request,
+                                           const CancelCheck& has_place) {
   v1::CompileStreamResponse prompt;
   prompt.mutable_upload()->mutable_inputs()->Add(missing.begin(), missing.end());
   Write(prompt);

@@ -17,11 +17,11 @@ class Exchange {
   // These are called in this order. ReceiveUpload is an Uploader; see dispatcher.h.
   virtual absl::Status ReceiveRequest(v1::CompileRequest& request) = 0;
   virtual absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
-                                     const Patience& has_place) = 0;
+                                     const CancelCheck& has_place) = 0;
   virtual void SendPhase(v1::Phase phase) = 0;
   virtual void SendReply(v1::CompileResponse response) = 0;
 
-  // A Patience, for any thread.
+  // A CancelCheck, for any thread.
   absl::Status CheckCallerWaits() const;
 
   grpc::ServerContext& context() const { return context_; }
@@ -47,7 +47,7 @@ class UnaryExchange final : public Exchange {
 
   absl::Status ReceiveRequest(v1::CompileRequest& request) override;
   absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
-                             const Patience& has_place) override;
+                             const CancelCheck& has_place) override;
   void SendPhase(v1::Phase) override {}
   void SendReply(v1::CompileResponse response) override;
 
@@ -66,7 +66,7 @@ class StreamExchange final : public Exchange {
 
   absl::Status ReceiveRequest(v1::CompileRequest& request) override;
   absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
-                             const Patience& has_place) override;
+                             const CancelCheck& has_place) override;
   void SendPhase(v1::Phase phase) override;
   void SendReply(v1::CompileResponse response) override;
 

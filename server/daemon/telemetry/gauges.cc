@@ -22,7 +22,7 @@ double CountFiles(const char* folder) {
 
 }  // namespace
 
-void Readings::AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t connections) {
+void Gauges::AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t connections) {
   const v1::Capabilities& capabilities = pool.capabilities();
   const v1::Limits& limits = capabilities.limits();
   Add("kiln_build_info", "Kiln's version and the compiler's identity.", 1,
@@ -49,7 +49,7 @@ void Readings::AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t con
   Add("kiln_connections_limit", "The bound on kiln_connections.", limits.max_connections());
 }
 
-void Readings::AddCredentials(bool stale, const Certificates* certificates) {
+void Gauges::AddCredentials(bool stale, const Certificates* certificates) {
   Add("kiln_credentials_stale", "1 while a file of tokens or certificates is wrong or unreadable.",
       stale);
   if (certificates == nullptr) return;
@@ -57,7 +57,7 @@ void Readings::AddCredentials(bool stale, const Certificates* certificates) {
       std::chrono::duration<double>(certificates->expiry().time_since_epoch()).count());
 }
 
-void Readings::AddCache(const ResultCache& cache) {
+void Gauges::AddCache(const ResultCache& cache) {
   const v1::CacheStats stats = cache.Stats();
   for (const bool hit : {true, false}) {
     Add("kiln_cache_answers_total", "Requests that could have been cached, by their answer.",
@@ -103,7 +103,7 @@ void Readings::AddCache(const ResultCache& cache) {
       shared.dropped_writes());
 }
 
-void Readings::AddProcess(std::chrono::system_clock::time_point started) {
+void Gauges::AddProcess(std::chrono::system_clock::time_point started) {
   timespec used = {};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
   uint64_t pages = 0;
@@ -123,7 +123,7 @@ void Readings::AddProcess(std::chrono::system_clock::time_point started) {
   Add("process_threads", "Threads.", CountFiles("/proc/self/task"));
 }
 
-void Readings::Add(const std::string& name, const char* help, double value, Labels labels) {
+void Gauges::Add(const std::string& name, const char* help, double value, Labels labels) {
   using prometheus::MetricType;
   if (families_.empty() || families_.back().name != name) {
     families_.push_back(

@@ -14,7 +14,7 @@
 
 namespace kiln {
 
-class Readings {
+class Gauges {
  public:
   void AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t connections);
   // `certificates` may be null.

@@ -71,10 +71,9 @@ void Metrics::TimeRequest(bool cache_hit, std::chrono::duration<double> elapsed)
 
 void Metrics::TimeWait(bool interactive, double seconds) { waits_[interactive]->Observe(seconds); }
 
-std::string Metrics::Render(std::vector<prometheus::MetricFamily> readings) const {
-  for (prometheus::MetricFamily& family : registry_.Collect())
-    readings.push_back(std::move(family));
-  return prometheus::TextSerializer().Serialize(readings);
+std::string Metrics::Render(std::vector<prometheus::MetricFamily> gauges) const {
+  for (prometheus::MetricFamily& family : registry_.Collect()) gauges.push_back(std::move(family));
+  return prometheus::TextSerializer().Serialize(gauges);
 }
 
 }  // namespace kiln

@@ -25,8 +25,8 @@ class Metrics {
   void TimeRequest(bool cache_hit, std::chrono::duration<double> elapsed);
   void TimeWait(bool interactive, double seconds);
 
-  // These and `readings`, in Prometheus's text format.
-  std::string Render(std::vector<prometheus::MetricFamily> readings) const;
+  // These and `gauges`, in Prometheus's text format.
+  std::string Render(std::vector<prometheus::MetricFamily> gauges) const;
 
  private:
   prometheus::Registry registry_;

@@ -75,13 +75,13 @@ absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine
   return absl::OkStatus();
 }
 
-absl::Status CheckReference(const llvm::GlobalValue& used, pieces::Usage usage) {
+absl::Status CheckReference(const llvm::GlobalValue& used, ir_codec::Usage usage) {
   // Alias analysis takes two declarations for two objects.
   if (isa<llvm::GlobalAlias>(used) && !used.getValueType()->isFunctionTy())
     return Uncuttable("it uses " + used.getName() + ", a replaceable alias of a variable");
   // Once imported, it would be inlined into ordinary calls too.
   if (const auto* function = dyn_cast<llvm::Function>(&used);
-      function != nullptr && usage == pieces::Usage::kForcedCall && !used.isDeclaration() &&
+      function != nullptr && usage == ir_codec::Usage::kForcedCall && !used.isDeclaration() &&
       used.isInterposable() && !function->hasFnAttribute(llvm::Attribute::AlwaysInline)) {
     return Uncuttable("it forces the inlining of the weak function " + used.getName());
   }
@@ -99,7 +99,7 @@ absl::Status CheckAmdgpuReferences(const Symbol& user) {
     if (!used.getValueType()->isFunctionTy()) {
       if (symbol->is_copied && !user.IsFunctionDefinition())
         return Uncuttable(name + " holds the address of LDS");
-    } else if (usage == pieces::Usage::kAddress) {
+    } else if (usage == ir_codec::Usage::kAddress) {
       return Uncuttable(name + " takes the address of the function " + used.getName());
     } else if (!symbol->is_copied || used.isInterposable()) {
       return Uncuttable(name + " calls " + used.getName() + ", whose code the linker chooses");

@@ -13,7 +13,7 @@ inline absl::Status Uncuttable(const llvm::Twine& reason) {
 }
 
 absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine& machine);
-absl::Status CheckReference(const llvm::GlobalValue& used, pieces::Usage usage);
+absl::Status CheckReference(const llvm::GlobalValue& used, ir_codec::Usage usage);
 // A unit must be able to see, and to count, all the code that its kernel runs.
 absl::Status CheckAmdgpuReferences(const Symbol& user);
 

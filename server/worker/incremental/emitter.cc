@@ -46,7 +46,7 @@ absl::StatusOr<std::vector<UnitResult*>> Emitter::Run() {
   for (Symbol& symbol : table_.symbols()) {
     if (symbol.is_root) RETURN_IF_ERROR(Need(symbol));
   }
-  RETURN_IF_ERROR(OrderDataIfKnown());
+  RETURN_IF_ERROR(SubmitDataIfKnown());
   RETURN_IF_ERROR(queue_.Drain());
   const auto results = llvm::make_second_range(objects_);
   return std::vector<UnitResult*>(results.begin(), results.end());
@@ -76,19 +76,19 @@ absl::Status Emitter::Start(Group& group) {
     return absl::OkStatus();
   }
   ++undecided_;
-  return simplifier_ != nullptr ? OrderFinish(group) : OrderCompile(group);
+  return simplifier_ != nullptr ? SubmitFinish(group) : SubmitCompile(group);
 }
 
-absl::Status Emitter::OrderFinish(const Group& group) {
+absl::Status Emitter::SubmitFinish(const Group& group) {
   UnitSpec spec{.step = Recipe::FINISH};
   std::vector<Symbol*> missing;
-  const auto latest = [&](Symbol& symbol) -> Version& {
+  const auto latest = [&](Symbol& symbol) -> EncodedGlobal& {
     if (!symbol.IsFunctionDefinition()) return *symbol.original;
-    if (Version* simplified = simplifier_->Simplified(symbol)) return *simplified;
+    if (EncodedGlobal* simplified = simplifier_->Simplified(symbol)) return *simplified;
     missing.push_back(&symbol);
     return *symbol.original;
   };
-  const auto retry = [this, &group] { return OrderFinish(group); };
+  const auto retry = [this, &group] { return SubmitFinish(group); };
   for (Symbol* member : group.members) spec.Define(*member, latest(*member), member->owned_role);
   if (!missing.empty()) return simplifier_->Await(missing, retry);
 
@@ -96,16 +96,16 @@ absl::Status Emitter::OrderFinish(const Group& group) {
     for (const auto& [symbol, usage] : latest(*member).references) {
       spec.Mention(*symbol);
       // For the attributes that it has been found to have.
-      if (usage != pieces::Usage::kAddress) spec.members[symbol].version = &latest(*symbol);
+      if (usage != ir_codec::Usage::kAddress) spec.members[symbol].encoded = &latest(*symbol);
       RETURN_IF_ERROR(Need(*symbol));
     }
   }
   if (!missing.empty()) return simplifier_->Await(missing, retry);
-  Order(spec, Position(group));
-  return OrderDataIfKnown();
+  Submit(spec, Position(group));
+  return SubmitDataIfKnown();
 }
 
-absl::Status Emitter::OrderCompile(const Group& group) {
+absl::Status Emitter::SubmitCompile(const Group& group) {
   UnitSpec spec{.step = Recipe::COMPILE};
   std::deque<Symbol*> bodies(group.members.begin(), group.members.end());
   for (Symbol* member : group.members) spec.Define(*member, *member->original, member->owned_role);
@@ -126,7 +126,7 @@ absl::Status Emitter::OrderCompile(const Group& group) {
       member.role = Recipe::COPIED_SHARED;
     }
   }
-  queue_.Order(spec, [this, position = Position(group)](UnitResult& result) {
+  queue_.Submit(spec, [this, position = Position(group)](UnitResult& result) {
     objects_[position] = &result;
     for (const std::string& name : result.survivors()) {
       Symbol* symbol = table_.Find(name);
@@ -137,12 +137,12 @@ absl::Status Emitter::OrderCompile(const Group& group) {
         RETURN_IF_ERROR(Need(*symbol));
       }
     }
-    return OrderDataIfKnown();
+    return SubmitDataIfKnown();
   });
   return absl::OkStatus();
 }
 
-absl::Status Emitter::OrderDataIfKnown() {
+absl::Status Emitter::SubmitDataIfKnown() {
   if (--undecided_ > 0) return absl::OkStatus();
   // This unit is always there, so that even an empty module has an object.
   std::map<uint64_t, std::vector<const Group*>> units = {{kOrderedData, {}}};
@@ -160,20 +160,20 @@ absl::Status Emitter::OrderDataIfKnown() {
         spec.Define(*member, *member->original, member->owned_role);
     }
     for (size_t i = 0, owned = spec.members.size(); i < owned; ++i) {
-      for (const auto& reference : spec.members.begin()[i].second.version->references)
+      for (const auto& reference : spec.members.begin()[i].second.encoded->references)
         spec.Declare(*reference.symbol, *reference.symbol->original);
     }
-    Order(spec, position);
+    Submit(spec, position);
   }
   if (table_.has_debug_info()) {
     ASSIGN_OR_RETURN(debug_types_.bytes, table_.EncodeDebugTypes());
-    Order({.step = Recipe::EMIT_DEBUG_TYPES, .debug_types = &debug_types_}, kDebugTypes);
+    Submit({.step = Recipe::EMIT_DEBUG_TYPES, .debug_types = &debug_types_}, kDebugTypes);
   }
   return absl::OkStatus();
 }
 
-void Emitter::Order(const UnitSpec& spec, uint64_t position) {
-  queue_.Order(spec, [this, position](UnitResult& result) {
+void Emitter::Submit(const UnitSpec& spec, uint64_t position) {
+  queue_.Submit(spec, [this, position](UnitResult& result) {
     objects_[position] = &result;
     return absl::OkStatus();
   });

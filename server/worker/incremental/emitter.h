@@ -26,10 +26,10 @@ class Emitter {
  private:
   absl::Status Need(Symbol& symbol);
   absl::Status Start(Group& group);
-  absl::Status OrderFinish(const Group& group);
-  absl::Status OrderCompile(const Group& group);
-  absl::Status OrderDataIfKnown();
-  void Order(const UnitSpec& spec, uint64_t position);
+  absl::Status SubmitFinish(const Group& group);
+  absl::Status SubmitCompile(const Group& group);
+  absl::Status SubmitDataIfKnown();
+  void Submit(const UnitSpec& spec, uint64_t position);
 
   SymbolTable& table_;
   UnitQueue& queue_;

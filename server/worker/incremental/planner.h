@@ -1,5 +1,5 @@
 // An incremental compile, as seen by the job that has the module. It cuts the module into units,
-// orders them from the daemon, which has them cached or has other jobs compile them, and joins
+// requests them from the daemon, which has them cached or has other jobs compile them, and joins
 // their objects. It runs no pass and no back end itself.
 //
 // The object is a function of the module and the settings: a unit's result depends on the unit's
@@ -13,8 +13,8 @@
 
 namespace kiln::incremental {
 
-// Sends an order, which may be empty, and waits for some results.
-using Exchange = std::function<worker::UnitResults(worker::UnitOrder)>;
+// Requests some units, or none, and waits for some results.
+using Exchange = std::function<worker::UnitResults(worker::UnitRequests)>;
 
 // It fails with UNIMPLEMENTED and a reason if the module must be compiled whole.
 ObjectMaker Planner(const v1::CompileRequest& job, Exchange exchange);

@@ -7,7 +7,7 @@
 namespace kiln::incremental {
 namespace {
 
-using pieces::Usage;
+using ir_codec::Usage;
 
 // The largest callee that a unit is shown, in instructions. LLVM inlines about 45 to 100, but does
 // not count those that constant arguments make dead. Each import is a way for an edit to spread.
@@ -58,13 +58,12 @@ void VisitCycles(SymbolTable& table, Usage least,
 
 }  // namespace
 
-// Gathers a component's unit: its functions, and all that they could come to inline. What it takes
+// Gathers a SCC's unit: its functions, and all that they could come to inline. What it takes
 // only grows as results arrive, so the units that it asks for never depend on their order.
 class Simplifier::Imports {
  public:
-  Imports(Simplifier& simplifier, Component& component)
-      : functions_(simplifier.functions_), component_(component) {
-    for (Symbol* member : component.members) Define(*member, *member->original, Recipe::OWNED, 0);
+  Imports(Simplifier& simplifier, Scc& scc) : functions_(simplifier.functions_), scc_(scc) {
+    for (Symbol* member : scc.members) Define(*member, *member->original, Recipe::OWNED, 0);
     while (!bodies_.empty() || (calls_indirectly_ && !addresses_.empty())) {
       if (bodies_.empty()) {
         // Once inlined, an indirect call may turn out to be to one of these.
@@ -82,13 +81,13 @@ class Simplifier::Imports {
   std::vector<Symbol*> missing;
 
  private:
-  void Define(Symbol& symbol, Version& version, Recipe::Role role, uint32_t depth) {
-    spec.Define(symbol, version, role);
+  void Define(Symbol& symbol, EncodedGlobal& encoded, Recipe::Role role, uint32_t depth) {
+    spec.Define(symbol, encoded, role);
     const auto [least, is_new] = depths_.try_emplace(&symbol, depth);
-    if (is_new || depth < least->second) bodies_.emplace_back(&version, least->second = depth);
+    if (is_new || depth < least->second) bodies_.emplace_back(&encoded, least->second = depth);
   }
 
-  void Visit(const Version& body, uint32_t depth) {
+  void Visit(const EncodedGlobal& body, uint32_t depth) {
     calls_indirectly_ |= body.calls_indirectly;
     for (const auto& [symbol, usage] : body.references) {
       spec.Mention(*symbol);
@@ -105,19 +104,19 @@ class Simplifier::Imports {
 
   void Call(Symbol& callee, Usage usage, uint32_t depth) {
     Function& known = functions_[callee.index];
-    if (known.component == nullptr || known.component->rank >= component_.rank) return;
+    if (known.scc == nullptr || known.scc->rank >= scc_.rank) return;
     const auto& function = *cast<llvm::Function>(callee.value);
     // Even one that the linker may replace is inlined, if it must be.
     if (function.isInterposable() && usage != Usage::kForcedCall) return;
     if (!known.simplified) return missing.push_back(&callee);
 
-    spec.members[&callee].version = &*known.simplified;
+    spec.members[&callee].encoded = &*known.simplified;
     const bool is_forced =
         usage == Usage::kForcedCall || function.hasFnAttribute(llvm::Attribute::AlwaysInline);
     if (depth == kMaxImportDepth ||
         (!is_forced && function.hasFnAttribute(llvm::Attribute::NoInline)))
       return;
-    if (callee.is_local && !callee.is_root && known.user == &component_ && !known.has_other_users) {
+    if (callee.is_local && !callee.is_root && known.user == &scc_ && !known.has_other_users) {
       Define(callee, *known.simplified, Recipe::IMPORTED_ALONE, depth + 1);
     } else if (is_forced || known.size <=
                                 (usage == Usage::kCall ? kMaxImport : kMaxImportWithConstant) >>
@@ -127,29 +126,29 @@ class Simplifier::Imports {
   }
 
   std::vector<Function>& functions_;
-  const Component& component_;
+  const Scc& scc_;
   // Each with the number of calls that lead to it.
   llvm::SmallDenseMap<const Symbol*, uint32_t, 16> depths_;
-  std::deque<std::pair<const Version*, uint32_t>> bodies_;
+  std::deque<std::pair<const EncodedGlobal*, uint32_t>> bodies_;
   std::vector<std::pair<Symbol*, uint32_t>> addresses_;
   bool calls_indirectly_ = false;
 };
 
 Simplifier::Simplifier(SymbolTable& table, UnitQueue& queue)
     : table_(table), queue_(queue), functions_(table.symbols().size()) {
-  FindComponents();
+  FindSccs();
   for (const Symbol& user : table.symbols()) {
     if (!user.original) continue;
-    Component* component = functions_[user.index].component;
+    Scc* scc = functions_[user.index].scc;
     for (const auto& reference : user.original->references) {
       Function& used = functions_[reference.symbol->index];
-      used.has_other_users |= component == nullptr || (used.user && used.user != component);
-      used.user = component;
+      used.has_other_users |= scc == nullptr || (used.user && used.user != scc);
+      used.user = scc;
     }
   }
 }
 
-void Simplifier::FindComponents() {
+void Simplifier::FindSccs() {
   std::vector<uint32_t> reach_order(functions_.size());
   uint32_t next = 0;
   VisitCycles(table_, Usage::kAddress, [&](const std::vector<Symbol*>& cycle) {
@@ -158,30 +157,30 @@ void Simplifier::FindComponents() {
   });
   VisitCycles(table_, Usage::kCall, [&](std::vector<Symbol*> cycle) {
     std::ranges::sort(cycle, {}, &Symbol::name);
-    Component& component = components_.emplace_back(std::move(cycle));
-    auto& [order, height] = component.rank;
-    order = reach_order[component.members.front()->index];
-    for (const Symbol* member : component.members) {
+    Scc& scc = sccs_.emplace_back(std::move(cycle));
+    auto& [order, height] = scc.rank;
+    order = reach_order[scc.members.front()->index];
+    for (const Symbol* member : scc.members) {
       for (const auto& [callee, usage] : member->original->references) {
-        const Component* lower = functions_[callee->index].component;
+        const Scc* lower = functions_[callee->index].scc;
         if (usage != Usage::kAddress && lower != nullptr && lower->rank.first == order)
           height = std::max(height, lower->rank.second + 1);
       }
     }
-    for (const Symbol* member : component.members) functions_[member->index].component = &component;
+    for (const Symbol* member : scc.members) functions_[member->index].scc = &scc;
   });
 }
 
 absl::Status Simplifier::Await(llvm::ArrayRef<Symbol*> functions, Callback then) {
-  // Each component that it waits for holds a share, and the last to finish calls it.
+  // Each SCC that it waits for holds a share, and the last to finish calls it.
   const auto waiter = std::make_shared<Callback>(std::move(then));
   for (const Symbol* function : functions) {
-    Component* component = functions_[function->index].component;
-    if (component == nullptr)
+    Scc* scc = functions_[function->index].scc;
+    if (scc == nullptr)
       return Uncuttable("a pass added a call to its unused function " + function->name());
-    if (component->result != nullptr) continue;
-    component->waiters.push_back(waiter);
-    if (!std::exchange(component->is_started, true)) pending_.push_back(component);
+    if (scc->result != nullptr) continue;
+    scc->waiters.push_back(waiter);
+    if (!std::exchange(scc->is_started, true)) pending_.push_back(scc);
   }
   return waiter.use_count() == 1 ? (*waiter)() : StartPending();
 }
@@ -189,56 +188,55 @@ absl::Status Simplifier::Await(llvm::ArrayRef<Symbol*> functions, Callback then)
 absl::Status Simplifier::StartPending() {
   if (std::exchange(is_starting_, true)) return absl::OkStatus();
   while (!pending_.empty()) {
-    Component& component = *pending_.back();
+    Scc& scc = *pending_.back();
     pending_.pop_back();
-    RETURN_IF_ERROR(TryToOrder(component));
+    RETURN_IF_ERROR(TryToSubmit(scc));
   }
   is_starting_ = false;
   return absl::OkStatus();
 }
 
-absl::Status Simplifier::TryToOrder(Component& component) {
-  const Imports imports(*this, component);
+absl::Status Simplifier::TryToSubmit(Scc& scc) {
+  const Imports imports(*this, scc);
   if (!imports.missing.empty())
-    return Await(imports.missing, [this, &component] { return TryToOrder(component); });
-  queue_.Order(imports.spec,
-               [this, &component](UnitResult& result) { return Take(component, result); });
+    return Await(imports.missing, [this, &scc] { return TryToSubmit(scc); });
+  queue_.Submit(imports.spec, [this, &scc](UnitResult& result) { return Take(scc, result); });
   return absl::OkStatus();
 }
 
-absl::Status Simplifier::Take(Component& component, UnitResult& result) {
-  for (auto [member, function] : llvm::zip_equal(component.members, *result.mutable_functions())) {
+absl::Status Simplifier::Take(Scc& scc, UnitResult& result) {
+  for (auto [member, function] : llvm::zip_equal(scc.members, *result.mutable_functions())) {
     Function& known = functions_[member->index];
     known.size = function.size();
-    Version& version = known.simplified.emplace();
-    version.declaration.bytes = std::move(*function.mutable_declaration());
-    version.definition.bytes = std::move(*function.mutable_definition());
-    version.calls_indirectly = function.calls_indirectly();
+    EncodedGlobal& encoded = known.simplified.emplace();
+    encoded.declaration.bytes = std::move(*function.mutable_declaration());
+    encoded.definition.bytes = std::move(*function.mutable_definition());
+    encoded.calls_indirectly = function.calls_indirectly();
     for (const auto& [name, usage] : llvm::zip_equal(function.references(), function.usages())) {
       // If the module lacks it, the definition declares it.
       Symbol* symbol = table_.Find(name);
       if (symbol == nullptr) continue;
       if (!symbol->original) RETURN_IF_ERROR(table_.Reach(*symbol));
-      version.references.push_back({symbol, static_cast<Usage>(usage)});
+      encoded.references.push_back({symbol, static_cast<Usage>(usage)});
     }
   }
-  component.result = &result;
-  for (std::shared_ptr<Callback>& share : std::exchange(component.waiters, {})) {
+  scc.result = &result;
+  for (std::shared_ptr<Callback>& share : std::exchange(scc.waiters, {})) {
     const std::shared_ptr<Callback> waiter = std::move(share);
     if (waiter.use_count() == 1) RETURN_IF_ERROR((*waiter)());
   }
   return absl::OkStatus();
 }
 
-Version* Simplifier::Simplified(const Symbol& function) {
-  std::optional<Version>& simplified = functions_[function.index].simplified;
+EncodedGlobal* Simplifier::Simplified(const Symbol& function) {
+  std::optional<EncodedGlobal>& simplified = functions_[function.index].simplified;
   return simplified ? &*simplified : nullptr;
 }
 
 std::vector<UnitResult*> Simplifier::Results() const {
   std::vector<UnitResult*> results;
-  for (const Component& component : components_) {
-    if (component.result != nullptr) results.push_back(component.result);
+  for (const Scc& scc : sccs_) {
+    if (scc.result != nullptr) results.push_back(scc.result);
   }
   return results;
 }

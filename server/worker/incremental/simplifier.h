@@ -22,14 +22,14 @@ class Simplifier {
   // Calls `then` once all these function definitions are simplified, which may be at once.
   absl::Status Await(llvm::ArrayRef<Symbol*> functions, Callback then);
   // Null until it is simplified.
-  Version* Simplified(const Symbol& function);
+  EncodedGlobal* Simplified(const Symbol& function);
 
   // Callees first.
   std::vector<UnitResult*> Results() const;
 
  private:
-  // Functions that call each other, and so are simplified together.
-  struct Component {
+  // A strongly connected component: functions that call each other, and so are simplified together.
+  struct Scc {
     std::vector<Symbol*> members;
     // It sees the results of only those of lower rank, so that no two wait for each other. LLVM
     // orders them in the same way: by what they can reach at all, and then by what they call.
@@ -39,27 +39,27 @@ class Simplifier {
     std::vector<std::shared_ptr<Callback>> waiters{};
   };
   struct Function {
-    Component* component = nullptr;
-    // The one component that uses it, unless there are others.
-    Component* user = nullptr;
+    Scc* scc = nullptr;
+    // The one SCC that uses it, unless there are others.
+    Scc* user = nullptr;
     bool has_other_users = false;
-    std::optional<Version> simplified;
+    std::optional<EncodedGlobal> simplified;
     uint32_t size = 0;
   };
   class Imports;
 
-  void FindComponents();
+  void FindSccs();
   absl::Status StartPending();
-  absl::Status TryToOrder(Component& component);
-  absl::Status Take(Component& component, UnitResult& result);
+  absl::Status TryToSubmit(Scc& scc);
+  absl::Status Take(Scc& scc, UnitResult& result);
 
   SymbolTable& table_;
   UnitQueue& queue_;
-  std::deque<Component> components_;
+  std::deque<Scc> sccs_;
   // By Symbol::index.
   std::vector<Function> functions_;
   // A list, since call chains can be deeper than the stack.
-  std::vector<Component*> pending_;
+  std::vector<Scc*> pending_;
   bool is_starting_ = false;
 };
 

@@ -24,11 +24,12 @@ void Renumber(llvm::GlobalValue& global, llvm::StringMap<int>& counts) {
 }
 
 // `waiting` is those that have no such name yet.
-void NameByContents(llvm::GlobalVariable& variable, pieces::Encoder& encoder, Constants& waiting) {
+void NameByContents(llvm::GlobalVariable& variable, ir_codec::Encoder& encoder,
+                    Constants& waiting) {
   if (!waiting.erase(&variable)) return;
   // That of a string literal, which says where it is.
   variable.eraseMetadata(llvm::LLVMContext::MD_dbg);
-  pieces::Definition definition = encoder.EncodeDefinition(variable);
+  ir_codec::Definition definition = encoder.EncodeDefinition(variable);
   for (const auto& reference : definition.references) {
     if (waiting.contains(reference.global)) {
       NameByContents(*cast<llvm::GlobalVariable>(const_cast<llvm::GlobalValue*>(reference.global)),
@@ -54,7 +55,7 @@ void NameByContents(llvm::GlobalVariable& variable, pieces::Encoder& encoder, Co
 
 }  // namespace
 
-void GiveStableNames(llvm::Module& module, pieces::Encoder& encoder,
+void GiveStableNames(llvm::Module& module, ir_codec::Encoder& encoder,
                      llvm::function_ref<bool(const llvm::GlobalValue&)> is_listed) {
   Constants constants;
   for (const llvm::GlobalVariable& variable : module.globals()) {

@@ -12,7 +12,7 @@ inline constexpr char kNumberedMark[] = ".kiln";
 
 // A private constant is named after its contents, and of equal ones only the first is still used.
 // Any other numbered local is numbered among those of its own name. `is_listed` is for llvm.used.
-void GiveStableNames(llvm::Module& module, pieces::Encoder& encoder,
+void GiveStableNames(llvm::Module& module, ir_codec::Encoder& encoder,
                      llvm::function_ref<bool(const llvm::GlobalValue&)> is_listed);
 
 }  // namespace kiln::incremental

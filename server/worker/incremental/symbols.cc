@@ -30,7 +30,7 @@ bool Symbol::IsImportedConstant() const {
 SymbolTable::SymbolTable(llvm::Module& module, const llvm::TargetMachine& machine)
     : module_(module),
       machine_(machine),
-      common_(pieces::FindCommon(module)),
+      common_(ir_codec::FindCommon(module)),
       encoder_(module, common_, [](const GlobalValue&) { return true; }) {}
 
 absl::Status SymbolTable::Build() {
@@ -42,7 +42,7 @@ absl::Status SymbolTable::Build() {
   GiveStableNames(module_, encoder_, [this](const GlobalValue& value) {
     return (*this)[value].owned_role != Recipe::OWNED;
   });
-  for (Symbol& symbol : symbols_) SettleLinkage(symbol);
+  for (Symbol& symbol : symbols_) MakeLinkable(symbol);
   prelude_ = encoder_.EncodePrelude();
   groups_ = FindGroups(*this);
   for (Symbol& symbol : symbols_) {
@@ -88,7 +88,7 @@ void SymbolTable::TakeUsedLists() {
   }
 }
 
-void SymbolTable::SettleLinkage(Symbol& symbol) {
+void SymbolTable::MakeLinkable(Symbol& symbol) {
   GlobalValue& value = *symbol.value;
   if (value.hasLinkOnceLinkage()) {
     value.setLinkage(GlobalValue::getWeakLinkage(value.hasLinkOnceODRLinkage()));
@@ -112,17 +112,17 @@ absl::Status SymbolTable::Reach(Symbol& symbol) {
 }
 
 absl::Status SymbolTable::Encode(Symbol& symbol) {
-  symbol.original = std::make_unique<Version>();
-  Version& version = *symbol.original;
-  version.declaration.bytes = encoder_.EncodeDeclaration(*symbol.value);
+  symbol.original = std::make_unique<EncodedGlobal>();
+  EncodedGlobal& encoded = *symbol.original;
+  encoded.declaration.bytes = encoder_.EncodeDeclaration(*symbol.value);
   if (symbol.value->isDeclaration()) return absl::OkStatus();
-  pieces::Definition definition = encoder_.EncodeDefinition(*symbol.value);
+  ir_codec::Definition definition = encoder_.EncodeDefinition(*symbol.value);
   for (const llvm::StringRef text : definition.assembly) RETURN_IF_ERROR(CheckInlineAssembly(text));
-  version.definition.bytes = std::move(definition.bytes);
-  version.calls_indirectly = definition.calls_indirectly;
+  encoded.definition.bytes = std::move(definition.bytes);
+  encoded.calls_indirectly = definition.calls_indirectly;
   for (const auto& [global, usage] : definition.references) {
     RETURN_IF_ERROR(CheckReference(*global, usage));
-    ++version.references.emplace_back(&(*this)[*global], usage).symbol->users;
+    ++encoded.references.emplace_back(&(*this)[*global], usage).symbol->users;
   }
   return absl::OkStatus();
 }

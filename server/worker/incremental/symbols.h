@@ -1,4 +1,4 @@
-// The module as the planner sees it: each global as pieces, and which others it uses.
+// The module as the planner sees it: each global as parts, and which others it uses.
 //
 // A local that units share is given hidden visibility in place of its linkage, and the joiner makes
 // it local again. A definition that LLVM may drop when unused is made one that it may not, since no
@@ -29,11 +29,11 @@ struct Part {
   std::optional<uint32_t> number{};
 };
 
-// A global at one stage of its compile.
-struct Version {
+// A global's parts, as the input has it or once it is simplified.
+struct EncodedGlobal {
   struct Reference {
     Symbol* symbol;
-    pieces::Usage usage;
+    ir_codec::Usage usage;
   };
   Part declaration, definition;
   std::vector<Reference> references;
@@ -64,7 +64,7 @@ struct Symbol {
   // How many of the globals that have been reached refer to it.
   uint32_t users = 0;
   // Set once a root is known to reach it.
-  std::unique_ptr<Version> original{};
+  std::unique_ptr<EncodedGlobal> original{};
 };
 
 // Symbols that one unit must emit. If the object has one, it has them all.
@@ -102,13 +102,13 @@ class SymbolTable {
  private:
   void ListSymbols();
   void TakeUsedLists();
-  void SettleLinkage(Symbol& symbol);
+  void MakeLinkable(Symbol& symbol);
   absl::Status Encode(Symbol& symbol);
 
   llvm::Module& module_;
   const llvm::TargetMachine& machine_;
-  const pieces::Common common_;
-  pieces::Encoder encoder_;
+  const ir_codec::Common common_;
+  ir_codec::Encoder encoder_;
   std::string prelude_;
   std::deque<Symbol> symbols_;
   llvm::DenseMap<const llvm::GlobalValue*, Symbol*> by_value_;

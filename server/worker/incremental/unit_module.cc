@@ -137,10 +137,11 @@ void UnitModule::ListDebugVariables() {
 }
 
 absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
-  llvm::SmallPtrSet<const llvm::Value*, 32> have_pieces;
-  for (const Member& member : members_) have_pieces.insert(member.value);
-  pieces::Encoder encoder(module_, decoder_.common(),
-                          [&](const GlobalValue& global) { return have_pieces.contains(&global); });
+  llvm::SmallPtrSet<const llvm::Value*, 32> have_parts;
+  for (const Member& member : members_) have_parts.insert(member.value);
+  ir_codec::Encoder encoder(module_, decoder_.common(), [&](const GlobalValue& global) {
+    return have_parts.contains(&global);
+  });
   for (const Member& member : members_) {
     if (member.role < Recipe::OWNED) continue;
     if (!member.value) return Uncuttable("a pass replaced a function");
@@ -148,7 +149,7 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
     function.setLinkage(member.stated_linkage);
     SimplifiedFunction& simplified = *result.add_functions();
     simplified.set_declaration(encoder.EncodeDeclaration(function));
-    pieces::Definition definition = encoder.EncodeDefinition(function);
+    ir_codec::Definition definition = encoder.EncodeDefinition(function);
     simplified.set_definition(std::move(definition.bytes));
     simplified.set_calls_indirectly(definition.calls_indirectly);
     for (const auto& [global, usage] : definition.references) {

@@ -21,7 +21,7 @@ class UnitModule {
   void ImportFunctions();
   // After inlining. Shared copies are then left to the unit's own calls.
   static void ForgetOtherUsers(llvm::Module& module);
-  // Writes the owned functions back as pieces.
+  // Writes the owned functions back as parts.
   absl::Status EncodeSimplified(UnitResult& result);
   void ListSurvivors(UnitResult& result) const;
   void PrepareForBackEnd();
@@ -42,7 +42,7 @@ class UnitModule {
   void ListDebugVariables();
 
   llvm::Module module_;
-  pieces::Decoder decoder_;
+  ir_codec::Decoder decoder_;
   std::vector<Member> members_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace kiln::incremental {
 
-void UnitSpec::Declare(Symbol& symbol, Version& version) {
+void UnitSpec::Declare(Symbol& symbol, EncodedGlobal& encoded) {
   const llvm::GlobalValue& value = *symbol.value;
   Recipe::Role role = Recipe::DECLARED;
   if (isa<llvm::GlobalAlias>(value) || (!value.isDeclaration() && value.isInterposable())) {
@@ -12,23 +12,23 @@ void UnitSpec::Declare(Symbol& symbol, Version& version) {
   } else if (isa<llvm::GlobalVariable>(value) && !value.isDeclaration()) {
     role = Recipe::DECLARED_SIZED;
   }
-  members.try_emplace(&symbol, role, &version);
+  members.try_emplace(&symbol, role, &encoded);
 }
 
-bool UnitSpec::Define(Symbol& symbol, Version& version, Recipe::Role role) {
+bool UnitSpec::Define(Symbol& symbol, EncodedGlobal& encoded, Recipe::Role role) {
   Member& member = members[&symbol];
   if (member.role >= Recipe::IMPORTED) return false;
-  member = {role, &version};
+  member = {role, &encoded};
   return true;
 }
 
 void UnitSpec::Mention(Symbol& symbol) {
-  Version& version = *symbol.original;
+  EncodedGlobal& encoded = *symbol.original;
   // After inlining, LLVM forgets what another module defines, and the emitter counts on that.
   if (!symbol.IsImportedConstant() || (step == Recipe::FINISH && !symbol.CanBeEmitted()))
-    return Declare(symbol, version);
-  if (!Define(symbol, version, Recipe::IMPORTED)) return;
-  for (const auto& reference : version.references)
+    return Declare(symbol, encoded);
+  if (!Define(symbol, encoded, Recipe::IMPORTED)) return;
+  for (const auto& reference : encoded.references)
     Declare(*reference.symbol, *reference.symbol->original);
 }
 
@@ -37,17 +37,17 @@ UnitQueue::UnitQueue(const Prelude& prelude, Exchange exchange) : exchange_(std:
   Send(first);
 }
 
-void UnitQueue::Order(const UnitSpec& spec, OnResult on_result) {
-  worker::Unit& unit = *order_.add_units();
+void UnitQueue::Submit(const UnitSpec& spec, OnResult on_result) {
+  worker::Unit& unit = *requests_.add_units();
   Recipe recipe;
   recipe.set_step(spec.step);
   recipe.set_module_assembly(spec.module_assembly);
   uint64_t bytes = 0;
-  for (const auto& [role, version] : llvm::make_second_range(spec.members)) {
+  for (const auto& [role, encoded] : llvm::make_second_range(spec.members)) {
     recipe.add_roles(role);
-    unit.add_parts(Send(version->declaration));
-    if (role >= Recipe::IMPORTED) unit.add_parts(Send(version->definition));
-    if (role >= Recipe::IMPORTED_ALONE) bytes += version->definition.bytes.size();
+    unit.add_parts(Send(encoded->declaration));
+    if (role >= Recipe::IMPORTED) unit.add_parts(Send(encoded->definition));
+    if (role >= Recipe::IMPORTED_ALONE) bytes += encoded->definition.bytes.size();
   }
   if (spec.debug_types != nullptr) unit.add_parts(Send(*spec.debug_types));
   recipe.SerializeToString(unit.mutable_recipe());
@@ -59,14 +59,14 @@ void UnitQueue::Order(const UnitSpec& spec, OnResult on_result) {
 uint32_t UnitQueue::Send(Part& part) {
   if (!part.number) {
     part.number = parts_++;
-    order_.add_parts(part.bytes);
+    requests_.add_parts(part.bytes);
   }
   return *part.number;
 }
 
 absl::Status UnitQueue::Drain() {
   while (results_.size() < handlers_.size()) {
-    const worker::UnitResults ready = exchange_(std::exchange(order_, {}));
+    const worker::UnitResults ready = exchange_(std::exchange(requests_, {}));
     for (const auto& [number, bytes] : llvm::zip_equal(ready.units(), ready.results())) {
       UnitResult& result = results_.emplace_back();
       if (!result.ParseFromString(bytes)) llvm::reportFatalInternalError("a result is malformed");

@@ -1,4 +1,4 @@
-// The planner's side of its exchange with the daemon: it orders units, and hears of each result in
+// The planner's side of its exchange with the daemon: it submits units, and hears of each result in
 // whatever order they are ready. No unit's bytes may depend on that order.
 #pragma once
 
@@ -15,13 +15,13 @@ namespace kiln::incremental {
 struct UnitSpec {
   struct Member {
     Recipe::Role role;
-    Version* version;
+    EncodedGlobal* encoded;
   };
 
   // Unless it is a member already.
-  void Declare(Symbol& symbol, Version& version);
+  void Declare(Symbol& symbol, EncodedGlobal& encoded);
   // Says whether it is new, or was only declared.
-  bool Define(Symbol& symbol, Version& version, Recipe::Role role);
+  bool Define(Symbol& symbol, EncodedGlobal& encoded, Recipe::Role role);
   // Declares a symbol as the input had it, or imports it if it is a constant.
   void Mention(Symbol& symbol);
 
@@ -38,15 +38,15 @@ class UnitQueue {
 
   UnitQueue(const Prelude& prelude, Exchange exchange);
 
-  void Order(const UnitSpec& spec, OnResult on_result);
-  // Returns once every unit has its result, those that are ordered meanwhile too.
+  void Submit(const UnitSpec& spec, OnResult on_result);
+  // Returns once every unit has its result, those that are submitted meanwhile too.
   absl::Status Drain();
 
  private:
   uint32_t Send(Part& part);
 
   const Exchange exchange_;
-  worker::UnitOrder order_;
+  worker::UnitRequests requests_;
   uint32_t parts_ = 0;
   std::deque<OnResult> handlers_;
   std::deque<UnitResult> results_;

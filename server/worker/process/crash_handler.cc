@@ -21,7 +21,7 @@ constexpr size_t kSignalStackBytes = 1 << 20;
 // Address space that is given back when memory runs out, so that the reply can be built.
 constexpr size_t kReserveBytes = 16 << 20;
 
-LastWords handlers;
+CrashHandlers handlers;
 void* reserve = nullptr;
 uintptr_t stack_top = 0;
 
@@ -93,8 +93,8 @@ void MaskFaultSignals(int how) {
 
 void DeferFaultSignals() { MaskFaultSignals(SIG_BLOCK); }
 
-void CatchFatalErrors(LastWords last_words) {
-  handlers = std::move(last_words);
+void CatchFatalErrors(CrashHandlers on_failure) {
+  handlers = std::move(on_failure);
   reserve = Reserve(kReserveBytes, PROT_NONE);
   stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
 

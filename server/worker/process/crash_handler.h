@@ -12,7 +12,7 @@
 namespace kiln {
 
 // None of these may return.
-struct LastWords {
+struct CrashHandlers {
   std::function<void(const v1::Crash&)> on_crash;
   // LLVM gave up on the input, and says that this is no bug of its own.
   std::function<void(const v1::Crash&)> on_refusal;
@@ -23,6 +23,6 @@ struct LastWords {
 void DeferFaultSignals();
 
 // Call it once, near the top of the stack.
-void CatchFatalErrors(LastWords last_words);
+void CatchFatalErrors(CrashHandlers on_failure);
 
 }  // namespace kiln

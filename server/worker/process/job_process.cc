@@ -65,9 +65,9 @@ class JobProcess {
 
  private:
   ObjectMaker Planner(const v1::CompileRequest& job) const {
-    return incremental::Planner(job, [this](worker::UnitOrder order) {
+    return incremental::Planner(job, [this](worker::UnitRequests requests) {
       worker::JobEvent event;
-      *event.mutable_order() = std::move(order);
+      *event.mutable_requests() = std::move(requests);
       Send(event);
       return Receive<worker::UnitResults>();
     });

@@ -52,9 +52,9 @@ TEST(FramesTest, TellsAClosedSocketFromNonsense) {
   }
 }
 
-TEST(FramesTest, AWaitEndsWithTheCallersPatience) {
+TEST(FramesTest, AWaitEndsWithTheCallersCancellation) {
   const Sockets sockets;
-  const Patience none = [] { return absl::CancelledError(""); };
+  const CancelCheck none = [] { return absl::CancelledError(""); };
   v1::Input message;
   EXPECT_TRUE(absl::IsCancelled(ReadFrame(sockets.far.get(), message, 100, none)));
   message.set_data(std::string(5 << 20, 'x'));

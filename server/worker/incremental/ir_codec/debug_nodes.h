@@ -8,7 +8,7 @@
 
 #include "llvm/IR/DebugInfoMetadata.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a macro's name.
 // clang-format off
@@ -148,4 +148,4 @@ inline auto Fields(const llvm::DITemplateValueParameter& n) {
   return std::tuple(n.getTag(), n.getRawName(), n.getRawType(), n.isDefault(), n.getValue());
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

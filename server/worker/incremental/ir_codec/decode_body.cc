@@ -4,7 +4,7 @@
 #include "llvm/IR/Operator.h"
 #include "server/worker/incremental/ir_codec/decoder.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 namespace {
 
 using llvm::Instruction;
@@ -275,4 +275,4 @@ llvm::SyncScope::ID Decoder::Scope() {
                       : context_.getOrInsertSyncScopeID(name);
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

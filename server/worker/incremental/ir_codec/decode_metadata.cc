@@ -2,7 +2,7 @@
 #include "server/worker/incremental/ir_codec/debug_nodes.h"
 #include "server/worker/incremental/ir_codec/decoder.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 template <typename T>
 T Decoder::Field() {
@@ -123,4 +123,4 @@ llvm::Metadata* Decoder::NewMetadata() {
   }
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

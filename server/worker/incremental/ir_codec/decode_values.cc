@@ -3,7 +3,7 @@
 #include "llvm/IR/Constants.h"
 #include "server/worker/incremental/ir_codec/decoder.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 llvm::APInt Decoder::Integer() {
   const unsigned bits = Number();
@@ -136,4 +136,4 @@ llvm::Constant* Decoder::Expression(llvm::Type* type, llvm::ArrayRef<llvm::Const
                                               Flag() ? std::optional(Range()) : std::nullopt);
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

@@ -2,7 +2,7 @@
 
 #include "llvm/IR/Constants.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 using llvm::GlobalValue;
 
@@ -49,8 +49,8 @@ void Decoder::Define(GlobalValue& global, llvm::StringRef definition) {
   Finish();
 }
 
-void Decoder::Start(llvm::StringRef piece) {
-  rest_ = piece;
+void Decoder::Start(llvm::StringRef part) {
+  rest_ = part;
   types_.clear();
   attribute_lists_.clear();
   constants_.clear();
@@ -64,7 +64,7 @@ void Decoder::Finish() {
   metadata_.clear();
 }
 
-void Decoder::Malformed() { llvm::reportFatalInternalError("a unit's piece is malformed"); }
+void Decoder::Malformed() { llvm::reportFatalInternalError("a unit's part is malformed"); }
 
 llvm::StringRef Decoder::String() {
   const uint64_t size = Number();
@@ -143,4 +143,4 @@ void Decoder::ObjectProperties(llvm::GlobalObject& object) {
   variable.setAttributes(AttributeSet());
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

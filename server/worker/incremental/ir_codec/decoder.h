@@ -1,4 +1,4 @@
-// Builds a module from pieces. format.h has the format.
+// Builds a module from parts. format.h has the format.
 //
 // Pieces come from another job's Encoder, so a malformed one is Kiln's fault and a fatal error.
 #pragma once
@@ -12,7 +12,7 @@
 #include "llvm/IR/TrackingMDRef.h"
 #include "server/worker/incremental/ir_codec/format.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 class Decoder {
  public:
@@ -29,10 +29,10 @@ class Decoder {
   void DefineDebugTypes(llvm::StringRef definition);
 
  private:
-  void Start(llvm::StringRef piece);
+  void Start(llvm::StringRef part);
   void Finish();
   [[noreturn]] static void Malformed();
-  // The object that the piece's next number stands for, or else the one that `read` reads.
+  // The object that the part's next number stands for, or else the one that `read` reads.
   template <typename T, typename Read>
   T Shared(std::vector<T>& table, Read read) {
     if (const uint64_t number = Number(); number != 0) return At(table, number - 1);
@@ -119,7 +119,7 @@ class Decoder {
   Common common_;
   llvm::Attribute usual_features_;
 
-  // For the piece being read.
+  // For the part being read.
   llvm::StringRef rest_;
   std::vector<llvm::Type*> types_;
   std::vector<llvm::AttributeList> attribute_lists_;
@@ -132,4 +132,4 @@ class Decoder {
   std::vector<llvm::BasicBlock*> blocks_;
 };
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

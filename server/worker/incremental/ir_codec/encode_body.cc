@@ -4,7 +4,7 @@
 #include "llvm/Support/SaveAndRestore.h"
 #include "server/worker/incremental/ir_codec/encoder.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 namespace {
 
@@ -240,4 +240,4 @@ void Encoder::Scope(llvm::SyncScope::ID scope) {
              : module_.getContext().getSyncScopeName(scope).value_or(""));
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

@@ -4,7 +4,7 @@
 #include "server/worker/incremental/ir_codec/debug_nodes.h"
 #include "server/worker/incremental/ir_codec/encoder.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 namespace {
 
 // Whether a debugger that meets its declaration can find its definition in another unit, by name.
@@ -126,7 +126,7 @@ void Encoder::Metadata(const llvm::Metadata* metadata) {
 }
 
 void Encoder::Node(const llvm::MDNode& node) {
-  // Each piece would get its own copy, and two copies of a type are taken never to alias.
+  // Each part would get its own copy, and two copies of a type are taken never to alias.
   if (node.isDistinct() && in_alias_tag_) Refuse("a distinct node in its !tbaa metadata");
   Number(node.isDistinct());
   const llvm::SaveAndRestore debug(in_debug_info_, in_debug_info_ || isa<llvm::DINode>(node));
@@ -154,4 +154,4 @@ void Encoder::Node(const llvm::MDNode& node) {
   }
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

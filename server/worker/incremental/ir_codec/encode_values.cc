@@ -4,7 +4,7 @@
 #include "llvm/IR/Operator.h"
 #include "server/worker/incremental/ir_codec/encoder.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 void Encoder::Integer(const llvm::APInt& value) {
   Number(value.getBitWidth());
@@ -141,4 +141,4 @@ void Encoder::Expression(const llvm::ConstantExpr& expression) {
   }
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

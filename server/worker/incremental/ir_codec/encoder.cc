@@ -3,7 +3,7 @@
 #include "llvm/ADT/MapVector.h"
 #include "llvm/IR/Constants.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 Common FindCommon(const llvm::Module& module) {
   llvm::MapVector<void*, size_t> counts;
@@ -121,7 +121,7 @@ void Encoder::Global(const llvm::GlobalValue& global) {
     has_piece ? String(global.getName()) : Declaration(global);
     return;
   }
-  // Each piece that uses it gets a copy, so its address must not matter.
+  // Each part that uses it gets a copy, so its address must not matter.
   const auto* variable = dyn_cast<llvm::GlobalVariable>(&global);
   if (variable == nullptr || !variable->isConstant() || !variable->hasLocalLinkage() ||
       !variable->hasGlobalUnnamedAddr()) {
@@ -168,4 +168,4 @@ void Encoder::Declaration(const llvm::GlobalValue& global) {
   AttributeSet(variable->getAttributes());
 }
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

@@ -1,4 +1,4 @@
-// Writes a module's globals as pieces. format.h has the format.
+// Writes a module's globals as parts. format.h has the format.
 //
 // What the format cannot hold is never dropped: the encoder goes on, and Check then fails with
 // UNIMPLEMENTED. Only the names of values and types, and the order of uses, are left out.
@@ -16,7 +16,7 @@
 #include "llvm/IR/Module.h"
 #include "server/worker/incremental/ir_codec/format.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 // How a definition uses a global. Each promises more from inlining than the one before.
 enum class Usage : uint8_t { kAddress, kCall, kCallWithConstant, kForcedCall };
@@ -121,7 +121,7 @@ class Encoder {
   llvm::SetVector<const llvm::DICompositeType*> declared_types_;
   std::string refusal_;
 
-  // For the piece being written.
+  // For the part being written.
   Definition piece_;
   Table<llvm::Type> types_;
   Table<void> attribute_lists_;
@@ -136,4 +136,4 @@ class Encoder {
   bool in_debug_info_ = false;
 };
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

@@ -1,9 +1,9 @@
-// A piece is one global's declaration or definition, in bytes that depend on nothing else in its
+// A part is one global's declaration or definition, in bytes that depend on nothing else in its
 // module. It names other globals, and numbers everything else for itself, so it stays the same
 // when the module's constants, types, metadata or attribute groups are renumbered. Bitcode would
 // do too, but needs a module built around each function, which takes longer than compiling most.
 //
-// Pieces are only ever read by the build that wrote them, since the compiler's identity is in
+// Parts are only ever read by the build that wrote them, since the compiler's identity is in
 // every cache key. So the format has no version, and uses LLVM's enumerations as they are.
 //
 //   <prelude>     ::= <triple> <layout> <features> <compile units> <named metadata>
@@ -22,13 +22,13 @@
 
 #include "llvm/IR/DebugInfoMetadata.h"
 
-namespace kiln::pieces {
+namespace kiln::ir_codec {
 
 enum class GlobalKind : uint8_t { kFunction, kVariable, kAlias };
 
-// How a piece refers to a global.
+// How a part refers to a global.
 enum class Mention : uint8_t {
-  kByName,     // Its declaration is a piece of its own.
+  kByName,     // Its declaration is a part of its own.
   kIntrinsic,  // Its name and type follow.
   kDeclared,   // Its declaration follows: a pass has added a call to the library.
   kDefined,    // Its declaration and initialiser follow: a pass has added a constant.
@@ -51,7 +51,7 @@ enum class AttributeForm : uint8_t {
 // Metadata that is not shared, and is not a kind of llvm::Metadata.
 enum class MetadataTag : uint8_t { kNull, kNew, kLocal, kArguments, kFirstShared };
 
-// What all pieces of a module take from its prelude.
+// What all parts of a module take from its prelude.
 struct Common {
   // clang gives most functions the same "target-features", of several kilobytes.
   std::string features;
@@ -65,4 +65,4 @@ inline constexpr unsigned kFixedMetadataKinds = 0
 #undef LLVM_FIXED_MD_KIND
     ;
 
-}  // namespace kiln::pieces
+}  // namespace kiln::ir_codec

@@ -25,8 +25,8 @@ absl::Status CheckLabels(const JoinedObject& object) {
 
 }  // namespace
 
-absl::Status SettleSymbols(JoinedObject& object, const llvm::StringSet<>& bound_locally,
-                           llvm::StringSaver& names) {
+absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& bound_locally,
+                             llvm::StringSaver& names) {
   RETURN_IF_ERROR(CheckLabels(object));
   for (Symbol& symbol : object.symbols)
     symbol.is_dropped = symbol.binding == STB_LOCAL && !symbol.IsDefined();

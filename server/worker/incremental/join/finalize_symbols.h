@@ -9,7 +9,7 @@
 namespace kiln::join {
 
 // Fails if one unit needs a local symbol that it cannot have.
-absl::Status SettleSymbols(JoinedObject& object, const llvm::StringSet<>& bound_locally,
-                           llvm::StringSaver& names);
+absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& bound_locally,
+                             llvm::StringSaver& names);
 
 }  // namespace kiln::join

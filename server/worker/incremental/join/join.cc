@@ -33,7 +33,7 @@ class Joiner {
     if (!notes_.empty()) {
       ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, MergeAmdgpuNotes(notes_));
     }
-    RETURN_IF_ERROR(SettleSymbols(joined_, options_.bound_locally, saver_));
+    RETURN_IF_ERROR(FinalizeSymbols(joined_, options_.bound_locally, saver_));
     return joined_.Write<Elf>(header_, output);
   }
 

@@ -48,8 +48,8 @@ absl::Status ParseTargetId(llvm::StringRef id, Target& target) {
   return absl::OkStatus();
 }
 
-absl::Status SettleGpu(const std::string& triple_gpu, const std::vector<Subtarget>& subtargets,
-                       Target& target) {
+absl::Status ResolveGpu(const std::string& triple_gpu, const std::vector<Subtarget>& subtargets,
+                        Target& target) {
   std::string source = "the request asks for";
   const auto claim = [&](llvm::StringRef gpu, const std::string& claimant) -> absl::Status {
     if (gpu.empty() || CanonicalGpu(gpu) == target.cpu) return absl::OkStatus();
@@ -77,7 +77,7 @@ absl::Status SettleGpu(const std::string& triple_gpu, const std::vector<Subtarge
   return Rejected("neither the module nor the request names a GPU; pass one, as in --cpu gfx90a");
 }
 
-absl::Status SettleIdFeatures(const std::vector<Subtarget>& subtargets, Target& target) {
+absl::Status ResolveIdFeatures(const std::vector<Subtarget>& subtargets, Target& target) {
   const unsigned capabilities = amdgpu::getArchAttrAMDGCN(amdgpu::parseArchAMDGCN(target.cpu));
   for (const auto& [name, capability] : kIdFeatures) {
     const std::string on = ("+" + name).str();
@@ -155,8 +155,8 @@ absl::StatusOr<Target> ResolveAmdgpu(const v1::Target& request, const std::strin
   target.triple = architecture.triple();
   if (!request.cpu().empty()) RETURN_IF_ERROR(ParseTargetId(request.cpu(), target));
   llvm::append_range(target.features, request.features());
-  RETURN_IF_ERROR(SettleGpu(triple_gpu, subtargets, target));
-  RETURN_IF_ERROR(SettleIdFeatures(subtargets, target));
+  RETURN_IF_ERROR(ResolveGpu(triple_gpu, subtargets, target));
+  RETURN_IF_ERROR(ResolveIdFeatures(subtargets, target));
   RETURN_IF_ERROR(CheckFeatureCombination(target));
   ASSIGN_OR_RETURN(target.code_object_version,
                    ResolveCodeObjectVersion(request.code_object_version(), module));

@@ -55,7 +55,7 @@ class Line {
   }
 
   void Wait(Queue::Ticket& ticket, const std::string& name) {
-    // Patience is first asked once the job is in line.
+    // CancelCheck is first asked once the job is in line.
     auto in_line = std::make_shared<std::promise<void>>();
     std::future<void> joined = in_line->get_future();
     waiters_.push_back(std::async(std::launch::async, [this, &ticket, name, in_line]() mutable {
