@@ -7,20 +7,19 @@
 #include "server/passes/registry.h"
 #include "server/worker/compile/pipeline.h"
 #include "server/worker/targets/llvm_options.h"
-#include "server/worker/targets/target.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
 
-v1::Capabilities::Architecture DescribeArchitecture(const char* name) {
+v1::Capabilities::Architecture DescribeArchitecture(const std::string& name) {
   const Architecture architecture{llvm::Triple(name)};
   v1::Capabilities::Architecture described;
   described.set_name(name);
-  for (const std::string& cpu : architecture.Cpus()) described.add_cpus(cpu);
+  const TargetInfo& info = architecture.info();
+  for (const std::string& cpu : info.Cpus(architecture.triple())) described.add_cpus(cpu);
   for (const std::string& feature : architecture.Features()) described.add_features(feature);
-  if (architecture.triple().isRISCV()) {
-    for (const std::string& abi : RiscvAbis(architecture.triple())) described.add_abis(abi);
-  }
+  for (const std::string& abi : info.Abis(architecture.triple())) described.add_abis(abi);
   return described;
 }
 
@@ -46,16 +45,15 @@ v1::Capabilities DescribeCompiler() {
   capabilities.set_llvm_version(LLVM_VERSION_STRING);
   // This program holds LLVM, LLD and Kiln's passes. LLVM folds calls such as sin(1) with libm.
   capabilities.set_compiler_identity(OwnBuildId() + " glibc " + gnu_get_libc_version());
-  for (const char* name : {"riscv32", "riscv64", "amdgcn"}) {
-    *capabilities.add_architectures() = DescribeArchitecture(name);
+  for (const TargetInfo* info : TargetInfo::All()) {
+    for (const std::string& name : info->facts.architectures)
+      *capabilities.add_architectures() = DescribeArchitecture(name);
   }
   for (const std::string& pass : LlvmPassNames()) capabilities.add_passes(pass);
   for (const passes::PassInfo& pass : passes::ListPasses()) {
     *capabilities.add_transforms() = DescribeTransform(pass);
   }
-  for (const std::string_view option : AllowedLlvmOptions()) {
-    capabilities.add_llvm_options(std::string(option));
-  }
+  for (const std::string& option : AllowedLlvmOptions()) capabilities.add_llvm_options(option);
   return capabilities;
 }
 

@@ -16,10 +16,9 @@
 #include "server/worker/compile/text_positions.h"
 #include "server/worker/compile/thin_lto.h"
 #include "server/worker/diagnostics/errors.h"
-#include "server/worker/targets/amdgpu/device_controls.h"
-#include "server/worker/targets/amdgpu/hsaco.h"
 #include "server/worker/targets/assemble.h"
 #include "server/worker/targets/llvm_options.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 
@@ -107,7 +106,8 @@ class Compilation::Stages {
       RETURN_IF_ERROR(VerifyInput(module(), diagnostics_));
       RETURN_IF_ERROR(ResolveTarget(job.target(), triple, module()).status());
     }
-    if (!is_thin_lto) RETURN_IF_ERROR(CheckDeviceControls(module(), target_));
+    if (!is_thin_lto)
+      RETURN_IF_ERROR(TargetInfo::Of(target_.triple).CheckLinked(target_, module()));
     return CheckModuleFitsTarget(module(), target_, diagnostics_);
   }
 
@@ -148,7 +148,8 @@ class Compilation::Stages {
       // The object is not part of the reply.
       budget_.Refund(output_.bytes().size());
       OutputBuffer hsaco(budget_);
-      RETURN_IF_ERROR(LinkHsaco(output_.bytes(), hsaco, diagnostics_));
+      RETURN_IF_ERROR(
+          TargetInfo::Of(target_.triple).HsacoLinker()(output_.bytes(), hsaco, diagnostics_));
       hsaco.MoveTo(response_, job.emit());
     } else {
       output_.MoveTo(response_, job.emit());
@@ -227,7 +228,7 @@ class Compilation::Stages {
 };
 
 void InitializeCompiler() {
-  // "All" is RISC-V and AMDGPU: CMakeLists.txt links stubs for the rest.
+  // "All" is Kiln's own: targets/CMakeLists.txt links stubs for the rest.
   llvm::InitializeAllTargetInfos();
   llvm::InitializeAllTargets();
   llvm::InitializeAllTargetMCs();

@@ -3,11 +3,10 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/TargetParser/TargetParser.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 #include "server/worker/compile/parse.h"
 #include "server/worker/diagnostics/errors.h"
-#include "server/worker/targets/amdgpu/device_controls.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
@@ -19,12 +18,7 @@ llvm::StringMap<bool> FrontEndFeatures(const Target& target, const llvm::Module&
   for (const llvm::StringRef feature : target.features) {
     features[feature.drop_front()] = feature.starts_with('+');
   }
-  if (target.triple.isAMDGCN()) {
-    features["wavefrontsize" + std::to_string(WavefrontSize(module, target))] = true;
-    llvm::AMDGPU::fillAMDGPUFeatureMap(target.cpu, target.triple, features);
-  } else {
-    features[target.triple.isRISCV64() ? "64bit" : "32bit"] = true;
-  }
+  TargetInfo::Of(target.triple).AddFrontEndFeatures(target, module, features);
   return features;
 }
 
@@ -40,7 +34,7 @@ class Adopter {
     attributes.addAttribute("target-features", FeaturesOf(function));
     attributes.addAttribute("no-trapping-math", "true");
     attributes.addAttribute("stack-protector-buffer-size", "8");
-    if (target_.triple.isAMDGCN()) attributes.addAttribute(llvm::Attribute::Convergent);
+    TargetInfo::Of(target_.triple).AddFrontEndAttributes(attributes);
     if (level_ == v1::Pipeline::O0) attributes.addAttribute("frame-pointer", "all");
     if (!function.hasOptNone()) {
       if (level_ == v1::Pipeline::OS || level_ == v1::Pipeline::OZ) {

@@ -8,9 +8,9 @@
 #include "llvm/IR/Mangler.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Target/TargetLoweringObjectFile.h"
+#include "llvm/Target/TargetMachine.h"
 #include "proto/common/text.h"
-#include "server/worker/targets/amdgpu/kernel_metadata.h"
-#include "server/worker/targets/amdgpu/occupancy_limits.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
@@ -30,13 +30,13 @@ struct FunctionSymbol {
   std::pair<uint64_t, uint64_t> section_and_offset;
 };
 
-std::vector<FunctionSymbol> FunctionSymbols(const llvm::object::ELFObjectFileBase& object) {
+std::vector<FunctionSymbol> FunctionSymbols(const llvm::object::ELFObjectFileBase& object,
+                                            const TargetInfo& info) {
   std::vector<FunctionSymbol> functions;
   for (const llvm::object::ELFSymbolRef symbol : object.symbols()) {
     const auto section = llvm::cantFail(symbol.getSection());
     const bool is_code = symbol.getELFType() == llvm::ELF::STT_FUNC ||
-                         (object.getArch() == llvm::Triple::amdgcn &&
-                          symbol.getELFType() == llvm::ELF::STT_AMDGPU_HSA_KERNEL);
+                         symbol.getELFType() == info.facts.kernel_symbol_type;
     if (!is_code || section == object.section_end()) continue;
     functions.push_back({llvm::cantFail(symbol.getName()),
                          symbol.getSize(),
@@ -48,7 +48,7 @@ std::vector<FunctionSymbol> FunctionSymbols(const llvm::object::ELFObjectFileBas
 
 }  // namespace
 
-v1::Statistics::IrSize MeasureIr(const llvm::Module& module) {
+v1::Statistics::IrSize MeasureIr(const llvm::Module& module, Imports imports) {
   v1::Statistics::IrSize size;
   for (const llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
@@ -56,8 +56,10 @@ v1::Statistics::IrSize MeasureIr(const llvm::Module& module) {
     size.set_blocks(size.blocks() + function.size());
     size.set_instructions(size.instructions() + function.getInstructionCount());
   }
-  size.set_globals(
-      llvm::count_if(module.globals(), [](const auto& g) { return !g.isDeclaration(); }));
+  size.set_globals(llvm::count_if(module.globals(), [&](const llvm::GlobalVariable& global) {
+    return imports == Imports::kCounted ? !global.isDeclaration()
+                                        : !global.isDeclarationForLinker();
+  }));
   return size;
 }
 
@@ -80,7 +82,7 @@ void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& m
   const auto file = llvm::cantFail(
       llvm::object::ObjectFile::createELFObjectFile(llvm::MemoryBufferRef(object, "")));
   const auto& elf = llvm::cast<llvm::object::ELFObjectFileBase>(*file);
-  const llvm::StringMap<v1::FunctionStatistics> kernels = ReadKernelMetadata(elf);
+  const TargetInfo& info = TargetInfo::Of(machine.getTargetTriple());
 
   // Only the back end's own mangler knows what it called a function that has no name.
   llvm::StringMap<const llvm::Function*> by_symbol;
@@ -90,15 +92,14 @@ void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& m
     by_symbol[name] = definition;
   }
 
-  std::vector<KernelOccupancy> occupancies;
-  for (const FunctionSymbol& symbol : FunctionSymbols(elf)) {
+  std::vector<MeasuredFunction> measured;
+  for (const FunctionSymbol& symbol : FunctionSymbols(elf, info)) {
     // An alias was never observed, and is left out so that the sizes add up.
     const llvm::Function* definition = by_symbol.lookup(symbol.name);
     if (definition == nullptr) continue;
     const Observed& observed = observed_.at(definition);
 
     v1::FunctionStatistics& function = *statistics.add_functions();
-    function = kernels.lookup(symbol.name);
     function.set_name(ToUtf8(definition->hasName()
                                  ? llvm::GlobalValue::dropLLVMManglingEscape(definition->getName())
                                  : symbol.name));
@@ -109,11 +110,9 @@ void FunctionMeter::Measure(llvm::StringRef object, const llvm::TargetMachine& m
       function.set_file(ToUtf8(source->getFilename()));
       function.set_line(source->getLine());
     }
-    if (function.kernel()) occupancies.push_back({&function, definition, observed.occupancy});
+    measured.push_back({&function, definition, symbol.name, observed.occupancy});
   }
-  SetOccupancies(occupancies, machine);
-  for (const KernelOccupancy& occupancy : occupancies)
-    SetOccupancyLimits(*occupancy.kernel, *occupancy.function, machine);
+  info.Measure(elf, measured, machine);
 }
 
 }  // namespace kiln

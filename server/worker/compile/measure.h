@@ -17,7 +17,10 @@ class TargetMachine;
 
 namespace kiln {
 
-v1::Statistics::IrSize MeasureIr(const llvm::Module& module);
+// Variables whose values are known here, but which another module or unit emits.
+enum class Imports { kCounted, kLeftOut };
+
+v1::Statistics::IrSize MeasureIr(const llvm::Module& module, Imports imports = Imports::kCounted);
 
 class FunctionMeter {
  public:

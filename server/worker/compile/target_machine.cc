@@ -4,7 +4,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "server/job/job.h"
 #include "server/worker/diagnostics/errors.h"
-#include "server/worker/targets/llvm_options.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
@@ -47,7 +47,8 @@ llvm::Reloc::Model RelocationModel(const v1::CompileRequest& job, const llvm::Mo
       (triple.isOSLinux() || triple.isOSFuchsia() || triple.isOSHaiku() || triple.isOSOpenBSD());
   const bool pic =
       options.relocation_model() == CodegenOptions::RELOCATION_MODEL_UNSPECIFIED
-          ? triple.isAMDGCN() || module.getPICLevel() != llvm::PICLevel::NotPIC ||
+          ? TargetInfo::Of(triple).facts.is_always_pic ||
+                module.getPICLevel() != llvm::PICLevel::NotPIC ||
                 (pic_by_default && CodeModel(options, module) != llvm::CodeModel::Large)
           : options.relocation_model() == CodegenOptions::PIC;
   return pic ? llvm::Reloc::PIC_ : llvm::Reloc::Static;
@@ -132,41 +133,28 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
         "the module was built for another code model than the request's; rebuild it with clang's "
         "-mcmodel, or leave the code model out of the request");
   }
+  const TargetInfo& info = TargetInfo::Of(triple);
   const CodegenOptions& codegen = job.codegen();
   for (const llvm::StringRef option : codegen.llvm_options()) {
-    if (option.ltrim('-').starts_with(triple.isAMDGCN() ? "riscv-" : "amdgpu-")) {
+    if (llvm::any_of(TargetInfo::All(), [&](const TargetInfo* other) {
+          return other != &info && option.ltrim('-').starts_with(other->facts.option_prefix);
+        })) {
       return WrongRequest("the LLVM option '{0}' is not for {1}; leave it out", option,
                           triple.getArchName());
     }
   }
-  if (triple.isAMDGCN()) {
-    const std::pair<bool, const char*> settings[] = {
-        {codegen.relocation_model() == CodegenOptions::STATIC && !job.target().as_linker(),
-         "static relocation model"},
-        {codegen.code_model() != CodegenOptions::CODE_MODEL_UNSPECIFIED, "code model"},
-        {codegen.tls_descriptors() || codegen.emulated_tls(), "thread-local storage"},
-        {job.pipeline().vector_library() != v1::Pipeline::NO_VECTOR_LIBRARY, "vector library"}};
-    for (const auto& [requested, name] : settings) {
-      if (requested) return WrongRequest("AMDGPU has no {0}; leave that setting out", name);
-    }
-    return absl::OkStatus();
-  }
   // In a ThinLTO job, the linker has decided what is near.
-  if (codegen.relocation_model() == CodegenOptions::PIC && WasBuiltWithoutPic(module) &&
-      CountInputs(job, v1::Input::THINLTO_INDEX) == 0) {
+  if (codegen.relocation_model() == CodegenOptions::PIC && !info.facts.is_always_pic &&
+      WasBuiltWithoutPic(module) && CountInputs(job, v1::Input::THINLTO_INDEX) == 0) {
     return Rejected(
         "the module was built with -fno-pic, so its code cannot be made position-independent; "
         "rebuild it with -fPIC");
   }
-  if (job.emit() == v1::Output::HSACO) {
+  if (job.emit() == v1::Output::HSACO && info.HsacoLinker() == nullptr) {
     return WrongRequest("an hsaco is an AMDGPU code object, but the target is {0}; emit an object",
                         triple.str());
   }
-  if (model == llvm::CodeModel::Large &&
-      (triple.isRISCV32() || RelocationModel(job, module) != llvm::Reloc::Static)) {
-    return WrongRequest("the large code model needs riscv64 and the static relocation model");
-  }
-  return absl::OkStatus();
+  return info.CheckSettings(job, triple, RelocationModel(job, module), model);
 }
 
 }  // namespace
@@ -174,8 +162,7 @@ absl::Status CheckApplicable(const llvm::Triple& triple, const v1::CompileReques
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateTargetMachine(
     const Target& target, const v1::CompileRequest& job, const llvm::Module& module) {
   RETURN_IF_ERROR(CheckApplicable(target.triple, job, module));
-  if (target.triple.isAMDGCN())
-    SetLlvmOption("amdhsa-code-object-version", std::to_string(target.code_object_version));
+  TargetInfo::Of(target.triple).SetLlvmOptions(target);
   return std::unique_ptr<llvm::TargetMachine>(
       Architecture(target.triple)
           .target()

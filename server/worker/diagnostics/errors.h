@@ -1,4 +1,4 @@
-// The two ways in which a stage fails. A wrong request can never succeed, whatever its module, and
+// The ways in which a stage fails. A wrong request can never succeed, whatever its module, and
 // becomes the call's status. A rejected module is an outcome, and its message a diagnostic.
 #pragma once
 
@@ -20,6 +20,12 @@ template <typename... Arguments>
 absl::Status Rejected(const char* format, Arguments&&... arguments) {
   return absl::FailedPreconditionError(
       llvm::formatv(format, std::forward<Arguments>(arguments)...).str());
+}
+
+// For an incremental compile: the module must be compiled whole. `reason` completes "it was
+// compiled whole, since".
+inline absl::Status Uncuttable(const llvm::Twine& reason) {
+  return absl::UnimplementedError(reason.str());
 }
 
 // A rejection whose errors are already in the reply.

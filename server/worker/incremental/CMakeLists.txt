@@ -3,8 +3,9 @@ add_subdirectory(join)
 
 kiln_generate_proto(units ${PROJECT_SOURCE_DIR} server/worker/incremental/units.proto)
 add_library(kiln_incremental STATIC ${units}
-  cuttable.cc emitter.cc groups.cc module_facts.cc planner.cc report.cc simplifier.cc
-  stable_names.cc symbols.cc unit_compiler.cc unit_module.cc unit_passes.cc unit_queue.cc)
+  copying_emitter.cc cuttable.cc emitter.cc groups.cc module_facts.cc planner.cc report.cc
+  simplifier.cc simplifying_emitter.cc stable_names.cc symbols.cc unit_compiler.cc unit_module.cc
+  unit_passes.cc unit_queue.cc)
 target_precompile_headers(kiln_incremental PRIVATE
   <absl/status/statusor.h> <kiln/v1/response.pb.h> <llvm/IR/DebugInfoMetadata.h>
   <llvm/IR/Instructions.h> <llvm/IR/Module.h>)

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Target/TargetMachine.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
 namespace {
@@ -10,7 +11,6 @@ using llvm::StringRef;
 
 // The starts of the names of functions that need the whole module, and what they are a sign of.
 constexpr std::pair<StringRef, StringRef> kModuleWideCalls[] = {
-    {"llvm.amdgcn.iglp.opt", "iglp_opt, which LLVM remembers from one function to the next"},
     {"llvm.coro.", "coroutines"},
     {"llvm.init.trampoline", "trampolines"},
     {"llvm.instrprof.", "profile counters"},
@@ -59,9 +59,7 @@ absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine
     if (module.getModuleFlag(flag) != nullptr) return Uncuttable("it uses " + what);
   }
   if (!module.ifunc_empty()) return Uncuttable("it has an ifunc");
-  if (machine.getTargetTriple().isAMDGCN() &&
-      machine.getTargetTriple().getOS() != llvm::Triple::AMDHSA)
-    return Uncuttable("its target is not amdhsa");
+  RETURN_IF_ERROR(TargetInfo::Of(machine.getTargetTriple()).CheckCuttable(module));
   if (machine.useEmulatedTLS() &&
       llvm::any_of(module.globals(), std::mem_fn(&llvm::GlobalVariable::isThreadLocal))) {
     return Uncuttable("it uses emulated thread-local storage");
@@ -88,7 +86,7 @@ absl::Status CheckReference(const llvm::GlobalValue& used, ir_codec::Usage usage
   return absl::OkStatus();
 }
 
-absl::Status CheckAmdgpuReferences(const Symbol& user) {
+absl::Status CheckCalleesAreKnown(const Symbol& user) {
   // It is emitted with its target. A call through it is the caller's matter.
   if (isa<llvm::GlobalAlias>(user.value) && user.value->getValueType()->isFunctionTy())
     return absl::OkStatus();

@@ -2,7 +2,6 @@
 
 #include "llvm/Support/xxhash.h"
 #include "proto/common/status.h"
-#include "server/worker/incremental/cuttable.h"
 
 namespace kiln::incremental {
 namespace {
@@ -20,10 +19,6 @@ bool HasCode(const Group& group) {
   return llvm::any_of(group.members, std::mem_fn(&Symbol::IsFunctionDefinition));
 }
 
-uint64_t Position(const Group& group) {
-  return std::ranges::min(group.members, {}, &Symbol::index)->index;
-}
-
 uint64_t DataPosition(const Group& group) {
   // Programs walk through a named section's variables, and expect the source's order.
   if (llvm::any_of(group.members, [](const Symbol* symbol) {
@@ -39,10 +34,11 @@ uint64_t DataPosition(const Group& group) {
 
 }  // namespace
 
+uint64_t Position(const Group& group) {
+  return std::ranges::min(group.members, {}, &Symbol::index)->index;
+}
+
 absl::StatusOr<std::vector<UnitResult*>> Emitter::Run() {
-  for (Symbol& symbol : table_.symbols()) {
-    if (simplifier_ == nullptr && symbol.original) RETURN_IF_ERROR(CheckAmdgpuReferences(symbol));
-  }
   for (Symbol& symbol : table_.symbols()) {
     if (symbol.is_root) RETURN_IF_ERROR(Need(symbol));
   }
@@ -55,15 +51,8 @@ absl::StatusOr<std::vector<UnitResult*>> Emitter::Run() {
 absl::Status Emitter::Need(Symbol& symbol) {
   if (!symbol.CanBeEmitted() || std::exchange(table_.GroupOf(symbol).is_needed, true))
     return absl::OkStatus();
-  pending_.push_back(&table_.GroupOf(symbol));
-  if (std::exchange(is_starting_, true)) return absl::OkStatus();
-  while (!pending_.empty()) {
-    Group& group = *pending_.back();
-    pending_.pop_back();
-    RETURN_IF_ERROR(Start(group));
-  }
-  is_starting_ = false;
-  return absl::OkStatus();
+  pending_.Add(table_.GroupOf(symbol));
+  return pending_.Drain([this](Group& group) { return Start(group); });
 }
 
 absl::Status Emitter::Start(Group& group) {
@@ -76,70 +65,7 @@ absl::Status Emitter::Start(Group& group) {
     return absl::OkStatus();
   }
   ++undecided_;
-  return simplifier_ != nullptr ? SubmitFinish(group) : SubmitCompile(group);
-}
-
-absl::Status Emitter::SubmitFinish(const Group& group) {
-  UnitSpec spec{.step = Recipe::FINISH};
-  std::vector<Symbol*> missing;
-  const auto latest = [&](Symbol& symbol) -> EncodedGlobal& {
-    if (!symbol.IsFunctionDefinition()) return *symbol.original;
-    if (EncodedGlobal* simplified = simplifier_->Simplified(symbol)) return *simplified;
-    missing.push_back(&symbol);
-    return *symbol.original;
-  };
-  const auto retry = [this, &group] { return SubmitFinish(group); };
-  for (Symbol* member : group.members) spec.Define(*member, latest(*member), member->owned_role);
-  if (!missing.empty()) return simplifier_->Await(missing, retry);
-
-  for (Symbol* member : group.members) {
-    for (const auto& [symbol, usage] : latest(*member).references) {
-      spec.Mention(*symbol);
-      // For the attributes that it has been found to have.
-      if (usage != ir_codec::Usage::kAddress) spec.members[symbol].encoded = &latest(*symbol);
-      RETURN_IF_ERROR(Need(*symbol));
-    }
-  }
-  if (!missing.empty()) return simplifier_->Await(missing, retry);
-  Submit(spec, Position(group));
-  return SubmitDataIfKnown();
-}
-
-absl::Status Emitter::SubmitCompile(const Group& group) {
-  UnitSpec spec{.step = Recipe::COMPILE};
-  std::deque<Symbol*> bodies(group.members.begin(), group.members.end());
-  for (Symbol* member : group.members) spec.Define(*member, *member->original, member->owned_role);
-  llvm::SmallDenseMap<const Symbol*, uint32_t> users;
-  for (; !bodies.empty(); bodies.pop_front()) {
-    for (const auto& [symbol, usage] : bodies.front()->original->references) {
-      ++users[symbol];
-      if (!symbol->is_copied) {
-        spec.Mention(*symbol);
-      } else if (spec.Define(*symbol, *symbol->original, Recipe::COPIED)) {
-        bodies.push_back(symbol);
-      }
-    }
-  }
-  for (auto& [symbol, member] : spec.members) {
-    if (member.role == Recipe::COPIED && symbol->IsFunctionDefinition() &&
-        (!symbol->is_local || users[symbol] < symbol->users)) {
-      member.role = Recipe::COPIED_SHARED;
-    }
-  }
-  queue_.Submit(spec, [this, position = Position(group)](UnitResult& result) {
-    objects_[position] = &result;
-    for (const std::string& name : result.survivors()) {
-      Symbol* symbol = table_.Find(name);
-      // A whole compile would export an inline function that it did not inline.
-      if (symbol != nullptr &&
-          (!symbol->is_copied || (symbol->IsFunctionDefinition() && !symbol->is_local &&
-                                  !symbol->value->hasHiddenVisibility()))) {
-        RETURN_IF_ERROR(Need(*symbol));
-      }
-    }
-    return SubmitDataIfKnown();
-  });
-  return absl::OkStatus();
+  return SubmitCode(group);
 }
 
 absl::Status Emitter::SubmitDataIfKnown() {
@@ -172,10 +98,10 @@ absl::Status Emitter::SubmitDataIfKnown() {
   return absl::OkStatus();
 }
 
-void Emitter::Submit(const UnitSpec& spec, uint64_t position) {
-  queue_.Submit(spec, [this, position](UnitResult& result) {
+void Emitter::Submit(const UnitSpec& spec, uint64_t position, UnitQueue::OnResult then) {
+  queue_.Submit(spec, [this, position, then = std::move(then)](UnitResult& result) {
     objects_[position] = &result;
-    return absl::OkStatus();
+    return then ? then(result) : absl::OkStatus();
   });
 }
 

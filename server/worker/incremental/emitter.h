@@ -1,42 +1,45 @@
-// Orders the units that make objects: one for each function that the module needs, with its group,
-// and a few for the data. What is needed is found from the roots down, in optimised code.
-//
-// On RISC-V a unit finishes a simplified function, and calls the others. On AMDGPU a call across
-// units would leave the callee out of a kernel's register and stack counts, so a unit compiles a
-// kernel or an exported function with its own copies of all that it calls.
+// Submits the units that make objects: one for each function that the module needs, with its group,
+// and a few for the data. What is needed is found from the roots down, in optimised code. Each
+// CutStrategy is a subclass, which says what goes into a unit of code.
 #pragma once
 
 #include <map>
 #include <vector>
 
-#include "server/worker/incremental/simplifier.h"
 #include "server/worker/incremental/unit_queue.h"
+#include "server/worker/incremental/worklist.h"
 
 namespace kiln::incremental {
 
+// Where the group's object goes among the others.
+uint64_t Position(const Group& group);
+
 class Emitter {
  public:
-  // `simplifier` is null for AMDGPU.
-  Emitter(SymbolTable& table, UnitQueue& queue, Simplifier* simplifier)
-      : table_(table), queue_(queue), simplifier_(simplifier) {}
+  Emitter(SymbolTable& table, UnitQueue& queue) : table_(table), queue_(queue) {}
+  virtual ~Emitter() = default;
 
   // Returns at least one result, each with an object, in the order in which to join them.
-  absl::StatusOr<std::vector<UnitResult*>> Run();
+  virtual absl::StatusOr<std::vector<UnitResult*>> Run();
+  // After Run: the results that have remarks, but no object.
+  virtual std::vector<UnitResult*> EarlierResults() const { return {}; }
+
+ protected:
+  // Submits the group's unit, now or later. Then calls Need for all that its code refers to, and
+  // last SubmitDataIfKnown.
+  virtual absl::Status SubmitCode(const Group& group) = 0;
+
+  absl::Status Need(Symbol& symbol);
+  absl::Status SubmitDataIfKnown();
+  void Submit(const UnitSpec& spec, uint64_t position, UnitQueue::OnResult then = nullptr);
+  SymbolTable& table() const { return table_; }
 
  private:
-  absl::Status Need(Symbol& symbol);
   absl::Status Start(Group& group);
-  absl::Status SubmitFinish(const Group& group);
-  absl::Status SubmitCompile(const Group& group);
-  absl::Status SubmitDataIfKnown();
-  void Submit(const UnitSpec& spec, uint64_t position);
 
   SymbolTable& table_;
   UnitQueue& queue_;
-  Simplifier* const simplifier_;
-  // A list, since chains of references can be deeper than the stack.
-  std::vector<Group*> pending_;
-  bool is_starting_ = false;
+  Worklist<Group> pending_;
   // The groups of code whose needs are not known yet, and Run itself.
   size_t undecided_ = 1;
   std::vector<const Group*> data_;

@@ -18,7 +18,7 @@ std::vector<const llvm::GlobalValue*> OwnersOfEntries(const llvm::GlobalVariable
   return owners;
 }
 
-// For an exported function on AMDGPU, such as the one that clang makes of each OpenCL kernel.
+// For an exported function that is copied, such as the one that clang makes of each OpenCL kernel.
 const llvm::Function* OnlyCaller(const Symbol& symbol) {
   if (!symbol.is_copied || !symbol.is_root) return nullptr;
   const llvm::Function* caller = nullptr;

@@ -1,6 +1,6 @@
 // The globals that must be emitted by one unit: a comdat, an alias and its target, and the lists of
-// constructors with the globals that their entries belong to. On AMDGPU a unit also takes an
-// exported function that only it calls, which would otherwise be compiled twice.
+// constructors with the globals that their entries belong to. Where callees are copied, a unit also
+// takes an exported function that only it calls, which would otherwise be compiled twice.
 #pragma once
 
 #include <memory>

@@ -3,10 +3,10 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/ConstantRange.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "llvm/Support/AMDGPUAddrSpace.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/GlobalStatus.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
 namespace {
@@ -68,7 +68,8 @@ void RecordVariableFacts(llvm::GlobalVariable& variable) {
   if (!status.IsCompared) MarkAddressUnused(variable);
   if (status.StoredType == llvm::GlobalStatus::NotStored && !variable.hasSection() &&
       status.Ordering == llvm::AtomicOrdering::NotAtomic && variable.hasDefinitiveInitializer() &&
-      variable.getAddressSpace() != llvm::AMDGPUAS::LOCAL_ADDRESS) {
+      variable.getAddressSpace() !=
+          TargetInfo::Of(variable.getParent()->getTargetTriple()).facts.kernel_address_space) {
     variable.setConstant(true);
   }
 }

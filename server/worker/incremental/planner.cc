@@ -7,10 +7,11 @@
 #include "proto/common/status.h"
 #include "server/worker/compile/check_instrumentation.h"
 #include "server/worker/compile/reporter.h"
+#include "server/worker/incremental/copying_emitter.h"
 #include "server/worker/incremental/cuttable.h"
-#include "server/worker/incremental/emitter.h"
 #include "server/worker/incremental/join/join.h"
 #include "server/worker/incremental/report.h"
+#include "server/worker/incremental/simplifying_emitter.h"
 #include "server/worker/targets/target.h"
 
 namespace kiln::incremental {
@@ -18,11 +19,21 @@ namespace {
 
 // The process exits after its reply, so it need never pay to free this.
 template <typename T, typename... Arguments>
-T& MakeForGood(Arguments&&... arguments) {
+T& MakeLeaked(Arguments&&... arguments) {
   auto object = std::make_unique<T>(std::forward<Arguments>(arguments)...);
   T& kept = *object;
   llvm::BuryPointer(std::move(object));
   return kept;
+}
+
+Emitter& EmitterFor(CutStrategy strategy, SymbolTable& table, UnitQueue& queue) {
+  switch (strategy) {
+    case CutStrategy::kSimplifyBottomUp:
+      return MakeLeaked<SimplifyingEmitter>(table, queue);
+    case CutStrategy::kCopyCallees:
+      return MakeLeaked<CopyingEmitter>(table, queue);
+  }
+  llvm_unreachable("each strategy has a case");
 }
 
 Prelude PreludeFor(const Target& target, const SymbolTable& table) {
@@ -43,6 +54,7 @@ join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
   const bool is_shared_library =
       machine.isPositionIndependent() && module.getPIELevel() == llvm::PIELevel::Default;
   join::Options options;
+  options.rules = TargetInfo::Of(machine.getTargetTriple()).facts.join;
   options.source_name = llvm::sys::path::filename(module.getSourceFileName());
   options.separate_code = codegen.function_sections();
   options.separate_data = codegen.data_sections();
@@ -74,18 +86,18 @@ absl::Status VerifyLeftovers(SymbolTable& table) {
 
 absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
                   const LoadedModule& loaded) {
-  auto& table = MakeForGood<SymbolTable>(loaded.module, loaded.machine);
+  auto& table = MakeLeaked<SymbolTable>(loaded.module, loaded.machine);
   RETURN_IF_ERROR(table.Build());
   if (!CheckInstrumentation(loaded.module).ok()) return Uncuttable("it asks for instrumentation");
 
-  auto& queue = MakeForGood<UnitQueue>(PreludeFor(loaded.target, table), exchange);
-  Simplifier* simplifier =
-      loaded.target.triple.isAMDGCN() ? nullptr : &MakeForGood<Simplifier>(table, queue);
-  ASSIGN_OR_RETURN(const auto emitted, MakeForGood<Emitter>(table, queue, simplifier).Run());
+  auto& queue = MakeLeaked<UnitQueue>(PreludeFor(loaded.target, table), exchange);
+  Emitter& emitter =
+      EmitterFor(TargetInfo::Of(loaded.target.triple).facts.cut_strategy, table, queue);
+  ASSIGN_OR_RETURN(const auto emitted, emitter.Run());
   if (!loaded.is_verified) RETURN_IF_ERROR(VerifyLeftovers(table));
 
   loaded.start_phase(v1::CODEGEN);
-  if (simplifier != nullptr) AddReports(simplifier->Results(), table, loaded);
+  AddReports(emitter.EarlierResults(), table, loaded);
   AddReports(emitted, table, loaded);
   std::vector<llvm::StringRef> objects;
   objects.reserve(emitted.size());

@@ -32,8 +32,8 @@ struct NodeTraits {
   // NOLINTEND(readability-identifier-naming)
 };
 
-// Visits the cycles among references of at least this usage, each after those that it reaches.
-void VisitCycles(SymbolTable& table, Usage least,
+// Visits the cycles among calls, or among all references, each after those that it reaches.
+void VisitCycles(SymbolTable& table, bool follows_addresses,
                  llvm::function_ref<void(std::vector<Symbol*>)> visit) {
   std::vector<Node> nodes(table.symbols().size());
   Node root;
@@ -43,7 +43,8 @@ void VisitCycles(SymbolTable& table, Usage least,
     Node& node = *root.edges.emplace_back(&nodes[symbol.index]);
     node.symbol = &symbol;
     for (const auto& reference : symbol.original->references) {
-      if (reference.usage >= least) node.edges.push_back(&nodes[reference.symbol->index]);
+      if (follows_addresses || reference.usage != Usage::kAddress)
+        node.edges.push_back(&nodes[reference.symbol->index]);
     }
   }
   for (auto cycle = llvm::scc_iterator<Node*, NodeTraits>::begin(&root); !cycle.isAtEnd();
@@ -151,11 +152,11 @@ Simplifier::Simplifier(SymbolTable& table, UnitQueue& queue)
 void Simplifier::FindSccs() {
   std::vector<uint32_t> reach_order(functions_.size());
   uint32_t next = 0;
-  VisitCycles(table_, Usage::kAddress, [&](const std::vector<Symbol*>& cycle) {
+  VisitCycles(table_, /*follows_addresses=*/true, [&](const std::vector<Symbol*>& cycle) {
     ++next;
     for (const Symbol* function : cycle) reach_order[function->index] = next;
   });
-  VisitCycles(table_, Usage::kCall, [&](std::vector<Symbol*> cycle) {
+  VisitCycles(table_, /*follows_addresses=*/false, [&](std::vector<Symbol*> cycle) {
     std::ranges::sort(cycle, {}, &Symbol::name);
     Scc& scc = sccs_.emplace_back(std::move(cycle));
     auto& [order, height] = scc.rank;
@@ -180,20 +181,10 @@ absl::Status Simplifier::Await(llvm::ArrayRef<Symbol*> functions, Callback then)
       return Uncuttable("a pass added a call to its unused function " + function->name());
     if (scc->result != nullptr) continue;
     scc->waiters.push_back(waiter);
-    if (!std::exchange(scc->is_started, true)) pending_.push_back(scc);
+    if (!std::exchange(scc->is_started, true)) pending_.Add(*scc);
   }
-  return waiter.use_count() == 1 ? (*waiter)() : StartPending();
-}
-
-absl::Status Simplifier::StartPending() {
-  if (std::exchange(is_starting_, true)) return absl::OkStatus();
-  while (!pending_.empty()) {
-    Scc& scc = *pending_.back();
-    pending_.pop_back();
-    RETURN_IF_ERROR(TryToSubmit(scc));
-  }
-  is_starting_ = false;
-  return absl::OkStatus();
+  if (waiter.use_count() == 1) return (*waiter)();
+  return pending_.Drain([this](Scc& scc) { return TryToSubmit(scc); });
 }
 
 absl::Status Simplifier::TryToSubmit(Scc& scc) {

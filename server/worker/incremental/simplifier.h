@@ -10,6 +10,7 @@
 
 #include "server/worker/incremental/symbols.h"
 #include "server/worker/incremental/unit_queue.h"
+#include "server/worker/incremental/worklist.h"
 
 namespace kiln::incremental {
 
@@ -49,7 +50,6 @@ class Simplifier {
   class Imports;
 
   void FindSccs();
-  absl::Status StartPending();
   absl::Status TryToSubmit(Scc& scc);
   absl::Status Take(Scc& scc, UnitResult& result);
 
@@ -58,9 +58,7 @@ class Simplifier {
   std::deque<Scc> sccs_;
   // By Symbol::index.
   std::vector<Function> functions_;
-  // A list, since call chains can be deeper than the stack.
-  std::vector<Scc*> pending_;
-  bool is_starting_ = false;
+  Worklist<Scc> pending_;
 };
 
 }  // namespace kiln::incremental

@@ -2,14 +2,13 @@
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Mangler.h"
-#include "llvm/Support/AMDGPUAddrSpace.h"
 #include "llvm/Target/TargetMachine.h"
 #include "proto/common/status.h"
 #include "server/worker/incremental/cuttable.h"
 #include "server/worker/incremental/groups.h"
 #include "server/worker/incremental/module_facts.h"
 #include "server/worker/incremental/stable_names.h"
-#include "server/worker/targets/llvm_options.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
 namespace {
@@ -52,8 +51,9 @@ absl::Status SymbolTable::Build() {
 }
 
 void SymbolTable::ListSymbols() {
-  const bool is_amdgpu = machine_.getTargetTriple().isAMDGCN();
-  const bool internalizes = is_amdgpu && IsLlvmOptionOn("amdgpu-internalize-symbols");
+  const TargetInfo& info = TargetInfo::Of(machine_.getTargetTriple());
+  const bool copies_callees = info.facts.cut_strategy == CutStrategy::kCopyCallees;
+  const bool internalizes = info.InternalizesSymbols();
   const llvm::Mangler mangler;
   for (GlobalValue& value : module_.global_values()) {
     if (value.getName() == "llvm.used" || value.getName() == "llvm.compiler.used") continue;
@@ -62,11 +62,11 @@ void SymbolTable::ListSymbols() {
     if (value.isDeclaration()) continue;
 
     const auto* function = dyn_cast<llvm::Function>(&value);
-    const bool is_lds = is_amdgpu && value.getAddressSpace() == llvm::AMDGPUAS::LOCAL_ADDRESS;
+    const bool is_per_kernel = value.getAddressSpace() == info.facts.kernel_address_space;
     const bool is_internalized =
         internalizes && (function ? !function->hasKernelCallingConv() : value.use_empty());
-    symbol.is_copied = is_amdgpu && (function != nullptr || is_lds);
-    symbol.is_root = !value.isDiscardableIfUnused() && !is_lds && !is_internalized;
+    symbol.is_copied = (copies_callees && function != nullptr) || is_per_kernel;
+    symbol.is_root = !value.isDiscardableIfUnused() && !is_per_kernel && !is_internalized;
     symbol.is_local = value.hasLocalLinkage() ||
                       (is_internalized && function != nullptr && symbol.CanBeEmitted());
     if (!symbol.is_local) continue;

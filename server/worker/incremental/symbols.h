@@ -58,7 +58,7 @@ struct Symbol {
   std::string input_name{}, object_name{};
   // Whether the object has it even if nothing uses it.
   bool is_root = false;
-  // On AMDGPU: each unit that uses it has a copy.
+  // Each unit that uses it has a copy; see CutStrategy::kCopyCallees.
   bool is_copied = false;
   Recipe::Role owned_role = Recipe::OWNED;
   // How many of the globals that have been reached refer to it.

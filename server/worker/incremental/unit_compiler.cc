@@ -29,9 +29,7 @@ void GenerateCode(UnitModule& unit, llvm::TargetMachine& machine, Reporter& repo
   llvm::Module& module = unit.module();
   v1::Statistics& statistics = *report.mutable_statistics();
   unit.PrepareForBackEnd();
-  *statistics.mutable_ir_after() = MeasureIr(module);
-  statistics.mutable_ir_after()->set_globals(
-      llvm::count_if(module.globals(), [](const auto& g) { return !g.isDeclarationForLinker(); }));
+  *statistics.mutable_ir_after() = MeasureIr(module, Imports::kLeftOut);
   OutputBuffer object(budget);
   const FunctionMeter meter = reporter.RunMetered(
       *CreateBackEnd(machine, llvm::CodeGenFileType::ObjectFile, object, nullptr), module);

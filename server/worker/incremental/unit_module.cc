@@ -5,6 +5,7 @@
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "server/worker/incremental/cuttable.h"
 #include "server/worker/incremental/ir_codec/encoder.h"
+#include "server/worker/incremental/roles.h"
 
 namespace kiln::incremental {
 namespace {
@@ -13,10 +14,6 @@ using llvm::GlobalValue;
 
 // Stands for the users of shared copies in other units.
 constexpr char kOtherUsers[] = "kiln.other_users";
-
-bool IsImported(Recipe::Role role) {
-  return role == Recipe::IMPORTED || role == Recipe::IMPORTED_ALONE;
-}
 
 // LLVM trusts a variable's size, as for _FORTIFY_SOURCE, only if it has an initialiser.
 void GiveUnknownValue(llvm::GlobalVariable& variable) {
@@ -55,19 +52,18 @@ UnitModule::UnitModule(llvm::LLVMContext& context, llvm::StringRef prelude, cons
   members_.reserve(recipe.roles_size());
   for (int i = 0; i < recipe.roles_size(); ++i) {
     const Recipe::Role role = recipe.roles(i);
-    GlobalValue& global = decoder_.Declare(next_part(), role >= Recipe::COPIED);
+    GlobalValue& global = decoder_.Declare(next_part(), IsEmitted(role));
     members_.push_back(
-        {role, &global, global.getLinkage(), role >= Recipe::IMPORTED ? next_part() : ""});
+        {role, &global, global.getLinkage(), HasDefinition(role) ? next_part() : ""});
     // LLVM assumes nothing about the address of a weak declaration.
-    if (role < Recipe::COPIED && !global.hasExternalWeakLinkage()) {
+    if (!IsEmitted(role) && !global.hasExternalWeakLinkage()) {
       global.setLinkage(role == Recipe::DECLARED_UNPLACED ? GlobalValue::ExternalWeakLinkage
                                                           : GlobalValue::ExternalLinkage);
     }
     if (role == Recipe::DECLARED_SIZED) GiveUnknownValue(cast<llvm::GlobalVariable>(global));
   }
   for (const Member& member : members_) {
-    if (member.role >= Recipe::COPIED ||
-        (IsImported(member.role) && !isa<llvm::Function>(member.value)))
+    if (IsEmitted(member.role) || (IsImported(member.role) && !isa<llvm::Function>(member.value)))
       Define(member);
   }
   if (recipe.step() == Recipe::SIMPLIFY) return;
@@ -82,7 +78,7 @@ UnitModule::UnitModule(llvm::LLVMContext& context, llvm::StringRef prelude, cons
 void UnitModule::Define(const Member& member) {
   GlobalValue& global = *member.global();
   decoder_.Define(global, member.definition);
-  if (member.role >= Recipe::OWNED) {
+  if (IsOwned(member.role)) {
     // So that the inliner does not delete it.
     if (global.hasAvailableExternallyLinkage()) global.setLinkage(GlobalValue::WeakODRLinkage);
     return;
@@ -143,7 +139,7 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
     return have_parts.contains(&global);
   });
   for (const Member& member : members_) {
-    if (member.role < Recipe::OWNED) continue;
+    if (!IsOwned(member.role)) continue;
     if (!member.value) return Uncuttable("a pass replaced a function");
     auto& function = *cast<llvm::Function>(member.value);
     function.setLinkage(member.stated_linkage);
@@ -172,8 +168,7 @@ void UnitModule::ListSurvivors(UnitResult& result) const {
 
 void UnitModule::PrepareForBackEnd() {
   for (const Member& member : members_) {
-    if (!member.value || member.role == Recipe::DECLARED || member.role >= Recipe::IMPORTED)
-      continue;
+    if (!member.value || member.role == Recipe::DECLARED || HasDefinition(member.role)) continue;
     if (member.role == Recipe::DECLARED_SIZED)
       cast<llvm::GlobalVariable>(member.value)->setInitializer(nullptr);
     member.global()->setLinkage(GlobalValue::ExternalLinkage);

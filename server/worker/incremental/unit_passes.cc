@@ -10,6 +10,7 @@
 #include "proto/common/status.h"
 #include "server/worker/compile/pass_setup.h"
 #include "server/worker/incremental/unit_module.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
 namespace {
@@ -59,7 +60,7 @@ UnitPasses::UnitPasses(const v1::Pipeline& pipeline, llvm::TargetMachine& machin
     return pass != llvm::EliminateAvailableExternallyPass::name();
   });
   llvm::PassBuilder& builder = setup_->builder;
-  if (machine.getTargetTriple().isAMDGCN()) {
+  if (TargetInfo::Of(machine.getTargetTriple()).facts.cut_strategy == CutStrategy::kCopyCallees) {
     builder.registerOptimizerEarlyEPCallback([](llvm::ModulePassManager& passes, auto...) {
       passes.addPass(ForgetOtherUsersPass());
       passes.addPass(llvm::GlobalDCEPass());

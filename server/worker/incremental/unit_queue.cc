@@ -1,6 +1,7 @@
 #include "server/worker/incremental/unit_queue.h"
 
 #include "proto/common/status.h"
+#include "server/worker/incremental/roles.h"
 
 namespace kiln::incremental {
 
@@ -17,7 +18,7 @@ void UnitSpec::Declare(Symbol& symbol, EncodedGlobal& encoded) {
 
 bool UnitSpec::Define(Symbol& symbol, EncodedGlobal& encoded, Recipe::Role role) {
   Member& member = members[&symbol];
-  if (member.role >= Recipe::IMPORTED) return false;
+  if (HasDefinition(member.role)) return false;
   member = {role, &encoded};
   return true;
 }
@@ -46,8 +47,9 @@ void UnitQueue::Submit(const UnitSpec& spec, OnResult on_result) {
   for (const auto& [role, encoded] : llvm::make_second_range(spec.members)) {
     recipe.add_roles(role);
     unit.add_parts(Send(encoded->declaration));
-    if (role >= Recipe::IMPORTED) unit.add_parts(Send(encoded->definition));
-    if (role >= Recipe::IMPORTED_ALONE) bytes += encoded->definition.bytes.size();
+    if (HasDefinition(role)) unit.add_parts(Send(encoded->definition));
+    if (role == Recipe::IMPORTED_ALONE || IsEmitted(role))
+      bytes += encoded->definition.bytes.size();
   }
   if (spec.debug_types != nullptr) unit.add_parts(Send(*spec.debug_types));
   recipe.SerializeToString(unit.mutable_recipe());

@@ -5,23 +5,10 @@
 #include "proto/common/status.h"
 #include "server/job/job.h"
 #include "server/worker/compile/compilation.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
-
-constexpr char kRiscv[] = R"(
-target triple = "riscv64-unknown-linux-gnu"
-define void @clear(ptr %out) {
-  store i32 0, ptr %out
-  ret void
-})";
-
-constexpr char kAmdgpu[] = R"(
-target triple = "amdgcn-amd-amdhsa"
-define amdgpu_kernel void @clear(ptr addrspace(1) %out) "target-cpu"="gfx90a" {
-  store i32 0, ptr addrspace(1) %out
-  ret void
-})";
 
 absl::Status Compile(const char* text) {
   constexpr uint64_t kAmple = 1 << 20;
@@ -41,8 +28,9 @@ absl::Status Compile(const char* text) {
 }  // namespace
 
 absl::Status WarmUp() {
-  RETURN_IF_ERROR(Compile(kRiscv));
-  return Compile(kAmdgpu);
+  for (const TargetInfo* info : TargetInfo::All())
+    RETURN_IF_ERROR(Compile(info->facts.warm_up_module));
+  return absl::OkStatus();
 }
 
 }  // namespace kiln

@@ -2,34 +2,18 @@
 
 #include "llvm/Support/CommandLine.h"
 #include "server/worker/diagnostics/errors.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
 
-constexpr std::string_view kAllowed[] = {
-    "amdgpu-early-inline-all",
-    "amdgpu-function-calls",
-    "amdgpu-internalize-symbols",
-    "amdgpu-kernarg-preload-count",
-    "amdgpu-promote-alloca-to-vector-limit",
-    "amdgpu-unroll-threshold-local",
-    "amdgpu-unroll-threshold-private",
-    "enable-machine-outliner",
-    "enable-misched",
-    "enable-post-misched",
-    "force-vector-interleave",
-    "force-vector-width",
-    "generate-arange-section",
-    "inline-threshold",
-    "inlinehint-threshold",
-    "prefer-predicate-over-epilogue",
-    "riscv-add-build-attributes",
-    "scalable-vectorization",
-    "slp-threshold",
-    "unroll-count",
-    "unroll-max-count",
-    "unroll-runtime",
-    "unroll-threshold",
+// Each target adds its own.
+constexpr const char* kForAllTargets[] = {
+    "enable-machine-outliner", "enable-misched",       "enable-post-misched",
+    "force-vector-interleave", "force-vector-width",   "generate-arange-section",
+    "inline-threshold",        "inlinehint-threshold", "prefer-predicate-over-epilogue",
+    "scalable-vectorization",  "slp-threshold",        "unroll-count",
+    "unroll-max-count",        "unroll-runtime",       "unroll-threshold",
 };
 
 // As LLVM's own parser would, but that can also read response files and exit.
@@ -40,12 +24,18 @@ bool Set(llvm::StringRef name, llvm::StringRef value) {
 
 }  // namespace
 
-std::span<const std::string_view> AllowedLlvmOptions() { return kAllowed; }
+std::vector<std::string> AllowedLlvmOptions() {
+  std::vector<std::string> names(std::begin(kForAllTargets), std::end(kForAllTargets));
+  for (const TargetInfo* info : TargetInfo::All())
+    llvm::append_range(names, info->facts.llvm_options);
+  llvm::sort(names);
+  return names;
+}
 
 absl::Status ApplyLlvmOptions(const v1::CodegenOptions& options) {
   for (const llvm::StringRef option : options.llvm_options()) {
     const auto [name, value] = option.ltrim('-').split('=');
-    if (!llvm::is_contained(kAllowed, std::string_view(name))) {
+    if (!llvm::is_contained(AllowedLlvmOptions(), name)) {
       return WrongRequest(
           "the LLVM option '{0}' is not allowed; `kiln targets` lists those that are", option);
     }

@@ -2,8 +2,8 @@
 // process to run one job.
 #pragma once
 
-#include <span>
-#include <string_view>
+#include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "kiln/v1/request.pb.h"
@@ -13,7 +13,7 @@ namespace kiln {
 
 // The options that a request may set. None of them reads or writes a file, prints, or is read only
 // once in a process and so would already have been read by the warm parent.
-std::span<const std::string_view> AllowedLlvmOptions();
+std::vector<std::string> AllowedLlvmOptions();
 
 absl::Status ApplyLlvmOptions(const v1::CodegenOptions& options);
 

@@ -4,9 +4,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/TargetParser/RISCVTargetParser.h"
-#include "llvm/TargetParser/TargetParser.h"
 #include "server/worker/diagnostics/errors.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
@@ -45,9 +44,10 @@ absl::StatusOr<llvm::Attribute> KnownFeatures(const llvm::Function& function, ll
 absl::Status CheckCpus(const llvm::Function& function, const Architecture& architecture) {
   const auto cpu = function.getFnAttribute("target-cpu").getValueAsString();
   const auto tune = function.getFnAttribute("tune-cpu").getValueAsString();
-  const bool tune_is_known = tune.empty() || !architecture.triple().isRISCV() ||
-                             llvm::RISCV::parseTuneCPU(tune, architecture.triple().isRISCV64());
-  if ((cpu.empty() || architecture.HasCpu(cpu)) && tune_is_known) return absl::OkStatus();
+  const TargetInfo& info = architecture.info();
+  const bool tune_is_known = tune.empty() || info.HasTuneCpu(architecture.triple(), tune);
+  if ((cpu.empty() || info.HasCpu(architecture.triple(), cpu)) && tune_is_known)
+    return absl::OkStatus();
   return Rejected(
       "function '{0}' asks for the processor '{1}', which is not a CPU of {2}; `kiln targets {2}` "
       "lists them",
@@ -57,17 +57,10 @@ absl::Status CheckCpus(const llvm::Function& function, const Architecture& archi
 }  // namespace
 
 Architecture::Architecture(const llvm::Triple& triple)
-    : triple_(triple), target_(LookUp(triple)), tables_(Expand("", "")) {}
-
-std::vector<std::string> Architecture::Cpus() const {
-  llvm::SmallVector<llvm::StringRef> names;
-  if (triple_.isAMDGCN()) {
-    llvm::AMDGPU::fillValidArchListAMDGCN(names);
-  } else {
-    llvm::RISCV::fillValidCPUArchList(names, triple_.isRISCV64());
-  }
-  return {names.begin(), names.end()};
-}
+    : triple_(triple),
+      target_(LookUp(triple)),
+      info_(TargetInfo::Of(triple)),
+      tables_(Expand("", "")) {}
 
 std::vector<std::string> Architecture::Features() const {
   std::vector<std::string> names;
@@ -75,10 +68,10 @@ std::vector<std::string> Architecture::Features() const {
   return names;
 }
 
-bool Architecture::HasCpu(llvm::StringRef name) const {
-  if (triple_.isAMDGCN()) return llvm::AMDGPU::parseArchAMDGCN(name) != llvm::AMDGPU::GK_NONE;
-  // The back end reads "generic" as generic-rv32 or generic-rv64, and rustc writes it.
-  return name == "generic" || llvm::RISCV::parseCPU(name, triple_.isRISCV64());
+absl::Status Architecture::CheckCpu(llvm::StringRef name) const {
+  if (info_.HasCpu(triple_, name)) return absl::OkStatus();
+  return WrongRequest("'{0}' is not a CPU of {1}; `kiln targets {1}` lists them", name,
+                      triple_.getArchName());
 }
 
 bool Architecture::HasFeature(llvm::StringRef name) const {

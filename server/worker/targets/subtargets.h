@@ -18,6 +18,8 @@ class Target;
 
 namespace kiln {
 
+class TargetInfo;
+
 // What LLVM knows about one architecture.
 class Architecture {
  public:
@@ -26,9 +28,10 @@ class Architecture {
 
   const llvm::Triple& triple() const { return triple_; }
   const llvm::Target& target() const { return target_; }
-  std::vector<std::string> Cpus() const;
+  const TargetInfo& info() const { return info_; }
   std::vector<std::string> Features() const;
-  bool HasCpu(llvm::StringRef name) const;
+  // For a CPU that a request names.
+  absl::Status CheckCpu(llvm::StringRef name) const;
   bool HasFeature(llvm::StringRef name) const;
   // The features that `cpu` and a comma-separated list come to, with all that they imply.
   std::unique_ptr<llvm::MCSubtargetInfo> Expand(llvm::StringRef cpu,
@@ -37,6 +40,7 @@ class Architecture {
  private:
   llvm::Triple triple_;
   const llvm::Target& target_;
+  const TargetInfo& info_;
   std::unique_ptr<llvm::MCSubtargetInfo> tables_;
 };
 

@@ -3,13 +3,29 @@
 #include "llvm/ADT/StringExtras.h"
 #include "proto/common/text.h"
 #include "server/worker/diagnostics/errors.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 namespace {
 
-constexpr char kSupported[] =
-    "Kiln compiles for riscv32, riscv64 and amdgcn, to ELF, as in riscv64-linux-gnu, "
-    "riscv32-unknown-elf and amdgcn-amd-amdhsa";
+// "a, b and c".
+std::string ListAll(TargetInfo::Names TargetInfo::Facts::* member) {
+  TargetInfo::Names names;
+  for (const TargetInfo* info : TargetInfo::All()) llvm::append_range(names, info->facts.*member);
+  return llvm::join(llvm::drop_end(names), ", ") + " and " + names.back();
+}
+
+std::string WhatIsSupported() {
+  return "Kiln compiles for " + ListAll(&TargetInfo::Facts::architectures) + ", to ELF, as in " +
+         ListAll(&TargetInfo::Facts::example_triples);
+}
+
+std::string ExampleFlags() {
+  const auto flag = [](const TargetInfo* info) {
+    return "--target " + info->facts.example_triples.front();
+  };
+  return llvm::join(llvm::map_range(TargetInfo::All(), flag), " or ");
+}
 
 absl::Status CheckFeatureNames(const v1::Target& request, const Architecture& architecture) {
   for (const llvm::StringRef feature : request.features()) {
@@ -21,8 +37,9 @@ absl::Status CheckFeatureNames(const v1::Target& request, const Architecture& ar
   return absl::OkStatus();
 }
 
-// These describe the object as a whole, and take effect whatever a function says.
-bool IsModuleWide(llvm::StringRef feature) { return feature == "xnack" || feature == "sramecc"; }
+bool IsModuleWide(const Target& target, llvm::StringRef feature) {
+  return llvm::is_contained(TargetInfo::Of(target.triple).facts.module_wide_features, feature);
+}
 
 absl::Status CheckFeaturesAreHonoured(const v1::Target& request, const Target& target,
                                       const Architecture& architecture,
@@ -33,7 +50,7 @@ absl::Status CheckFeaturesAreHonoured(const v1::Target& request, const Target& t
   for (const llvm::StringRef feature : request.features()) {
     const llvm::StringRef name = feature.drop_front();
     const bool wanted = feature.starts_with('+');
-    if (IsModuleWide(name) || IsEnabled(*own, name) == wanted) continue;
+    if (IsModuleWide(target, name) || IsEnabled(*own, name) == wanted) continue;
     return Rejected(
         "the request asks for '{0}', but function '{1}' was built {2} it, and a function's own "
         "features win; rebuild the module with that feature, or leave it out of the request",
@@ -44,18 +61,12 @@ absl::Status CheckFeaturesAreHonoured(const v1::Target& request, const Target& t
 
 absl::StatusOr<Target> ResolveAsLinker(const v1::Target& request, const Architecture& architecture,
                                        llvm::Module& module) {
-  const llvm::Triple& triple = architecture.triple();
-  if ((triple.isAMDGCN() || !request.cpu().empty()) && !architecture.HasCpu(request.cpu())) {
-    return WrongRequest("'{0}' is not a CPU of {1}; `kiln targets {1}` lists them", request.cpu(),
-                        triple.getArchName());
-  }
-  Target target = {.triple = triple,
+  if (!request.cpu().empty()) RETURN_IF_ERROR(architecture.CheckCpu(request.cpu()));
+  Target target = {.triple = architecture.triple(),
                    .cpu = request.cpu(),
                    .features = {request.features().begin(), request.features().end()},
                    .abi = module.getTargetABIFromMD().str()};
-  if (triple.isAMDGCN()) {
-    ASSIGN_OR_RETURN(target.code_object_version, ResolveCodeObjectVersion(0, module));
-  }
+  RETURN_IF_ERROR(architecture.info().CompleteAsLinker(module, target));
   return target;
 }
 
@@ -64,18 +75,17 @@ absl::StatusOr<Target> ResolveAsLinker(const v1::Target& request, const Architec
 absl::StatusOr<NamedTriple> ResolveTriple(const v1::Target& request, llvm::Module& module) {
   const std::string stated = module.getTargetTriple().str();
   if (stated.empty() && request.triple().empty()) {
-    return Rejected(
-        "neither the module nor the request names a target triple; pass one, as in --target "
-        "riscv64-linux-gnu or --target amdgcn-amd-amdhsa");
+    return Rejected("neither the module nor the request names a target triple; pass one, as in {0}",
+                    ExampleFlags());
   }
   const NamedTriple own = ReadTriple(stated);
   NamedTriple chosen = request.triple().empty() ? own : ReadTriple(request.triple());
   if (!IsSupported(chosen.triple)) {
     if (!request.triple().empty()) {
-      return WrongRequest("cannot compile for '{0}'; {1}", request.triple(), kSupported);
+      return WrongRequest("cannot compile for '{0}'; {1}", request.triple(), WhatIsSupported());
     }
     return Rejected("the module was built for {0}, but {1}; rebuild it with clang's --target",
-                    stated, kSupported);
+                    stated, WhatIsSupported());
   }
   if (!stated.empty()) {
     if (!AreCompatible(own.triple, chosen.triple) ||
@@ -99,10 +109,8 @@ absl::StatusOr<Target> ResolveTarget(const v1::Target& request, const NamedTripl
   RETURN_IF_ERROR(CheckFeatureNames(request, architecture));
   ASSIGN_OR_RETURN(const auto subtargets, ReadSubtargets(module, architecture));
   if (request.as_linker()) return ResolveAsLinker(request, architecture, module);
-  ASSIGN_OR_RETURN(Target target,
-                   triple.triple.isAMDGCN()
-                       ? ResolveAmdgpu(request, triple.gpu, architecture, module, subtargets)
-                       : ResolveRiscv(request, architecture, module, subtargets));
+  ASSIGN_OR_RETURN(Target target, architecture.info().Resolve(
+                                      {request, triple.gpu, architecture, module, subtargets}));
   for (const Subtarget& subtarget : subtargets) {
     RETURN_IF_ERROR(CheckFeaturesAreHonoured(request, target, architecture, subtarget));
   }
@@ -115,11 +123,12 @@ v1::Target Describe(const Target& target, const v1::Target& request) {
   described.set_cpu(target.cpu);
   described.set_abi(target.abi);
   described.set_code_object_version(target.code_object_version);
+  const TargetInfo::Names& defaults = TargetInfo::Of(target.triple).facts.default_features;
   for (const std::string& feature : target.features) {
-    // RISC-V's list names hundreds of extensions that are off.
-    if (feature.starts_with('+') || feature == "-relax" ||
-        IsModuleWide(llvm::StringRef(feature).drop_front()) ||
-        llvm::is_contained(request.features(), feature)) {
+    // The list may name hundreds of extensions that are off.
+    const llvm::StringRef name = llvm::StringRef(feature).drop_front();
+    if (feature.starts_with('+') || llvm::is_contained(defaults, name) ||
+        IsModuleWide(target, name) || llvm::is_contained(request.features(), feature)) {
       described.add_features(feature);
     }
   }

@@ -1,4 +1,4 @@
-// Settles what to compile for. Each setting comes from the request, or else from the module, or
+// Decides what to compile for. Each setting comes from the request, or else from the module, or
 // else from clang's defaults. Where the request and the module both speak, they must agree.
 #pragma once
 
@@ -21,27 +21,24 @@ struct Target {
   uint32_t code_object_version = 0;
 };
 
-// Settles the triple and writes it into the module, which the verifier needs.
+// What a target is decided from.
+struct TargetSources {
+  const v1::Target& request;
+  // The GPU that the triple named, or "".
+  const std::string& triple_gpu;
+  const Architecture& architecture;
+  const llvm::Module& module;
+  const std::vector<Subtarget>& subtargets;
+};
+
+// Decides the triple and writes it into the module, which the verifier needs.
 absl::StatusOr<NamedTriple> ResolveTriple(const v1::Target& request, llvm::Module& module);
 
-// Settles the rest, for a verified module.
+// Decides the rest, for a verified module.
 absl::StatusOr<Target> ResolveTarget(const v1::Target& request, const NamedTriple& triple,
                                      llvm::Module& module);
 
 // The target as a reply gives it.
 v1::Target Describe(const Target& target, const v1::Target& request);
-
-// The halves of ResolveTarget for each architecture. The request's features are known ones.
-absl::StatusOr<Target> ResolveRiscv(const v1::Target& request, const Architecture& architecture,
-                                    const llvm::Module& module,
-                                    const std::vector<Subtarget>& subtargets);
-absl::StatusOr<Target> ResolveAmdgpu(const v1::Target& request, const std::string& triple_gpu,
-                                     const Architecture& architecture, const llvm::Module& module,
-                                     const std::vector<Subtarget>& subtargets);
-
-// `requested` is 0 for the module's own.
-absl::StatusOr<uint32_t> ResolveCodeObjectVersion(uint32_t requested, const llvm::Module& module);
-
-std::vector<std::string> RiscvAbis(const llvm::Triple& triple);
 
 }  // namespace kiln

@@ -1,25 +1,14 @@
 #include "server/worker/targets/triple.h"
 
+#include "server/worker/targets/target_info.h"
+
 namespace kiln {
-namespace {
-
-// "10.30" is one GPU. "10.3" and "11" are families, which LLVM 22 calls generic processors.
-std::string GpuOfVersion(llvm::StringRef version) {
-  if (version.empty()) return "";
-  const auto [major, rest] = version.split('.');
-  if (rest.size() > 1) return ("gfx" + major + rest).str();
-  return ("gfx" + major + (rest.empty() ? "" : "-") + rest + "-generic").str();
-}
-
-}  // namespace
 
 NamedTriple ReadTriple(llvm::StringRef text) {
-  auto [architecture, rest] = text.split('-');
-  if (!architecture.consume_front("amdgpu")) {
-    return {.triple = llvm::Triple(llvm::Triple::normalize(text)), .gpu = ""};
+  for (const TargetInfo* info : TargetInfo::All()) {
+    if (std::optional<NamedTriple> named = info->ReadOtherSpelling(text)) return *named;
   }
-  return {.triple = llvm::Triple(llvm::Triple::normalize(("amdgcn-" + rest).str())),
-          .gpu = GpuOfVersion(architecture)};
+  return {.triple = llvm::Triple(llvm::Triple::normalize(text)), .gpu = ""};
 }
 
 bool IsSupported(const llvm::Triple& triple) {
@@ -27,9 +16,7 @@ bool IsSupported(const llvm::Triple& triple) {
   if (triple.isOSDarwin() ||
       (triple.isOSUnknown() && (triple.isGNUEnvironment() || triple.isMusl())))
     return false;
-  return triple.isOSBinFormatELF() &&
-         (triple.getArch() == llvm::Triple::riscv32 || triple.getArch() == llvm::Triple::riscv64 ||
-          triple.isAMDGCN());
+  return triple.isOSBinFormatELF() && TargetInfo::Find(triple) != nullptr;
 }
 
 bool AreCompatible(const llvm::Triple& a, const llvm::Triple& b) {

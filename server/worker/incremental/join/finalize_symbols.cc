@@ -17,7 +17,7 @@ absl::Status CheckLabels(const JoinedObject& object) {
   for (const Symbol& symbol : object.symbols) {
     if (symbol.IsDefined() && !symbol.name.starts_with(".L") && undefined.contains(symbol.name) &&
         symbol.type != llvm::ELF::STT_FILE) {
-      return Cannot("one function's assembly uses another's label " + symbol.name);
+      return Uncuttable("one function's assembly uses another's label " + symbol.name);
     }
   }
   return absl::OkStatus();
@@ -35,7 +35,7 @@ absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& boun
     for (Relocation& relocation : section.relocations) {
       if (relocation.symbol == kNone) continue;
       Symbol symbol = object.symbols[relocation.symbol];
-      if (symbol.is_dropped) return Cannot("no unit defines " + symbol.name);
+      if (symbol.is_dropped) return Uncuttable("no unit defines " + symbol.name);
       if (symbol.binding == STB_LOCAL || (section.flags & llvm::ELF::SHF_EXECINSTR) == 0 ||
           bound_locally.empty() || !bound_locally.contains(symbol.name)) {
         continue;

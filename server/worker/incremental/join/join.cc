@@ -8,15 +8,12 @@
 #include "server/worker/incremental/join/finalize_symbols.h"
 #include "server/worker/incremental/join/unit_object.h"
 #include "server/worker/incremental/join/unwind_table.h"
-#include "server/worker/targets/amdgpu/merge_notes.h"
 
 namespace kiln::join {
 namespace {
 
 using namespace llvm::ELF;  // NOLINT(google-build-using-namespace): constants with prefixes.
 using llvm::StringRef;
-
-constexpr char kAmdgpuNop[] = {0, 0, '\x80', '\xbf'};
 
 template <typename Elf>
 class Joiner {
@@ -31,7 +28,7 @@ class Joiner {
     for (const StringRef object : objects) RETURN_IF_ERROR(Add(object));
     for (const auto& [section, padding] : paddings_) joined_.sections[section].bytes += padding;
     if (!notes_.empty()) {
-      ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, MergeAmdgpuNotes(notes_));
+      ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, rules_.merge_notes(notes_));
     }
     RETURN_IF_ERROR(FinalizeSymbols(joined_, options_.bound_locally, saver_));
     return joined_.Write<Elf>(header_, output);
@@ -97,7 +94,7 @@ class Joiner {
       case SHT_REL:
       case SHT_CREL:
       case SHT_SYMTAB_SHNDX:
-        return Cannot("it has the section " + input.Name(header));
+        return Uncuttable("it has the section " + input.Name(header));
       default:
         if (place.is_discarded) return absl::OkStatus();
     }
@@ -106,21 +103,20 @@ class Joiner {
     place.section = SectionFor(input, header, place);
     Section& section = joined_.sections[place.section];
     if (name == ".eh_frame") return absl::OkStatus();  // Its records need the symbols.
-    if (IsAmdgpu() && header.sh_type == SHT_NOTE && name == ".note") {
+    if (rules_.merge_notes != nullptr && header.sh_type == SHT_NOTE && name == ".note") {
       notes_section_ = place.section;
       notes_.push_back(bytes);
       return absl::OkStatus();
     }
     if (IsSameInMostUnits(header, name) && input.relocations[index] == nullptr) {
       const auto [copy, is_new] = copies_.try_emplace({place.section, bytes}, 0);
-      if (is_new && header.sh_type == SHT_RISCV_ATTRIBUTES && section.size != 0)
-        return Cannot("its units' build attributes differ");
+      if (is_new && rules_.attributes_type == uint32_t{header.sh_type} && section.size != 0)
+        return Uncuttable("its units' build attributes differ");
       if (is_new) copy->second = Append(section, header, bytes);
       place.offset = copy->second;
       return absl::OkStatus();
     }
-    // Only the end of the code needs the padding for the instruction prefetcher.
-    if (IsAmdgpu() && name == ".text" && !bytes.empty() && place.group == kNone &&
+    if (rules_.pads_end_of_code && name == ".text" && !bytes.empty() && place.group == kNone &&
         !options_.separate_code) {
       const uint64_t end = EndOfCode(input, index);
       paddings_[place.section] = bytes.drop_front(end);
@@ -161,10 +157,9 @@ class Joiner {
     return entry->second;
   }
 
-  // A RISC-V linker deletes whole instructions, and keeps only the start of a section aligned.
   bool RelaxingWouldMisalign(const Section& section, const Header& added) const {
-    return header_.e_machine == EM_RISCV && section.size != 0 && added.sh_size != 0 &&
-           added.sh_addralign > ((header_.e_flags & EF_RISCV_RVC) != 0 ? 2U : 4U);
+    return rules_.alignment_after_relaxing != nullptr && section.size != 0 && added.sh_size != 0 &&
+           added.sh_addralign > rules_.alignment_after_relaxing(header_.e_flags);
   }
 
   uint32_t NewSection(const Input& input, const Header& header, const Placement& place) {
@@ -187,8 +182,9 @@ class Joiner {
     const uint64_t offset = llvm::alignTo(section.size, std::max<uint64_t>(header.sh_addralign, 1));
     section.size = offset + size;
     if (header.sh_type == SHT_NOBITS) return offset;
-    while (IsAmdgpu() && (section.flags & SHF_EXECINSTR) != 0 && section.bytes.size() < offset)
-      section.bytes.append(kAmdgpuNop, sizeof(kAmdgpuNop));
+    while (!rules_.nop.empty() && (section.flags & SHF_EXECINSTR) != 0 &&
+           section.bytes.size() < offset)
+      section.bytes += rules_.nop;
     section.bytes.resize(offset);
     section.bytes += bytes;
     return offset;
@@ -235,7 +231,8 @@ class Joiner {
     const auto [entry, is_new] = globals_.try_emplace(symbol.name, joined_.symbols.size());
     if (is_new) return NewSymbol(symbol);
     Symbol& known = joined_.symbols[entry->second];
-    if (known.IsDefined() && symbol.IsDefined()) return Cannot("two units define " + symbol.name);
+    if (known.IsDefined() && symbol.IsDefined())
+      return Uncuttable("two units define " + symbol.name);
     if (symbol.IsDefined()) {
       symbol.address_matters = known.address_matters;
       known = symbol;
@@ -291,7 +288,7 @@ class Joiner {
             Relocation{entry.r_offset + place.offset, entry.getType(false), kNone, entry.r_addend});
         relocation.symbol = Resolve(input, entry.getSymbol(false), relocation.addend);
         if (relocation.symbol == kNone && entry.getSymbol(false) != 0)
-          return Cannot("a unit refers to a discarded section");
+          return Uncuttable("a unit refers to a discarded section");
       }
     }
     Section& section = joined_.sections[place.section];
@@ -304,14 +301,13 @@ class Joiner {
       return symbol.st_shndx == index && input.Name(symbol) != "$d";
     };
     if (llvm::any_of(input.symbols, is_label))
-      return Cannot("it has labels among its unwind records");
+      return Uncuttable("it has labels among its unwind records");
     unwind_table_.Add(input.Bytes(header), relocations, section);
     return absl::OkStatus();
   }
 
-  bool IsAmdgpu() const { return header_.e_machine == EM_AMDGPU; }
-
   const Options& options_;
+  const JoinRules& rules_ = options_.rules;
   typename Elf::Ehdr header_{};
   JoinedObject joined_;
   // The section that takes more of each name, type, flags and entry size.
@@ -333,7 +329,7 @@ class Joiner {
 absl::Status Join(llvm::ArrayRef<StringRef> objects, const Options& options,
                   llvm::raw_ostream& output) {
   const auto [width, order] = llvm::object::getElfArchType(objects.front());
-  if (order != ELFDATA2LSB) return Cannot("its target is big-endian");
+  if (order != ELFDATA2LSB) return Uncuttable("its target is big-endian");
   return width == ELFCLASS64 ? Joiner<llvm::object::ELF64LE>(options).Join(objects, output)
                              : Joiner<llvm::object::ELF32LE>(options).Join(objects, output);
 }

@@ -12,10 +12,12 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/raw_ostream.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln::join {
 
 struct Options {
+  JoinRules rules;
   // For the file symbol.
   llvm::StringRef source_name;
   // The names in units of symbols that are to be local, and the name that each is to have.

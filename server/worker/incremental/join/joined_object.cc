@@ -24,7 +24,7 @@ class Writer {
   explicit Writer(const JoinedObject& object) : object_(object) {}
 
   absl::Status Write(typename Elf::Ehdr header, llvm::raw_ostream& output) {
-    if (NumberSections() >= SHN_LORESERVE) return Cannot("it has more than 65,000 sections");
+    if (NumberSections() >= SHN_LORESERVE) return Uncuttable("it has more than 65,000 sections");
     file_.resize(sizeof(header));
     headers_.resize(kFirstSection);
     WriteSymbols();

@@ -8,17 +8,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "llvm/ADT/Twine.h"
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/raw_ostream.h"
+#include "server/worker/diagnostics/errors.h"
 
 namespace kiln::join {
 
 inline constexpr uint32_t kNone = UINT32_MAX;
-
-inline absl::Status Cannot(const llvm::Twine& reason) {
-  return absl::UnimplementedError(reason.str());
-}
 
 struct Relocation {
   uint64_t offset;

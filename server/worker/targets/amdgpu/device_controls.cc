@@ -39,7 +39,6 @@ unsigned WavefrontSize(const llvm::Module& module, const Target& target) {
 }
 
 absl::Status CheckDeviceControls(const llvm::Module& module, const Target& target) {
-  if (!target.triple.isAMDGCN()) return absl::OkStatus();
   const auto check = [&](llvm::StringRef name, uint64_t right, uint64_t precision,
                          const llvm::Twine& fact, const llvm::Twine& library) {
     const std::optional<uint64_t> value = Control(module, name);

@@ -1,13 +1,9 @@
-// The GPU, its target ID and the code object version.
-//
-// An object has one label for all its functions. LLVM compiles each function for the GPU that the
-// function names and labels the object with the request's, so any disagreement is refused.
+#include "server/worker/targets/amdgpu/gpu.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/TargetParser/TargetParser.h"
 #include "server/worker/diagnostics/errors.h"
-#include "server/worker/targets/target.h"
 
 namespace kiln {
 namespace {
@@ -145,9 +141,8 @@ absl::StatusOr<uint32_t> ResolveCodeObjectVersion(uint32_t requested, const llvm
   return static_cast<uint32_t>(stated);
 }
 
-absl::StatusOr<Target> ResolveAmdgpu(const v1::Target& request, const std::string& triple_gpu,
-                                     const Architecture& architecture, const llvm::Module& module,
-                                     const std::vector<Subtarget>& subtargets) {
+absl::StatusOr<Target> ResolveAmdgpu(const TargetSources& sources) {
+  const auto& [request, triple_gpu, architecture, module, subtargets] = sources;
   if (!request.abi().empty()) {
     return WrongRequest("AMDGPU has no ABI such as '{0}'; leave it out", request.abi());
   }

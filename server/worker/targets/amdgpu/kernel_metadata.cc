@@ -50,14 +50,14 @@ v1::FunctionStatistics ReadKernel(llvm::msgpack::MapDocNode& fields) {
 // A kernel that calls unknown code takes its register counts from the whole module, so when its
 // remark is made the occupancy is still `occupancy(<five constants>, <SGPRs>, <VGPRs>)`. This puts
 // the final counts in, and lets the assembler do the sum as it would have.
-std::string WithFinalCounts(const KernelOccupancy& occupancy) {
+std::string WithFinalCounts(const MeasuredFunction& kernel) {
   constexpr int kConstants = 5;
   llvm::SmallVector<llvm::StringRef> parts;
-  occupancy.expression.split(parts, ',', kConstants);
+  kernel.occupancy.split(parts, ',', kConstants);
   parts.pop_back();
   return llvm::formatv("{0}, {1}, {2})", llvm::join(parts, ","),
-                       std::max(occupancy.kernel->sgprs(), 1U),
-                       std::max(occupancy.kernel->vgprs(), 1U));
+                       std::max(kernel.statistics->sgprs(), 1U),
+                       std::max(kernel.statistics->vgprs(), 1U));
 }
 
 }  // namespace
@@ -76,16 +76,16 @@ llvm::StringMap<v1::FunctionStatistics> ReadKernelMetadata(
   return kernels;
 }
 
-void SetOccupancies(const std::vector<KernelOccupancy>& kernels,
+void SetOccupancies(const std::vector<MeasuredFunction>& kernels,
                     const llvm::TargetMachine& machine) {
   std::vector<v1::FunctionStatistics*> pending;
   std::string text = ".data\n";
-  for (const KernelOccupancy& occupancy : kernels) {
-    if (uint32_t waves = 0; !occupancy.expression.getAsInteger(10, waves)) {
-      occupancy.kernel->set_occupancy(waves);
-    } else if (occupancy.expression.starts_with("occupancy(")) {
-      pending.push_back(occupancy.kernel);
-      text += ".byte " + WithFinalCounts(occupancy) + "\n";
+  for (const MeasuredFunction& kernel : kernels) {
+    if (uint32_t waves = 0; !kernel.occupancy.getAsInteger(10, waves)) {
+      kernel.statistics->set_occupancy(waves);
+    } else if (kernel.occupancy.starts_with("occupancy(")) {
+      pending.push_back(kernel.statistics);
+      text += ".byte " + WithFinalCounts(kernel) + "\n";
     }
   }
   if (pending.empty()) return;

@@ -7,6 +7,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Target/TargetMachine.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 
@@ -14,15 +15,8 @@ namespace kiln {
 llvm::StringMap<v1::FunctionStatistics> ReadKernelMetadata(
     const llvm::object::ELFObjectFileBase& object);
 
-struct KernelOccupancy {
-  v1::FunctionStatistics* kernel;
-  const llvm::Function* function;
-  // From the back end's remark.
-  llvm::StringRef expression;
-};
-
 // Sets each kernel's occupancy. Its register counts must be set already.
-void SetOccupancies(const std::vector<KernelOccupancy>& kernels,
+void SetOccupancies(const std::vector<MeasuredFunction>& kernels,
                     const llvm::TargetMachine& machine);
 
 }  // namespace kiln

@@ -4,9 +4,9 @@
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
-#include "server/worker/incremental/join/joined_object.h"
+#include "server/worker/diagnostics/errors.h"
 
-namespace kiln::join {
+namespace kiln {
 namespace {
 
 // <note> ::= <name size> <body size> <type> "AMDGPU\0\0" <body> <padding to 4 bytes>
@@ -21,7 +21,7 @@ int Merge(llvm::msgpack::DocNode* old, llvm::msgpack::DocNode added, llvm::msgpa
 
 }  // namespace
 
-absl::StatusOr<std::string> MergeAmdgpuNotes(llvm::ArrayRef<llvm::StringRef> sections) {
+absl::StatusOr<std::string> MergeNotes(llvm::ArrayRef<llvm::StringRef> sections) {
   using llvm::support::endian::read32le;
   llvm::msgpack::Document document;
   for (const llvm::StringRef note : sections) {
@@ -29,7 +29,7 @@ absl::StatusOr<std::string> MergeAmdgpuNotes(llvm::ArrayRef<llvm::StringRef> sec
     if (note.size() != kBodyOffset + llvm::alignTo(size, 4) ||
         read32le(note.data() + kTypeOffset) != llvm::ELF::NT_AMDGPU_METADATA ||
         !document.readFromBlob(note.substr(kBodyOffset, size), /*Multi=*/false, Merge)) {
-      return Cannot("its units' notes cannot be merged");
+      return Uncuttable("its units' notes cannot be merged");
     }
   }
   std::string body;
@@ -40,4 +40,4 @@ absl::StatusOr<std::string> MergeAmdgpuNotes(llvm::ArrayRef<llvm::StringRef> sec
   return merged;
 }
 
-}  // namespace kiln::join
+}  // namespace kiln

@@ -8,9 +8,9 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
-namespace kiln::join {
+namespace kiln {
 
 // Takes and gives the bytes of .note sections, each of which holds a metadata note alone.
-absl::StatusOr<std::string> MergeAmdgpuNotes(llvm::ArrayRef<llvm::StringRef> sections);
+absl::StatusOr<std::string> MergeNotes(llvm::ArrayRef<llvm::StringRef> sections);
 
-}  // namespace kiln::join
+}  // namespace kiln

@@ -1,1 +1,1 @@
-target_sources(kiln_targets PRIVATE isa.cc)
+target_sources(kiln_targets PRIVATE isa.cc riscv.cc)

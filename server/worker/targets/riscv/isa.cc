@@ -1,5 +1,4 @@
-// The ISA and the ABI. They set the object's ELF flags and attributes, govern module-level
-// assembly, and apply to the functions that name no features of their own.
+#include "server/worker/targets/riscv/isa.h"
 
 #include <map>
 
@@ -7,9 +6,8 @@
 #include "llvm/TargetParser/RISCVISAInfo.h"
 #include "llvm/TargetParser/RISCVTargetParser.h"
 #include "server/worker/diagnostics/errors.h"
-#include "server/worker/targets/target.h"
 
-namespace kiln {
+namespace kiln::riscv {
 namespace {
 
 using Features = std::vector<std::string>;
@@ -94,7 +92,7 @@ absl::StatusOr<std::unique_ptr<Isa>> ApplyFeatures(Features features, const v1::
 }
 
 absl::StatusOr<std::string> StatedAbi(const v1::Target& request, const llvm::Module& module) {
-  const auto abis = RiscvAbis(module.getTargetTriple());
+  const auto abis = Abis(module.getTargetTriple());
   const auto architecture = module.getTargetTriple().getArchName();
   if (!request.abi().empty() && !llvm::is_contained(abis, request.abi())) {
     return WrongRequest("'{0}' is not an ABI of {1}; use one of {2}", request.abi(), architecture,
@@ -170,22 +168,18 @@ Features OtherFeatures(const v1::Target& request, const std::vector<Subtarget>& 
 
 }  // namespace
 
-std::vector<std::string> RiscvAbis(const llvm::Triple& triple) {
+std::vector<std::string> Abis(const llvm::Triple& triple) {
   const std::string base = triple.isRISCV64() ? "lp64" : "ilp32";
   return {base, base + "f", base + "d", base + "e"};
 }
 
-absl::StatusOr<Target> ResolveRiscv(const v1::Target& request, const Architecture& architecture,
-                                    const llvm::Module& module,
-                                    const std::vector<Subtarget>& subtargets) {
+absl::StatusOr<Target> ResolveIsa(const TargetSources& sources) {
+  const auto& [request, triple_gpu, architecture, module, subtargets] = sources;
   const llvm::Triple& triple = architecture.triple();
   if (request.code_object_version() != 0) {
     return WrongRequest("only AMDGPU has a code object version; leave it out");
   }
-  if (!request.cpu().empty() && !architecture.HasCpu(request.cpu())) {
-    return WrongRequest("'{0}' is not a CPU of {1}; `kiln targets {1}` lists them", request.cpu(),
-                        triple.getArchName());
-  }
+  if (!request.cpu().empty()) RETURN_IF_ERROR(architecture.CheckCpu(request.cpu()));
   ASSIGN_OR_RETURN(const std::string abi, StatedAbi(request, module));
   std::optional<Features> base = StatedIsa(module, subtargets);
   ASSIGN_OR_RETURN(const auto isa,
@@ -209,4 +203,4 @@ absl::StatusOr<Target> ResolveRiscv(const v1::Target& request, const Architectur
   return target;
 }
 
-}  // namespace kiln
+}  // namespace kiln::riscv
