@@ -28,7 +28,8 @@ add_library(kiln_options INTERFACE)
 target_include_directories(kiln_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(kiln_options INTERFACE KILN_VERSION="${PROJECT_VERSION}")
 target_compile_options(kiln_options INTERFACE
-  -Wall -Wextra -Wshadow -Wimplicit-fallthrough $<$<BOOL:${KILN_WERROR}>:-Werror>)
+  -Wall -Wextra -Wshadow -Wimplicit-fallthrough $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>
+  $<$<BOOL:${KILN_WERROR}>:-Werror>)
 
 set(KILN_SANITIZE "" CACHE STRING "address or thread; tests/sanitize/run uses it")
 if(KILN_SANITIZE)

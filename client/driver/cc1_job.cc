@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "client/driver/front_end_flags.h"
+#include "client/support/targets.h"
 #include "proto/common/text.h"
 
 namespace kiln::cc {
@@ -80,16 +81,13 @@ class BackEndFlags {
     if (pipeline_.level() == Pipeline::LEVEL_UNSPECIFIED)
       pipeline_.set_level(is_opencl_ ? Pipeline::O2 : Pipeline::O0);
     codegen_.set_call_site_info(describes_variables_ && pipeline_.level() != Pipeline::O0 &&
-                                IsRiscv());
+                                TargetHas(target_.triple(), &TargetFamily::describes_call_sites));
   }
 
  private:
-  bool IsRiscv() const { return target_.triple().starts_with("riscv"); }
-
-  // For RISC-V, clang lists every extension that is off, and a function may turn one back on.
   void TakeFeature(const std::string& feature) {
-    if (!IsRiscv() || feature.starts_with('+') || feature == "-relax" ||
-        feature.starts_with("-unaligned-"))
+    if (!TargetHas(target_.triple(), &TargetFamily::lists_unused_extensions) ||
+        feature.starts_with('+') || feature == "-relax" || feature.starts_with("-unaligned-"))
       target_.add_features(ToUtf8(feature));
   }
 
@@ -189,12 +187,8 @@ std::string ValueOf(const Command& job, std::string_view flag) {
 std::variant<SplitJob, Local> Split(const Command& job, LlvmOptions llvm_options) {
   constexpr std::string_view kGenerating[] = {"-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"};
   const auto action = std::ranges::find_first_of(job, kGenerating);
-  if (job.size() < 2 || job[1] != "-cc1" || action == job.end())
-    return Local{.reason = "no compile"};
-  if (const std::string triple = ValueOf(job, "-triple");
-      !triple.starts_with("riscv") && !triple.starts_with("amdgcn")) {
-    return Local{.reason = "other target"};
-  }
+  if (job.size() < 2 || job[1] != "-cc1" || action == job.end()) return NoCompile();
+  if (FindTarget(ValueOf(job, "-triple")) == nullptr) return OtherTarget();
 
   // cc1 would replace it by words that nobody has checked, even where it is a flag's value.
   if (std::ranges::any_of(job, [](const std::string& word) { return word.starts_with('@'); }))

@@ -1,39 +1,24 @@
 #include "client/driver/user_command.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "client/library/find_program.h"
-#include "proto/common/file_io.h"
+#include "client/support/response_files.h"
+#include "client/support/targets.h"
 
 namespace kiln::cc {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The command's words, and roughly those of its response files.
-void Expand(const std::string& word, int depth, Command& words) {
-  constexpr int kMaxDepth = 8;
-  constexpr size_t kMaxBytes = 64 << 20;
-  words.push_back(word);
-  std::error_code error;
-  // A pipe can be read only once, and that is for the compiler.
-  if (!word.starts_with('@') || depth == kMaxDepth || !fs::is_regular_file(word.substr(1), error))
-    return;
-  const std::string text = ReadWholeFile(word.substr(1), kMaxBytes).value_or("");
-  for (const absl::string_view inner :
-       absl::StrSplit(text, absl::ByAnyChar(" \t\r\n\"'"), absl::SkipEmpty())) {
-    Expand(std::string(inner), depth + 1, words);
-  }
+absl::StatusOr<Command> ReadArguments(const Command& command) {
+  return ExpandResponseFiles({command.begin() + 1, command.end()});
 }
 
+// A response file that cannot be read is for the compiler to complain of.
 Command Arguments(const Command& command) {
-  Command words;
-  for (size_t i = 1; i < command.size(); ++i) Expand(command[i], 0, words);
-  return words;
+  return ReadArguments(command).value_or(Command(command.begin() + 1, command.end()));
 }
 
 bool Has(const Command& words, std::initializer_list<std::string_view> wanted) {
@@ -56,18 +41,16 @@ fs::path FindCompiler(const Command& command) {
 }
 
 std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
+  if (absl::IsFailedPrecondition(ReadArguments(command).status()))
+    return Unsupported("response file is a pipe");
   const Command words = Arguments(command);
-  const auto is_pipe = [](const std::string& word) {
-    std::error_code error;
-    return word.starts_with('@') && fs::is_other(word.substr(1), error);
-  };
-  if (std::ranges::any_of(words, is_pipe)) return Unsupported("response file is a pipe");
   const bool has_source = std::ranges::any_of(words, [](const std::string& word) {
     return LooksLikeSource(word) || word.starts_with("-x");
   });
-  if (!has_source || Has(words, {"-###", "-fdriver-only"})) return Local{.reason = "no compile"};
+  if (!has_source || Has(words, {"-###", "-fdriver-only"})) return NoCompile();
   if (!absl::StrContains(compiler.filename().string(), "clang"))
-    return Local{.reason = "other compiler", .target_is_unknown = !compiler.empty()};
+    return Local{compiler.empty() ? Local::Kind::kNoCompile : Local::Kind::kUnknownTarget,
+                 "other compiler"};
   return std::nullopt;
 }
 
@@ -81,10 +64,12 @@ bool MayCompileOurTarget(const Command& command) {
   // clang and GCC both name their target. clang's jobs may each have another.
   const std::string text = shown->errors + shown->output;
   if (!absl::StrContains(text, "Target: ")) return true;
-  if (absl::StrContains(text, "clang version ")) {
-    return RE2::PartialMatch(text, R"re("-cc1" "-triple" "(riscv|amdgcn))re");
-  }
-  return RE2::PartialMatch(text, "Target: (riscv|amdgcn)") && absl::StrContains(text, "/cc1");
+  const bool is_clang = absl::StrContains(text, "clang version ");
+  if (!is_clang && !absl::StrContains(text, "/cc1")) return false;
+  const std::string before_triple = is_clang ? R"("-cc1" "-triple" ")" : "Target: ";
+  return std::ranges::any_of(kTargetFamilies, [&](const TargetFamily& family) {
+    return absl::StrContains(text, before_triple + std::string(family.prefix));
+  });
 }
 
 std::vector<std::string> GuessOutputs(const Command& command) {

@@ -6,23 +6,10 @@
 #include <optional>
 #include <string>
 
+#include "client/support/local.h"
 #include "client/support/subprocess.h"
 
 namespace kiln::cc {
-
-// Why a command runs the real compiler.
-struct Local {
-  std::string reason;
-  // It compiles for RISC-V or AMDGPU, which KILN_STRICT forbids.
-  bool compiles_our_target = false;
-  // Only MayCompileOurTarget can tell.
-  bool target_is_unknown = false;
-};
-
-// For a compile that would be Kiln's, but for `reason`.
-inline Local Unsupported(std::string reason) {
-  return {.reason = std::move(reason), .compiles_our_target = true};
-}
 
 bool LooksLikeSource(const std::string& word);
 

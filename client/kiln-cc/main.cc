@@ -36,20 +36,19 @@ constexpr char kUsage[] =
 
 constexpr int kCommandNotFound = 127;
 
-Outcome TryService(const Command& command, std::string& detail,
-                   std::optional<SavedReplies>& replies) {
+Outcome TryService(const Command& command, std::optional<SavedReplies>& replies) {
   const std::filesystem::path compiler = FindCompiler(command);
   std::optional<Local> local = Screen(command, compiler);
   if (!local) {
     absl::StatusOr<Plan> plan = PlanFor(command, compiler);
-    if (plan.ok()) return RunPlan(*plan, command, compiler, detail, replies);
+    if (plan.ok()) return RunPlan(*plan, command, compiler, replies);
     if (absl::IsUnimplemented(plan.status()))
       return Unsupported(std::string(plan.status().message()));
-    local = Local{.reason = "command failed", .target_is_unknown = true};
+    local = Local{Local::Kind::kUnknownTarget, "command failed"};
   }
   // It costs a run of the compiler, so only where the answer matters.
-  if (local->target_is_unknown && IsStrict())
-    local->compiles_our_target = MayCompileOurTarget(command);
+  if (local->kind == Local::Kind::kUnknownTarget && IsStrict() && MayCompileOurTarget(command))
+    local->kind = Local::Kind::kUnsupported;
   return *local;
 }
 
@@ -81,9 +80,8 @@ int Main(const Command& command) {
   AdaptToUlimits(CompileLocallyInstead(command));
   ScratchFolder::RemoveOnInterrupt();
   if (SavesReplies()) RemoveEarlierReplies(command);
-  std::string detail;
   std::optional<SavedReplies> replies;
-  const Outcome result = TryService(command, detail, replies);
+  const Outcome result = TryService(command, replies);
   if (std::holds_alternative<LeftToCcache>(result)) {
     const absl::Status status = StepAsideFromCcache(command);
     return status.ok() ? kDone : Fail(status, kFailed);
@@ -94,8 +92,8 @@ int Main(const Command& command) {
     return SaveIfDone(done->exit_status, replies);
   }
   const auto& local = std::get<Local>(result);
-  if (local.compiles_our_target && ForbidsLocalCompile(local.reason))
-    return RefuseLocalCompile("kiln-cc", local.reason, detail);
+  if (const std::optional<ExitStatus> refused = RefuseIfForbidden("kiln-cc", local))
+    return *refused;
   CountRun(local.reason);
   // gRPC ignores this signal, and the compiler would inherit that.
   signal(SIGPIPE, SIG_DFL);

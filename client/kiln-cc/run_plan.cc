@@ -22,14 +22,11 @@ namespace fs = std::filesystem;
 struct Step {
   Done done;
   std::optional<Local> local;
-  std::string detail;
   // For KILN_SAVE_REPLY. Empty if there is none to save.
   std::string reply_json = {};
 };
 
-Step Declined(const std::string& reason, std::string detail) {
-  return {.done = {}, .local = Unsupported(reason), .detail = std::move(detail)};
-}
+Step Declined(Local local) { return {.done = {}, .local = std::move(local)}; }
 
 // The module's header holds the source's path as it was given, even under -ffile-prefix-map. The
 // object gets only its last part, so dropping the rest lets two checkouts share their results.
@@ -46,7 +43,7 @@ void DropFolderFromHeader(std::string& text) {
 Step CompileThroughService(SplitJob job) {
   absl::StatusOr<Finished> front_end = RunCapturing(job.front_end);
   if (!front_end.ok())
-    return Declined("front end failed", std::string(front_end.status().message()));
+    return Declined(Unsupported("front end failed", std::string(front_end.status().message())));
   Step step;
   step.done = {.exit_status = front_end->exit_status, .messages = std::move(front_end->errors)};
   if (step.done.exit_status != 0) return step;
@@ -59,17 +56,17 @@ Step CompileThroughService(SplitJob job) {
   if (SavesReplies()) *job.request.mutable_remarks() = NotableRemarkOptions();
   absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(job.request);
   if (reply.ok()) reply->set_module_name(ToUtf8(job.source));
-  if (const std::string reason = WhyUnusable(reply, KILN_LLVM_VERSION); !reason.empty())
-    return Declined(reason, Explain(reply));
+  if (std::optional<Local> local = WhyUnusable(reply, KILN_LLVM_VERSION))
+    return Declined(*std::move(local));
   // Only clang has the source positions, and the pragmas that turn a warning on or off.
   const auto matters = [&](const v1::Diagnostic& diagnostic) {
     return !job.ignores_warnings || diagnostic.severity() != v1::Diagnostic::WARNING;
   };
   if (std::ranges::any_of(reply->diagnostics(), matters)) {
-    step = Declined("back end warned", Explain(reply));
+    step = Declined(Unsupported("back end warned", Explain(reply)));
   } else if (!WriteOutputs(*reply, {.main = job.object, .split_dwarf = job.dwo}, Links::kReplace)
                   .ok()) {
-    step.local = Local{.reason = "cannot write the output"};
+    step.local = NoCompile("cannot write the output");
   }
   // Even after a warning, since clang will make the same code.
   if (SavesReplies()) step.reply_json = FormatSavedReply(*std::move(reply), /*one_line=*/true);
@@ -119,13 +116,13 @@ std::optional<SavedReplies> GatherReplies(const std::vector<Step>& steps,
 // Why the plan as a whole is not for the service, if it is not.
 std::optional<Local> Refuse(const Plan& plan, const Command& command, const fs::path& compiler,
                             const std::vector<std::variant<SplitJob, Local>>& jobs) {
-  Local ordinary = {.reason = "no compile"};
+  Local ordinary = NoCompile();
   bool any_split = false;
   for (const auto& job : jobs) {
     const auto* local = std::get_if<Local>(&job);
     any_split |= local == nullptr;
-    if (local != nullptr && local->compiles_our_target) return *local;
-    if (local != nullptr && local->reason != "no compile") ordinary = *local;
+    if (local != nullptr && local->CompilesOurTarget()) return *local;
+    if (local != nullptr && local->kind != Local::Kind::kNoCompile) ordinary = *local;
   }
   if (!any_split) return ordinary;
   if (plan.clang_version() != KILN_LLVM_VERSION) return Unsupported("other clang version");
@@ -139,7 +136,7 @@ std::optional<Local> Refuse(const Plan& plan, const Command& command, const fs::
 }  // namespace
 
 Outcome RunPlan(const Plan& plan, const Command& command, const fs::path& compiler,
-                std::string& detail, std::optional<SavedReplies>& replies) {
+                std::optional<SavedReplies>& replies) {
   std::optional<ScratchFolder> scratch;
   if (UsesTemporaryFiles(plan) && scratch.emplace().path().empty())
     return Unsupported("no temporary folder");
@@ -157,12 +154,11 @@ Outcome RunPlan(const Plan& plan, const Command& command, const fs::path& compil
 
   Done done = {.exit_status = 0, .messages = plan.messages()};
   for (const Step& step : steps) {
-    detail = step.detail;
     if (step.local) return *step.local;
     done.messages += step.done.messages;
     if (step.done.exit_status == 0) continue;
     // Except for an error in a lone source, the driver adds messages of its own and cleans up.
-    if (step.done.exit_status != 1 || jobs.size() > 1) return Local{.reason = "command failed"};
+    if (step.done.exit_status != 1 || jobs.size() > 1) return NoCompile("command failed");
     std::error_code error;
     if (const std::string& object = std::get<SplitJob>(jobs[0]).object;
         fs::is_regular_file(object, error))

@@ -21,10 +21,10 @@ struct LeftToCcache {};
 
 using Outcome = std::variant<Done, Local, LeftToCcache>;
 
-// Prints nothing, so that after a Local the real compiler can say it all once. `detail` then gets
-// any explanation that the service gave. `compiler` is the command's program, with links resolved.
-// `replies` gets those to save once the command has succeeded, here or in the real compiler.
+// Prints nothing, so that after a Local the real compiler can say it all once. `compiler` is the
+// command's program, with links resolved. `replies` gets those to save once the command has
+// succeeded, here or in the real compiler.
 Outcome RunPlan(const Plan& plan, const Command& command, const std::filesystem::path& compiler,
-                std::string& detail, std::optional<SavedReplies>& replies);
+                std::optional<SavedReplies>& replies);
 
 }  // namespace kiln::cc

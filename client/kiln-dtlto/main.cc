@@ -11,6 +11,7 @@
 #include "client/support/files.h"
 #include "client/support/launcher.h"
 #include "client/support/local_runs.h"
+#include "client/support/targets.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "proto/common/status.h"
 #include "proto/common/ulimits.h"
@@ -30,11 +31,10 @@ constexpr char kUsage[] =
 constexpr char kProgram[] = "kiln-dtlto";
 
 ExitStatus RunJob(const LinkSettings& link, const Job& job, LocalBackEnd& local) {
-  const bool is_ours = link.triple.starts_with("riscv") || link.triple.starts_with("amdgcn");
-  const std::optional<Declined> declined =
-      is_ours ? RunOnService(link, job) : Declined{"other target"};
-  if (is_ours && declined && ForbidsLocalCompile(declined->reason))
-    return RefuseLocalCompile(kProgram, declined->reason, declined->detail);
+  const std::optional<Local> declined =
+      FindTarget(link.triple) != nullptr ? RunOnService(link, job) : OtherTarget();
+  if (const auto refused = declined ? RefuseIfForbidden(kProgram, *declined) : std::nullopt)
+    return *refused;
   CountRun(declined ? declined->reason : kServed);
   const absl::Status status = declined ? local.Run(job) : absl::OkStatus();
   if (!status.ok()) PrintError(kProgram, status);

@@ -132,30 +132,29 @@ std::string DwoFileOf(const LinkSettings& link, const Job& job) {
 
 }  // namespace
 
-std::optional<Declined> RunOnService(const LinkSettings& link, const Job& job) {
-  if (!link.local_option.empty()) return Declined{"flag --" + link.local_option};
+std::optional<Local> RunOnService(const LinkSettings& link, const Job& job) {
+  if (!link.local_option.empty()) return Unsupported("flag --" + link.local_option);
   v1::CompileRequest request;
   if (const std::string option = SetChoices(link.config, request); !option.empty())
-    return Declined{"flag " + option};
+    return Unsupported("flag " + option);
   SetRest(link, request);
   const std::string dwo = DwoFileOf(link, job);
-  if (dwo != ToUtf8(dwo)) return Declined{"flag --dwo_dir"};
+  if (dwo != ToUtf8(dwo)) return Unsupported("flag --dwo_dir");
   request.mutable_codegen()->set_split_dwarf_file(dwo);
   if (const absl::Status read = AddInputs(job, request); !read.ok())
-    return Declined{"unreadable input", Explain(read)};
+    return Unsupported("unreadable input", Explain(read));
 
   absl::StatusOr<v1::CompileResponse> reply = CompileForLauncher(request);
   if (reply.ok()) reply->set_module_name(ToUtf8(job.module));
-  if (const std::string reason = WhyUnusable(reply, LlvmVersion()); !reason.empty())
-    return Declined{reason, Explain(reply)};
+  if (std::optional<Local> local = WhyUnusable(reply, LlvmVersion())) return local;
   if (link.warnings_are_fatal && !link.hides_warnings && !reply->diagnostics().empty())
-    return Declined{"back end warned", Explain(reply)};
+    return Unsupported("back end warned", Explain(reply));
 
   if (std::error_code error; !dwo.empty())
     std::filesystem::create_directories(link.config.DwoDir, error);
   const absl::Status written =
       WriteOutputs(*reply, {.main = job.object, .split_dwarf = dwo}, Links::kFollow);
-  if (!written.ok()) return Declined{"cannot write the output", Explain(written)};
+  if (!written.ok()) return Unsupported("cannot write the output", Explain(written));
   if (!link.hides_warnings) WriteAll(STDERR_FILENO, Explain(reply));
   return std::nullopt;
 }

@@ -5,17 +5,11 @@
 
 #include "client/kiln-dtlto/job_file.h"
 #include "client/kiln-dtlto/link_settings.h"
+#include "client/support/local.h"
 
 namespace kiln::dtlto {
 
-struct Declined {
-  // To be counted.
-  std::string reason;
-  // What the service said.
-  std::string detail = {};
-};
-
 // Writes the job's files and prints its messages, or says why not. Thread-safe.
-std::optional<Declined> RunOnService(const LinkSettings& link, const Job& job);
+std::optional<Local> RunOnService(const LinkSettings& link, const Job& job);
 
 }  // namespace kiln::dtlto

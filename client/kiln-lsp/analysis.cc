@@ -2,6 +2,7 @@
 
 #include "client/support/function_text.h"
 #include "client/support/notable_remarks.h"
+#include "client/support/targets.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 
@@ -34,8 +35,11 @@ absl::StatusOr<v1::CompileResponse> Analyzer::CompileIr(const std::string& text,
   v1::CompileRequest request;
   request.add_inputs()->set_data(text);
   request.set_text_positions(true);
+  const auto is_its_gpu = [&](const TargetFamily& family) {
+    return family.is_gpu && ir.contains('"' + std::string(family.prefix) + '-');
+  };
   // A request may not contradict its module.
-  if (ir.contains("\"amdgcn-") && !ir.contains("\"target-cpu\""))
+  if (std::ranges::any_of(kTargetFamilies, is_its_gpu) && !ir.contains("\"target-cpu\""))
     request.mutable_target()->set_cpu(ToUtf8(settings_.gpu));
   return Send(std::move(request), stop);
 }

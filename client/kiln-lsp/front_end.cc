@@ -161,7 +161,7 @@ absl::StatusOr<FrontEnd::Job> FrontEnd::Plan(const fs::path& database,
       auto job = SafeSplit(cc::CommandOf(planned, "unused"), clang, path_);
       if (auto* split = std::get_if<cc::SplitJob>(&job)) {
         jobs.push_back({.folder = command.folder, .split = std::move(*split)});
-      } else if (const auto& local = std::get<cc::Local>(job); local.compiles_our_target) {
+      } else if (const auto& local = std::get<Local>(job); local.CompilesOurTarget()) {
         why_none = CannotHonour(local.reason);
       }
     }

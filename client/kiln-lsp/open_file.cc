@@ -19,7 +19,7 @@ OpenFile::OpenFile(const std::string& path, bool is_ir, std::shared_ptr<const So
 
 OpenFile::~OpenFile() {
   {
-    const Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     thread_.request_stop();
     running_.request_stop();
   }
@@ -28,7 +28,7 @@ OpenFile::~OpenFile() {
 }
 
 void OpenFile::Update(Buffers buffers, int64_t version, std::chrono::milliseconds delay) {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   buffers_ = std::move(buffers);
   version_ = version;
   fresh_ = false;
@@ -37,7 +37,7 @@ void OpenFile::Update(Buffers buffers, int64_t version, std::chrono::millisecond
 }
 
 void OpenFile::MarkSaved(std::shared_ptr<const SourceText> saved) {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (saved != nullptr) saved_text_ = std::move(saved);
   saved_reply_.reset();
   // A compile that is running is left to finish. Otherwise this picks up what changed on the disk.
@@ -45,7 +45,7 @@ void OpenFile::MarkSaved(std::shared_ptr<const SourceText> saved) {
 }
 
 void OpenFile::Ask(Question question) {
-  const Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (fresh_) return question(latest_, SavedReply());
   questions_.push_back(std::move(question));
   // An editor keeps asking during a long compile, and wants only its latest answers.
@@ -66,10 +66,10 @@ void OpenFile::Schedule(std::chrono::milliseconds delay) {
 
 void OpenFile::Work(const std::stop_token& closing) {
   std::chrono::milliseconds retry = kFirstRetry;
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (!closing.stop_requested()) {
     if (const std::optional<Clock::time_point> due = due_; !due || Clock::now() < *due) {
-      const auto moved = [&] { return due_ != due; };
+      const auto moved = [&]() KILN_REQUIRES(mutex_) { return due_ != due; };
       due ? rescheduled_.wait_until(lock, closing, *due, moved)
           : rescheduled_.wait(lock, closing, moved);
       continue;
@@ -77,7 +77,7 @@ void OpenFile::Work(const std::stop_token& closing) {
     due_.reset();
     running_ = std::stop_source();
     // Errors go out at once. What has changed is told once the saved text is compiled too.
-    if (!AnalyzeLatest(lock) || !AnalyzeSaved(lock)) continue;
+    if (!AnalyzeLatest() || !AnalyzeSaved()) continue;
 
     fresh_ = true;
     for (Question& question : std::exchange(questions_, {})) question(latest_, SavedReply());
@@ -89,21 +89,21 @@ void OpenFile::Work(const std::stop_token& closing) {
   }
 }
 
-bool OpenFile::AnalyzeLatest(Lock& lock) {
-  std::optional<Analysis> analysis = Analyze(Buffers(buffers_), lock);
+bool OpenFile::AnalyzeLatest() {
+  std::optional<Analysis> analysis = Analyze(Buffers(buffers_));
   if (!analysis) return false;
   latest_ = *std::move(analysis);
   listener_.on_analysis(latest_, SavedReply(), version_);
   return true;
 }
 
-bool OpenFile::AnalyzeSaved(Lock& lock) {
+bool OpenFile::AnalyzeSaved() {
   if (latest_.reply.outcome() != v1::CompileResponse::COMPILED) return true;
   if (buffers_.size() == 1 && latest_.text->text() == saved_text_->text())
     saved_reply_ = latest_.reply;
   while (!saved_reply_) {
     const auto text = saved_text_;
-    const std::optional<Analysis> saved = Analyze({{path_, text}}, lock);
+    const std::optional<Analysis> saved = Analyze({{path_, text}});
     if (!saved) return false;
     if (!saved->status.ok()) break;
     // It may have been saved again meanwhile.
@@ -114,11 +114,11 @@ bool OpenFile::AnalyzeSaved(Lock& lock) {
   return true;
 }
 
-std::optional<Analysis> OpenFile::Analyze(const Buffers& buffers, Lock& lock) {
+std::optional<Analysis> OpenFile::Analyze(const Buffers& buffers) {
   const std::stop_token stop = running_.get_token();
-  lock.unlock();
+  mutex_.unlock();
   Analysis analysis = analyzer_.Analyze(buffers, stop);
-  lock.lock();
+  mutex_.lock();
   if (stop.stop_requested()) return std::nullopt;
   return analysis;
 }

@@ -6,12 +6,12 @@
 
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <thread>
 
 #include "client/kiln-lsp/analysis.h"
 #include "llvm/ADT/FunctionExtras.h"
+#include "proto/common/mutex.h"
 
 namespace kiln::lsp {
 
@@ -45,33 +45,32 @@ class OpenFile {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Lock = std::unique_lock<std::mutex>;
 
   void Work(const std::stop_token& closing);
-  // These two release the lock while they compile, and return false if that was cancelled.
-  bool AnalyzeLatest(Lock& lock);
-  bool AnalyzeSaved(Lock& lock);
-  std::optional<Analysis> Analyze(const Buffers& buffers, Lock& lock);
-  const v1::CompileResponse& SavedReply() const;
-  void Schedule(std::chrono::milliseconds delay);
+  // These three release the lock while they compile, and fail if that was cancelled.
+  bool AnalyzeLatest() KILN_REQUIRES(mutex_);
+  bool AnalyzeSaved() KILN_REQUIRES(mutex_);
+  std::optional<Analysis> Analyze(const Buffers& buffers) KILN_REQUIRES(mutex_);
+  const v1::CompileResponse& SavedReply() const KILN_REQUIRES(mutex_);
+  void Schedule(std::chrono::milliseconds delay) KILN_REQUIRES(mutex_);
 
   const std::string path_;
   const Listener listener_;
   // For the thread alone.
   Analyzer analyzer_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any rescheduled_;
-  Buffers buffers_;
-  int64_t version_ = 0;
-  std::shared_ptr<const SourceText> saved_text_;
-  std::optional<Clock::time_point> due_;
-  std::stop_source running_;
-  bool fresh_ = false;
-  Analysis latest_;
+  Buffers buffers_ KILN_GUARDED_BY(mutex_);
+  int64_t version_ KILN_GUARDED_BY(mutex_) = 0;
+  std::shared_ptr<const SourceText> saved_text_ KILN_GUARDED_BY(mutex_);
+  std::optional<Clock::time_point> due_ KILN_GUARDED_BY(mutex_);
+  std::stop_source running_ KILN_GUARDED_BY(mutex_);
+  bool fresh_ KILN_GUARDED_BY(mutex_) = false;
+  Analysis latest_ KILN_GUARDED_BY(mutex_);
   // Empty until the saved text has been compiled.
-  std::optional<v1::CompileResponse> saved_reply_;
-  std::vector<Question> questions_;
+  std::optional<v1::CompileResponse> saved_reply_ KILN_GUARDED_BY(mutex_);
+  std::vector<Question> questions_ KILN_GUARDED_BY(mutex_);
 
   std::jthread thread_;
 };

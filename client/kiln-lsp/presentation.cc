@@ -7,6 +7,7 @@
 #include "client/kiln-lsp/assembly_lines.h"
 #include "client/support/function_text.h"
 #include "client/support/notable_remarks.h"
+#include "client/support/targets.h"
 #include "llvm/ADT/StringExtras.h"
 #include "proto/common/text.h"
 
@@ -219,7 +220,8 @@ llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& p
   if (!std::ranges::all_of(parts, is_body)) std::erase_if(parts, is_body);
   if (parts.empty()) return nullptr;
 
-  const char* comment = analysis.reply.target().triple().starts_with("riscv") ? "# " : "; ";
+  const TargetFamily* family = FindTarget(analysis.reply.target().triple());
+  const char* comment = family != nullptr ? family->comment : "";
   std::vector<std::string> lines;
   for (const FunctionPart& part : parts) {
     lines.push_back(StrCat(comment, Count(part.instructions.size(), "instruction"), " in ",

@@ -1,9 +1,11 @@
 #include "client/kiln-lsp/safe_command.h"
 
-#include "client/support/files.h"
-#include "llvm/Support/CommandLine.h"
+#include "client/support/response_files.h"
+#include "client/support/targets.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Support/StringSaver.h"
 #include "proto/common/status.h"
 
 namespace kiln::lsp {
@@ -106,29 +108,6 @@ bool StartsWithAny(StringRef word, llvm::ArrayRef<StringRef> prefixes) {
   return llvm::any_of(prefixes, [&](StringRef prefix) { return word.starts_with(prefix); });
 }
 
-// Replaces each @file by its words, so that they are checked too.
-absl::StatusOr<Command> WithResponseFiles(Command words, const fs::path& folder) {
-  constexpr int kMaxFiles = 64;
-  int files = 0;
-  for (size_t i = 0; i < words.size();) {
-    if (!words[i].starts_with('@')) {
-      ++i;
-      continue;
-    }
-    const fs::path file = folder / words[i].substr(1);
-    if (++files > kMaxFiles) return absl::UnimplementedError("too many response files");
-    if (std::error_code error; !fs::is_regular_file(file, error))
-      return absl::UnimplementedError(words[i] + " is missing, or is not an ordinary file");
-    ASSIGN_OR_RETURN(const std::string text, ReadText(file));
-    llvm::BumpPtrAllocator allocator;
-    llvm::StringSaver saver(allocator);
-    llvm::SmallVector<const char*> tokens;
-    llvm::cl::TokenizeGNUCommandLine(text, saver, tokens);
-    words.insert(words.erase(words.begin() + i), tokens.begin(), tokens.end());
-  }
-  return words;
-}
-
 absl::Status AppendSafeFlags(const Command& flags, Command& command) {
   for (size_t i = 0; i < flags.size(); ++i) {
     std::string word = flags[i];
@@ -181,14 +160,21 @@ absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std
   // What the compiler's name implied.
   const std::string compiler = name();
   if (llvm::SmallVector<StringRef> parts;
-      llvm::Regex("^((riscv|amdgcn).*)-(gcc|cc|clang|g\\+\\+|c\\+\\+)").match(compiler, &parts)) {
+      FindTarget(compiler) != nullptr &&
+      llvm::Regex("^(.*)-(gcc|cc|clang|g\\+\\+|c\\+\\+)").match(compiler, &parts)) {
     command.push_back("--target=" + parts[1].str());
   }
   if (StringRef(compiler).contains("++")) command.emplace_back("--driver-mode=g++");
   if (compiler == "hipcc") command.emplace_back("-xhip");
 
   ASSIGN_OR_RETURN(const Command flags,
-                   WithResponseFiles(Command(word + 1, entry.words.end()), entry.folder));
+                   ExpandResponseFiles(Command(word + 1, entry.words.end()), entry.folder));
+  // clang would read it if it came to exist, and nobody would have checked its words.
+  if (const auto unread =
+          llvm::find_if(flags, [](StringRef flag) { return flag.starts_with('@'); });
+      unread != flags.end()) {
+    return absl::UnimplementedError(*unread + " is missing, or is not an ordinary file");
+  }
   RETURN_IF_ERROR(AppendSafeFlags(flags, command));
   command.insert(
       command.end(),
@@ -202,10 +188,10 @@ absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std
   return command;
 }
 
-std::variant<cc::SplitJob, cc::Local> SafeSplit(const Command& job, const std::string& clang,
-                                                const std::string& source) {
+std::variant<cc::SplitJob, Local> SafeSplit(const Command& job, const std::string& clang,
+                                            const std::string& source) {
   Command words = WithoutSideEffects(job);
-  if (words.empty()) return cc::Local{.reason = "no compile"};
+  if (words.empty()) return NoCompile();
   words.front() = clang;
   // So that every position names the file as the editor does.
   words.back() = source;

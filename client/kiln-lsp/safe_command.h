@@ -20,7 +20,7 @@ namespace kiln::lsp {
 absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std::string& clang);
 
 // Splits one of the driver's jobs. Its front end is `clang` on `source`, and writes no file.
-std::variant<cc::SplitJob, cc::Local> SafeSplit(const Command& job, const std::string& clang,
-                                                const std::string& source);
+std::variant<cc::SplitJob, Local> SafeSplit(const Command& job, const std::string& clang,
+                                            const std::string& source);
 
 }  // namespace kiln::lsp

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "llvm/ADT/StringExtras.h"
+#include "proto/common/text.h"
 
 namespace kiln::lsp {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool IsInWord(char c) {
   return llvm::isAlnum(c) || !llvm::isASCII(c) || llvm::StringRef("_%@$").contains(c);
@@ -15,8 +14,9 @@ bool IsInWord(char c) {
 
 }  // namespace
 
-SourceText::SourceText(std::string_view text) : had_mark_(text.starts_with(kByteOrderMark)) {
-  if (had_mark_) text.remove_prefix(kByteOrderMark.size());
+SourceText::SourceText(std::string_view text)
+    : had_mark_(WithoutByteOrderMark(text).size() != text.size()) {
+  text = WithoutByteOrderMark(text);
   text_.reserve(text.size());
   for (size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i, 2) == "\r\n") continue;

@@ -41,13 +41,13 @@ ExitStatus Print(const std::string& text) { return Report(WriteFile("-", ForTerm
 Console::Console(size_t jobs) : jobs_(jobs), columns_(TerminalColumns()) {}
 
 void Console::SetPhase(const std::string& job, v1::Phase phase) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   active_[job] = phase;
   Redraw("");
 }
 
 void Console::Finish(const std::string& job, const std::string& text) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   active_.erase(job);
   ++finished_;
   Redraw(text);

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
 #include "client/support/exit_status.h"
 #include "kiln/v1/response.pb.h"
+#include "proto/common/mutex.h"
 
 namespace kiln {
 
@@ -30,13 +30,13 @@ class Console {
   void Finish(const std::string& job, const std::string& text);
 
  private:
-  void Redraw(const std::string& text_above);
+  void Redraw(const std::string& text_above) KILN_REQUIRES(mutex_);
 
   const size_t jobs_;
   const size_t columns_;
-  std::mutex mutex_;
-  size_t finished_ = 0;
-  std::map<std::string, v1::Phase> active_;
+  Mutex mutex_;
+  size_t finished_ KILN_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, v1::Phase> active_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

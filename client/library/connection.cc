@@ -8,6 +8,7 @@
 #include "client/library/credentials.h"
 #include "client/library/private_daemon.h"
 #include "client/library/tls_diagnosis.h"
+#include "proto/common/mutex.h"
 #include "proto/common/status.h"
 #include "proto/common/wire.h"
 
@@ -50,8 +51,8 @@ milliseconds Jittered(milliseconds pause) {
 }
 
 void Sleep(Clock::time_point until, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
+  Mutex mutex;
+  MutexLock lock(mutex);
   std::condition_variable_any().wait_until(lock, stop, until, [] { return false; });
 }
 
@@ -150,7 +151,7 @@ absl::Status Client::Connection::Try(Call& call) {
   // has the token that is in the file now.
   if (turned_away ? call.reason != wire::kQueueFull || IsTcp()
                   : code == absl::StatusCode::kUnauthenticated) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (channel_ == channel) channel_.reset();
   }
   call.unanswered = turned_away && call.reason.empty();
@@ -158,14 +159,14 @@ absl::Status Client::Connection::Try(Call& call) {
 }
 
 absl::StatusOr<std::shared_ptr<const Channel>> Client::Connection::CurrentChannel(Call& call) {
-  if (const std::scoped_lock lock(mutex_); channel_ != nullptr) return channel_;
+  if (const MutexLock lock(mutex_); channel_ != nullptr) return channel_;
   // Unlocked, so that each call keeps its own deadline. Racing threads may each open one.
   auto channel = Channel::Open(options_, call.may_start_daemon, [&] { return call.CheckWanted(); });
   if (absl::IsDeadlineExceeded(channel.status()) && call.CheckWanted().ok()) {
     call.hung = call.unanswered = true;
     return absl::UnavailableError(channel.status().message());
   }
-  if (const std::scoped_lock lock(mutex_); channel.ok()) channel_ = *channel;
+  if (const MutexLock lock(mutex_); channel.ok()) channel_ = *channel;
   return channel;
 }
 

@@ -1,11 +1,10 @@
 // A client's channel to its daemon, and the policy for trying a call again. Thread-safe.
 #pragma once
 
-#include <mutex>
-
 #include "client/library/channel.h"
 #include "client/library/credentials.h"
 #include "kiln/client.h"
+#include "proto/common/mutex.h"
 #include "proto/common/status.h"
 
 namespace kiln {
@@ -47,8 +46,8 @@ class Client::Connection {
   absl::Status Explain(const Call& call, const absl::Status& status) const;
 
   const ClientSettings options_;
-  std::mutex mutex_;
-  std::shared_ptr<const Channel> channel_;
+  Mutex mutex_;
+  std::shared_ptr<const Channel> channel_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

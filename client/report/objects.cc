@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "client/support/reply_files.h"
+#include "client/support/targets.h"
 #include "proto/common/text.h"
 
 namespace kiln::report {
@@ -20,15 +21,19 @@ using absl::StrCat;
 
 constexpr char kRemedy[] = "; build it again with KILN_SAVE_REPLY=1 and CCACHE_RECACHE=1";
 
-// Whether a compiler made it for RISC-V or AMDGPU. An assembly source never has a reply.
+// Whether a compiler made it for one of Kiln's targets. An assembly source never has a reply.
 bool HoldsOurCode(const std::string& bytes) {
   const auto has = [&](const char* text) { return absl::StrContains(bytes, text); };
-  if (bytes.starts_with("BC\xC0\xDE")) return has("riscv") || has("amdgcn");
+  if (bytes.starts_with("BC\xC0\xDE")) {
+    return std::ranges::any_of(kTargetFamilies, [&](const TargetFamily& family) {
+      return bytes.find(family.prefix) != std::string::npos;
+    });
+  }
   if (bytes.starts_with("__CLANG_OFFLOAD_BUNDLE__") || bytes.starts_with("CCOB")) return true;
   Elf32_Ehdr header;
   if (!bytes.starts_with(ELFMAG) || bytes.size() < sizeof header) return false;
   std::memcpy(&header, bytes.data(), sizeof header);
-  if (header.e_machine != EM_RISCV && header.e_machine != EM_AMDGPU)
+  if (std::ranges::count(kTargetFamilies, header.e_machine, &TargetFamily::elf_machine) == 0)
     return has(".hipFatBinSegment") || has("__CLANG_OFFLOAD_BUNDLE__hip");
   return has(".comment") || has(".llvm_addrsig");
 }

@@ -9,15 +9,16 @@
 #include "absl/strings/str_cat.h"
 #include "client/support/reply_files.h"
 #include "client/support/subprocess.h"
+#include "client/support/targets.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
+#include "proto/common/wire.h"
 
 namespace kiln::report {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uint32_t kNewestFormat = 1;
 constexpr char kRemedy[] = "; make one with `kiln compile --json`, or with KILN_SAVE_REPLY=1";
 
 // The length of the JSON object at the start of `text`, or npos if it does not end. Protobuf reads
@@ -56,10 +57,10 @@ absl::StatusOr<v1::CompileResponse> ParseReply(std::string_view json) {
     return absl::InvalidArgumentError("is damaged: " +
                                       Abbreviate(why.substr(0, why.find('\n')), kMaxQuoted));
   }
-  if (reply.format_version() > kNewestFormat) {
+  if (reply.format_version() > wire::kReplyFormatVersion) {
     return absl::UnimplementedError(absl::StrCat("has format version ", reply.format_version(),
-                                                 ", and this kiln reads up to ", kNewestFormat,
-                                                 "; upgrade kiln"));
+                                                 ", and this kiln reads up to ",
+                                                 wire::kReplyFormatVersion, "; upgrade kiln"));
   }
   if (reply.format_version() == 0 || reply.outcome() == v1::CompileResponse::OUTCOME_UNSPECIFIED)
     return absl::InvalidArgumentError(
@@ -155,8 +156,9 @@ absl::StatusOr<std::vector<SavedReply>> ReadReplies(const std::string& path) {
 
 std::string TargetName(const v1::CompileResponse& reply) {
   const v1::Target& target = reply.target();
-  return target.triple().starts_with("riscv") ? target.triple().substr(0, target.triple().find('-'))
-                                              : target.cpu();
+  const TargetFamily* family = FindTarget(target.triple());
+  return family == nullptr || family->is_gpu ? target.cpu()
+                                             : target.triple().substr(0, target.triple().find('-'));
 }
 
 }  // namespace kiln::report

@@ -7,6 +7,7 @@
 
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
+#include "proto/common/text.h"
 #include "proto/common/unique_fd.h"
 
 namespace kiln {
@@ -20,7 +21,7 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   ASSIGN_OR_RETURN(std::string text, ReadFile(path));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     return absl::InvalidArgumentError("'" + path + "' is UTF-16; save it as UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text.erase(0, text.size() - WithoutByteOrderMark(text).size());
   return text;
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "client/library/private_daemon.h"
 #include "client/support/outage.h"
@@ -13,9 +12,6 @@
 
 namespace kiln {
 namespace {
-
-constexpr char kServiceAway[] = "service away";
-constexpr char kWrongSettings[] = "wrong daemon settings";
 
 ClientOptions Options() {
   SetUpGrpc();
@@ -43,17 +39,20 @@ absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& reque
   return reply;
 }
 
-std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
-                        const std::string& llvm_version) {
-  if (absl::IsUnauthenticated(reply.status())) return "token or certificate refused";
-  if (IsForWrongSettings(reply.status())) return kWrongSettings;
-  if (!reply.ok())
-    return absl::IsUnavailable(reply.status()) || absl::IsDeadlineExceeded(reply.status())
-               ? kServiceAway
-               : "request refused";
-  if (reply->llvm_version() != llvm_version) return "service has another LLVM";
-  if (reply->outcome() == v1::CompileResponse::OVER_LIMIT) return "over a limit";
-  return reply->outcome() == v1::CompileResponse::COMPILED ? "" : "back end failed";
+std::optional<Local> WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
+                                 const std::string& llvm_version) {
+  const auto unsupported = [&](const char* reason) { return Unsupported(reason, Explain(reply)); };
+  const absl::Status& status = reply.status();
+  if (absl::IsUnauthenticated(status)) return unsupported("token or certificate refused");
+  if (IsForWrongSettings(status))
+    return Local{Local::Kind::kWrongSettings, "wrong settings", std::string(status.message())};
+  if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status))
+    return Local{Local::Kind::kServiceAway, "service away", Explain(reply)};
+  if (!reply.ok()) return unsupported("request refused");
+  if (reply->llvm_version() != llvm_version) return unsupported("service has another LLVM");
+  if (reply->outcome() == v1::CompileResponse::OVER_LIMIT) return unsupported("over a limit");
+  if (reply->outcome() != v1::CompileResponse::COMPILED) return unsupported("back end failed");
+  return std::nullopt;
 }
 
 std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply) {
@@ -77,22 +76,19 @@ void PrintError(const char* program, const absl::Status& status) {
              stderr);
 }
 
-bool ForbidsLocalCompile(const std::string& reason) {
-  return IsStrict() || reason == kWrongSettings;
-}
-
-ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
-                              const std::string& detail) {
-  if (reason == kWrongSettings) {
-    PrintError(program, absl::InvalidArgumentError(absl::StripTrailingAsciiWhitespace(detail)));
+std::optional<ExitStatus> RefuseIfForbidden(const char* program, const Local& local) {
+  if (local.kind == Local::Kind::kWrongSettings) {
+    PrintError(program, absl::InvalidArgumentError(local.detail));
     return kWrongUsage;
   }
+  if (!local.CompilesOurTarget() || !IsStrict()) return std::nullopt;
   std::fputs(
-      ForTerminal(absl::StrCat(program, ": error: this would compile locally (", reason,
-                               "), which KILN_STRICT forbids; unset it to allow that\n", detail))
+      ForTerminal(absl::StrCat(program, ": error: this would compile locally (", local.reason,
+                               "), which KILN_STRICT forbids; unset it to allow that\n",
+                               local.detail))
           .c_str(),
       stderr);
-  return reason == kServiceAway ? kNoService : kFailed;
+  return local.kind == Local::Kind::kServiceAway ? kNoService : kFailed;
 }
 
 }  // namespace kiln

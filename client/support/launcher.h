@@ -6,6 +6,7 @@
 
 #include "client/support/exit_status.h"
 #include "client/support/launcher_variables.h"
+#include "client/support/local.h"
 #include "kiln/client.h"
 
 namespace kiln {
@@ -14,10 +15,9 @@ namespace kiln {
 // is away. Thread-safe.
 absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request);
 
-// Why the reply's outputs cannot stand for those of LLVM `llvm_version`, as a reason to count, or
-// "".
-std::string WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
-                        const std::string& llvm_version);
+// Why the reply's outputs cannot stand for those of LLVM `llvm_version`, if they cannot.
+std::optional<Local> WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
+                                 const std::string& llvm_version);
 
 // The reply's error or diagnostics.
 std::string Explain(const absl::StatusOr<v1::CompileResponse>& reply);
@@ -29,12 +29,7 @@ ExitStatus PrintUsage(const char* program, const char* usage,
 // Prints "PROGRAM: error: MESSAGE".
 void PrintError(const char* program, const absl::Status& status);
 
-// Whether a RISC-V or AMDGPU compile must fail sooner than run locally for this reason: under
-// KILN_STRICT, or if the private daemon refused a setting.
-bool ForbidsLocalCompile(const std::string& reason);
-
-// Prints the error for that.
-ExitStatus RefuseLocalCompile(const char* program, const std::string& reason,
-                              const std::string& detail);
+// If the compile must fail sooner than run locally, prints why, and returns the exit status.
+std::optional<ExitStatus> RefuseIfForbidden(const char* program, const Local& local);
 
 }  // namespace kiln

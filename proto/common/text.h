@@ -17,6 +17,9 @@ std::string Abbreviate(std::string_view bytes, size_t max_bytes);
 // Writes control characters other than newline and tab as \xNN, so that a terminal shows them.
 std::string ForTerminal(std::string_view text);
 
+// Without the byte order mark with which some editors begin UTF-8.
+std::string_view WithoutByteOrderMark(std::string_view text);
+
 // "4 GiB", "1.5 MiB", "12 B".
 std::string FormatBytes(uint64_t bytes);
 

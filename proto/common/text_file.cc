@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "proto/common/file_io.h"
+#include "proto/common/text.h"
 
 namespace kiln {
 
@@ -18,7 +18,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path) {
     return absl::InvalidArgumentError("'" + path.string() +
                                       "' is binary or UTF-16; save it as UTF-8 text");
   }
-  return absl::StrReplaceAll(absl::StripPrefix(*bytes, "\xEF\xBB\xBF"),
+  return absl::StrReplaceAll(std::string(WithoutByteOrderMark(*bytes)),
                              {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <exception>
 #include <latch>
-#include <mutex>
 #include <new>
 #include <string>
 #include <thread>
@@ -16,6 +15,7 @@
 #include <vector>
 
 #include "proto/common/file_io.h"
+#include "proto/common/mutex.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -40,7 +40,7 @@ struct Policy {
   std::string no_thread;
   size_t stack_bytes = 0;
   std::terminate_handler next_terminate = nullptr;
-  std::mutex one_at_a_time = {};
+  Mutex one_at_a_time = {};
 };
 Policy* policy = nullptr;
 
@@ -55,7 +55,7 @@ void Report(Shortage shortage) {
   thread_local bool is_reporting = false;
   if (std::exchange(is_reporting, true))
     ExitWithCause(program_invocation_short_name)(shortage, cause.c_str());
-  const std::scoped_lock lock(policy->one_at_a_time);
+  const MutexLock lock(policy->one_at_a_time);
   policy->on_shortage(shortage, cause.c_str());
   is_reporting = false;
 }

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace kiln::wire {
+
+// CompileResponse.format_version: what a daemon writes, and the newest that a client reads.
+inline constexpr uint32_t kReplyFormatVersion = 1;
 
 inline constexpr size_t kChunkBytes = 1 << 20;
 // For uploads over TCP. At 20 KB/s, the server still answers one before a client would ping it.

@@ -199,7 +199,8 @@ void Daemon::FlushCache(std::chrono::nanoseconds timeout) {
 std::string Daemon::RenderMetrics() {
   Gauges gauges;
   gauges.AddDaemon(*pool_, queue_.load(), acceptor_->CountConnections());
-  gauges.AddCredentials(credentials_watch_.stale(), options_.access.certificates.get());
+  gauges.AddCredentials(credentials_watch_.stale());
+  if (options_.access.certificates) gauges.AddCertificate(options_.access.certificates->expiry());
   if (cache_ != nullptr) gauges.AddCache(*cache_);
   gauges.AddProcess(start_time_);
   return metrics_.Render(gauges.families());

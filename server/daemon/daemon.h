@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "server/daemon/config/daemon_options.h"
 #include "server/daemon/rpc/acceptor.h"
 #include "server/daemon/rpc/admin_service.h"
 #include "server/daemon/rpc/compiler_service.h"
@@ -15,22 +16,6 @@
 #include "server/daemon/telemetry/monitor.h"
 
 namespace kiln {
-
-struct DaemonOptions {
-  Address address;
-  AccessOptions access;
-  std::optional<Address> metrics_address;
-  std::filesystem::path worker;
-  v1::Limits limits;
-  // For the messages that gRPC is gathering. Past this, it drops calls.
-  uint64_t grpc_buffer_bytes = 0;
-  // With an empty folder, there is no cache.
-  CacheOptions cache;
-  // Zero is never.
-  std::chrono::nanoseconds idle_exit{};
-  std::chrono::nanoseconds drain_timeout{};
-  std::chrono::nanoseconds stall_timeout{};
-};
 
 class Daemon {
  public:

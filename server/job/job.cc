@@ -163,9 +163,11 @@ absl::Status CheckAllKnown(const Message& message) {
     } else if (field->message_type() != nullptr) {
       RETURN_IF_ERROR(CheckAllKnown(reflection.GetMessage(message, field)));
     } else if (field->enum_type() != nullptr) {
-      const int value = reflection.GetEnumValue(message, field);
-      if (field->enum_type()->FindValueByNumber(value) == nullptr) {
-        return Invalid(field->full_name(), " has the value ", value, kRemedy);
+      for (int i = 0; i < (field->is_repeated() ? reflection.FieldSize(message, field) : 1); ++i) {
+        const int value = field->is_repeated() ? reflection.GetRepeatedEnumValue(message, field, i)
+                                               : reflection.GetEnumValue(message, field);
+        if (field->enum_type()->FindValueByNumber(value) == nullptr)
+          return Invalid(field->full_name(), " has the value ", value, kRemedy);
       }
     }
   }

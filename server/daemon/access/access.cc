@@ -14,6 +14,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "proto/common/mutex.h"
 #include "proto/common/status.h"
 #include "proto/common/wire.h"
 #include "server/daemon/access/local_user.h"
@@ -107,8 +108,8 @@ CredentialsWatch::CredentialsWatch(const AccessOptions& options) {
 
 void CredentialsWatch::Run(const std::stop_token& stop, const AccessOptions& options) {
   constexpr std::chrono::milliseconds kInterval{400};
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
+  Mutex mutex;
+  MutexLock lock(mutex);
   std::condition_variable_any stopped;
   std::array<absl::Status, 2> faults;
   const auto note = [](absl::Status& last, const absl::Status& status) {

@@ -9,11 +9,11 @@
 
 #include <array>
 #include <map>
-#include <mutex>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "proto/common/mutex.h"
 #include "proto/common/unique_fd.h"
 
 namespace kiln {
@@ -81,10 +81,13 @@ std::optional<uid_t> UserOfPeer(const std::string& peer, const Address& listenin
 
 std::string UserName(uid_t user) {
   // The database may be across a network.
-  static std::mutex mutex;
-  static auto& names = *new std::map<uid_t, std::string>;
-  const std::scoped_lock lock(mutex);
-  std::string& name = names[user];
+  struct Names {
+    Mutex mutex;
+    std::map<uid_t, std::string> by_user KILN_GUARDED_BY(mutex);
+  };
+  static Names& known = *new Names;
+  const MutexLock lock(known.mutex);
+  std::string& name = known.by_user[user];
   if (!name.empty()) return name;
   std::array<char, 4096> text;
   passwd entry = {};

@@ -130,7 +130,7 @@ absl::Status Certificates::Reload() {
 }
 
 Texts Certificates::texts() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return texts_;
 }
 
@@ -141,7 +141,7 @@ absl::StatusOr<bool> Certificates::Read() {
   ASSIGN_OR_RETURN(const Texts checked, ReadTexts(options_));
   if (checked != found)
     return absl::InvalidArgumentError("the TLS files changed while they were read; try again");
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   texts_ = std::move(found);
   expiry_ = expiry;
   return true;

@@ -7,10 +7,10 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "proto/common/mutex.h"
 
 namespace kiln {
 
@@ -43,8 +43,8 @@ class Certificates {
   absl::StatusOr<bool> Read();
 
   const TlsOptions options_;
-  mutable std::mutex mutex_;
-  Texts texts_;
+  mutable Mutex mutex_;
+  Texts texts_ KILN_GUARDED_BY(mutex_);
   std::atomic<std::chrono::system_clock::time_point> expiry_;
 };
 

@@ -86,6 +86,7 @@ absl::Status Tokens::Reload() {
   }
   if (std::exchange(last_seen_, *text) == *text && *text != in_use_) {
     Use(*text);
+    const MutexLock lock(mutex_);
     LogInfo(absl::StrCat("reloaded the tokens, and accepting ", holders_.size()));
   }
   if (first_fault_.ok()) return absl::OkStatus();
@@ -95,7 +96,7 @@ absl::Status Tokens::Reload() {
 
 std::optional<Tokens::Holder> Tokens::Find(std::string_view token) const {
   const std::string hash = DigestOf(token).hash();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = holders_.find(hash);
   return found == holders_.end() ? std::nullopt : std::optional(found->second);
 }
@@ -104,7 +105,7 @@ void Tokens::Use(const std::string& text) {
   last_seen_ = in_use_ = text;
   first_fault_ = absl::OkStatus();
   Holders holders = Parse(text, file_, first_fault_);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   holders_ = std::move(holders);
 }
 

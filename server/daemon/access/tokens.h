@@ -11,10 +11,10 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "proto/common/mutex.h"
 #include "server/daemon/queue/origin.h"
 
 namespace kiln {
@@ -46,8 +46,8 @@ class Tokens {
   std::string last_seen_;
   std::string in_use_;
   absl::Status first_fault_;
-  mutable std::mutex mutex_;
-  Holders holders_;
+  mutable Mutex mutex_;
+  Holders holders_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

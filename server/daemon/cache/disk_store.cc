@@ -179,7 +179,7 @@ absl::Status DiskStore::Sweep(int64_t target_bytes) {
   if (const absl::Status own = CheckFolder(folder_); !own.ok())
     return absl::FailedPreconditionError(own.message());
   // One sweep at a time, or two would each evict the same excess.
-  const std::scoped_lock own_turn(sweeping_);
+  const MutexLock own_turn(sweeping_);
   const UniqueFd turn(open(entries_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!turn) return absl::OkStatus();
   if (flock(turn.get(), LOCK_EX | LOCK_NB) != 0)
@@ -230,15 +230,15 @@ DiskStore::Checked DiskStore::Check() {
 }
 
 void DiskStore::RequestSweep() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   needs_sweep_ = true;
   sweep_wanted_.notify_one();
 }
 
 void DiskStore::SweepOnRequest(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   // A sweep that is wanted when the daemon stops still runs, so a saved folder is within its size.
-  while (sweep_wanted_.wait(lock, stop, [&] { return needs_sweep_; })) {
+  while (sweep_wanted_.wait(lock, stop, [&]() KILN_REQUIRES(mutex_) { return needs_sweep_; })) {
     needs_sweep_ = false;
     lock.unlock();
     const absl::Status status =

@@ -21,11 +21,11 @@
 #include <condition_variable>
 #include <filesystem>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <thread>
 
 #include "absl/status/status.h"
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/entry.h"
 #include "server/daemon/cache/key.h"
 #include "server/daemon/cache/usage.h"
@@ -85,10 +85,10 @@ class DiskStore {
   std::atomic<uint64_t> evictions_ = 0;
 
   // Held throughout a sweep.
-  std::mutex sweeping_;
-  std::mutex mutex_;
+  Mutex sweeping_;
+  Mutex mutex_;
   std::condition_variable_any sweep_wanted_;
-  bool needs_sweep_ = false;
+  bool needs_sweep_ KILN_GUARDED_BY(mutex_) = false;
   std::jthread sweeper_;
 };
 

@@ -1,8 +1,10 @@
 #include "server/daemon/cache/key.h"
 
+#include <google/protobuf/reflection.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -38,6 +40,15 @@ void AppendFields(std::string& text, const std::string& path, const Message& mes
     if (std::ranges::count(kHarmless, field->full_name()) > 0 ||
         field->full_name() == "kiln.v1.Input.name")
       continue;
+    if (field->is_map()) {
+      // A map's entries come in any order.
+      std::set<std::string> entries;
+      for (const Message& entry : reflection.GetRepeatedFieldRef<Message>(message, field))
+        entries.insert(CanonicalText(entry));
+      for (const std::string& entry : entries)
+        Append(text, absl::StrCat(path, "/", field->number()), entry);
+      continue;
+    }
     const bool repeated = field->is_repeated();
     for (int i = 0; i < (repeated ? reflection.FieldSize(message, field) : 1); ++i) {
       const std::string tag = absl::StrCat(path, "/", field->number(), ".", i);
@@ -59,13 +70,19 @@ CacheKey Hash(const std::string& text) { return absl::BytesToHexString(DigestOf(
 
 }  // namespace
 
+std::string CanonicalText(const Message& message) {
+  std::string text;
+  AppendFields(text, "", message);
+  return text;
+}
+
 CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_identity,
                   std::string_view salt, std::string_view scope) {
   std::string text;
   Append(text, "compiler", compiler_identity);
   Append(text, "salt", salt);
   Append(text, "scope", scope);
-  AppendFields(text, "", request);
+  text += CanonicalText(request);
   CacheKeys keys;
   keys.unnamed = Hash(text);
   for (const v1::Input& input : request.inputs()) Append(text, "name", input.name());

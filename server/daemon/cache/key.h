@@ -29,6 +29,9 @@ CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_i
 CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
                    std::string_view salt);
 
+// What a key hashes of a message. Equal messages give equal text, and no others do.
+std::string CanonicalText(const google::protobuf::Message& message);
+
 // The full names of the fields that no key covers.
 std::span<const std::string_view> HarmlessFields();
 

@@ -12,7 +12,7 @@ uint64_t Footprint(const KeyedValue& entry) {
 
 std::vector<CachedValue> MemoryStore::Find(std::span<const CacheKey> keys) {
   std::vector<CachedValue> values(keys.size());
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (const auto found = by_key_.find(keys[i]); found != by_key_.end()) {
       by_use_.splice(by_use_.end(), by_use_, found->second);
@@ -23,7 +23,7 @@ std::vector<CachedValue> MemoryStore::Find(std::span<const CacheKey> keys) {
 }
 
 void MemoryStore::Insert(std::vector<KeyedValue> entries) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (KeyedValue& entry : entries) {
     Remove(entry.key);
     if (entry.value == nullptr || Footprint(entry) > max_bytes_) continue;
@@ -35,14 +35,14 @@ void MemoryStore::Insert(std::vector<KeyedValue> entries) {
 }
 
 void MemoryStore::Clear() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   by_key_.clear();
   by_use_.clear();
   bytes_ = 0;
 }
 
 uint64_t MemoryStore::bytes() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return bytes_;
 }
 

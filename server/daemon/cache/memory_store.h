@@ -3,12 +3,12 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 #include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/value.h"
 
 namespace kiln {
@@ -26,14 +26,15 @@ class MemoryStore {
   uint64_t bytes() const;
 
  private:
-  void Remove(std::string_view key);
+  void Remove(std::string_view key) KILN_REQUIRES(mutex_);
 
   const uint64_t max_bytes_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // The most recently used is last.
-  std::list<KeyedValue> by_use_;
-  std::unordered_map<std::string_view, std::list<KeyedValue>::iterator> by_key_;
-  uint64_t bytes_ = 0;
+  std::list<KeyedValue> by_use_ KILN_GUARDED_BY(mutex_);
+  std::unordered_map<std::string_view, std::list<KeyedValue>::iterator> by_key_
+      KILN_GUARDED_BY(mutex_);
+  uint64_t bytes_ KILN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/signed_entry.h"
 
 namespace kiln {
@@ -18,11 +19,11 @@ constexpr uint64_t kMaxBytesOfLookUp = 256 << 20;
 
 struct RedisReaders::LookUp {
   std::vector<RedisConnection::Command> commands;
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable changed;
-  std::vector<std::string> values;
+  std::vector<std::string> values KILN_GUARDED_BY(mutex);
   // By the reader, or because the caller has stopped waiting.
-  bool ended = false;
+  bool ended KILN_GUARDED_BY(mutex) = false;
 };
 
 RedisReaders::RedisReaders(RedisServer server, uint64_t max_value_bytes, Warn warn)
@@ -39,13 +40,14 @@ std::vector<std::string> RedisReaders::Get(const std::vector<std::string>& keys)
   for (const std::string& key : keys)
     look_up->commands.push_back({"GETRANGE", key, "0", last_byte});
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     pending_.push_back(look_up);
   }
   has_work_.notify_one();
 
-  std::unique_lock lock(look_up->mutex);
-  if (!look_up->changed.wait_for(lock, server_.timeout, [&] { return look_up->ended; })) {
+  MutexLock lock(look_up->mutex);
+  if (!look_up->changed.wait_for(lock, server_.timeout,
+                                 [&]() KILN_REQUIRES(look_up->mutex) { return look_up->ended; })) {
     look_up->ended = true;
     Note(absl::DeadlineExceededError(
         absl::StrCat("a look-up took over the --shared-cache-timeout of ",
@@ -64,8 +66,8 @@ void RedisReaders::Serve(const std::stop_token& stop, bool pings) {
       Note(connection.Run(trial_read));
       next_ping = Clock::now() + kPingInterval;
     }
-    std::unique_lock lock(mutex_);
-    const auto has_work = [&] { return !pending_.empty(); };
+    MutexLock lock(mutex_);
+    const auto has_work = [&]() KILN_REQUIRES(mutex_) { return !pending_.empty(); };
     if (pings ? has_work_.wait_until(lock, stop, next_ping, has_work)
               : has_work_.wait(lock, stop, has_work)) {
       const std::shared_ptr<LookUp> look_up = std::move(pending_.front());
@@ -77,16 +79,16 @@ void RedisReaders::Serve(const std::stop_token& stop, bool pings) {
 }
 
 void RedisReaders::Read(RedisConnection& connection, LookUp& look_up) {
-  if (const std::scoped_lock lock(look_up.mutex); look_up.ended) return;
+  if (const MutexLock lock(look_up.mutex); look_up.ended) return;
   uint64_t bytes = 0;
   const absl::Status status = connection.Run(look_up.commands, [&](std::string_view value) {
-    const std::scoped_lock lock(look_up.mutex);
+    const MutexLock lock(look_up.mutex);
     if (look_up.ended) return false;
     look_up.values.emplace_back(value);
     bytes += value.size();
     return bytes < kMaxBytesOfLookUp;
   });
-  const std::scoped_lock lock(look_up.mutex);
+  const MutexLock lock(look_up.mutex);
   // A failure that comes after the caller gave up is old news.
   if (!std::exchange(look_up.ended, true) && !status.ok()) Note(status);
   look_up.changed.notify_one();

@@ -8,9 +8,9 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <thread>
 
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/redis_connection.h"
 #include "server/daemon/cache/value.h"
 
@@ -40,9 +40,9 @@ class RedisReaders {
   std::atomic<bool> reachable_ = true;
   std::atomic<uint64_t> errors_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any has_work_;
-  std::deque<std::shared_ptr<LookUp>> pending_;
+  std::deque<std::shared_ptr<LookUp>> pending_ KILN_GUARDED_BY(mutex_);
   std::vector<std::jthread> threads_;
 };
 

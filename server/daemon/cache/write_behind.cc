@@ -19,7 +19,7 @@ WriteBehind::WriteBehind(uint64_t max_bytes, Store store)
 
 void WriteBehind::Add(std::vector<KeyedValue> writes) {
   if (writes.empty()) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (KeyedValue& write : writes) {
     // A removal is of an entry that is wrong, so it always goes.
     if (write.value != nullptr && bytes_ + SizeOf(write) > max_bytes_) {
@@ -34,13 +34,15 @@ void WriteBehind::Add(std::vector<KeyedValue> writes) {
 }
 
 void WriteBehind::Flush(std::chrono::steady_clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
-  progressed_.wait_until(lock, deadline, [this, wanted = added_] { return done_ >= wanted; });
+  MutexLock lock(mutex_);
+  progressed_.wait_until(
+      lock, deadline, [this, wanted = added_]() KILN_REQUIRES(mutex_) { return done_ >= wanted; });
 }
 
 void WriteBehind::Run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (has_work_.wait(lock, stop, [&] { return !backlog_.empty(); }) && !stop.stop_requested()) {
+  MutexLock lock(mutex_);
+  while (has_work_.wait(lock, stop, [&]() KILN_REQUIRES(mutex_) { return !backlog_.empty(); }) &&
+         !stop.stop_requested()) {
     std::vector<KeyedValue> batch;
     uint64_t batch_bytes = 0;
     for (; !backlog_.empty() && batch_bytes < kBatchBytes; backlog_.pop_front()) {

@@ -6,11 +6,11 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/value.h"
 
 namespace kiln {
@@ -37,14 +37,14 @@ class WriteBehind {
   const Store store_;
   std::atomic<uint64_t> dropped_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any has_work_;
   std::condition_variable progressed_;
-  std::deque<KeyedValue> backlog_;
-  uint64_t bytes_ = 0;
+  std::deque<KeyedValue> backlog_ KILN_GUARDED_BY(mutex_);
+  uint64_t bytes_ KILN_GUARDED_BY(mutex_) = 0;
   // Counts of writes.
-  uint64_t added_ = 0;
-  uint64_t done_ = 0;
+  uint64_t added_ KILN_GUARDED_BY(mutex_) = 0;
+  uint64_t done_ KILN_GUARDED_BY(mutex_) = 0;
   std::jthread thread_;
 };
 

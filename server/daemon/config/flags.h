@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "server/daemon/daemon.h"
+#include "server/daemon/config/daemon_options.h"
 #include "server/daemon/telemetry/log.h"
 
 namespace kiln {

@@ -5,9 +5,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
+#include "proto/common/text.h"
 #include "proto/common/text_file.h"
 
 namespace kiln {
@@ -16,7 +16,7 @@ absl::StatusOr<std::string> ReadSigningKey(const std::filesystem::path& file) {
   constexpr size_t kMinBytes = 32;
   constexpr size_t kMaxBytes = 64 << 10;
   ASSIGN_OR_RETURN(std::string key, ReadWholeFile(file, kMaxBytes));
-  const absl::string_view text = absl::StripPrefix(key, "\xEF\xBB\xBF");
+  const std::string text(WithoutByteOrderMark(key));
   if (std::ranges::all_of(text,
                           [](char c) { return absl::ascii_isprint(c) || c == '\n' || c == '\r'; }))
     key = absl::StrReplaceAll(absl::StripAsciiWhitespace(text), {{"\r\n", "\n"}});

@@ -2,7 +2,7 @@
 // that depend on the machine, reads the files that they name, and refuses what cannot work.
 #pragma once
 
-#include "server/daemon/daemon.h"
+#include "server/daemon/config/daemon_options.h"
 
 namespace kiln {
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
 #include "server/daemon/dispatch/incremental_job.h"
+#include "server/daemon/dispatch/unit_settings.h"
 #include "server/daemon/queue/refusal.h"
 #include "server/job/job.h"
 
@@ -12,8 +13,6 @@ namespace kiln {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-constexpr uint32_t kResponseFormatVersion = 1;
 
 void PrependQueueTime(v1::CompileResponse& response, std::chrono::duration<double> waited) {
   auto& phases = *response.mutable_statistics()->mutable_phases();
@@ -31,7 +30,7 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest& requ
                                                         const JobHooks& hooks) {
   const Claim claim = {origin.caller, request.priority() == v1::CompileRequest::INTERACTIVE};
   ASSIGN_OR_RETURN(v1::CompileResponse response, Answer({request, origin, claim, upload, hooks}));
-  response.set_format_version(kResponseFormatVersion);
+  response.set_format_version(wire::kReplyFormatVersion);
   response.set_module_name(ModuleName(request));
   response.set_compiler_identity(capabilities().compiler_identity());
   response.set_llvm_version(capabilities().llvm_version());

@@ -3,14 +3,13 @@
 #include <deque>
 #include <unordered_map>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "proto/common/digest.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/daemon/dispatch/unit_executor.h"
+#include "server/daemon/dispatch/unit_settings.h"
 #include "server/daemon/telemetry/log.h"
-#include "server/job/job.h"
 #include "server/job/outcome.h"
 
 namespace kiln {
@@ -21,40 +20,6 @@ constexpr size_t kMaxReasonBytes = 1000;
 // too.
 constexpr uint64_t kMaxHeldBytes = 1 << 30;
 constexpr uint64_t kBytesForEachReference = 24, kBytesForEachUnit = 256;
-
-// Why these settings need the whole module, or null.
-const char* WholeReason(const v1::CompileRequest& job) {
-  const v1::CodegenOptions& codegen = job.codegen();
-  const auto sets_threshold = [](const std::string& option) {
-    return absl::StrContains(option, "inline") && absl::StrContains(option, "-threshold");
-  };
-  const std::pair<bool, const char*> reasons[] = {
-      {job.emit() != v1::Output::OBJECT && job.emit() != v1::Output::HSACO,
-       "only objects can be joined"},
-      {!job.pipeline().passes().empty(), "it has a pipeline of its own"},
-      {job.pipeline().level() == v1::Pipeline::O0, "-O0 leaves too little work to save"},
-      {job.pipeline().level() == v1::Pipeline::OZ, "-Oz shares code between functions"},
-      {CountInputs(job, v1::Input::THINLTO_INDEX) > 0, "it is a ThinLTO job"},
-      {job.time_passes(), "it asks for the times of passes"},
-      {!codegen.split_dwarf_file().empty(), "it splits its debug information"},
-      {codegen.debug_compression() > v1::CodegenOptions::UNCOMPRESSED,
-       "it compresses its debug information"},
-      {codegen.crel(), "it asks for compact relocations"},
-      {std::ranges::any_of(codegen.llvm_options(), sets_threshold),
-       "it sets an inlining threshold"}};
-  const auto* found =
-      std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; });
-  return found == std::end(reasons) ? nullptr : found->second;
-}
-
-// All of a request that the fork of a unit is told, and so all that its key need cover.
-v1::CompileRequest SettingsOf(const v1::CompileRequest& job) {
-  v1::CompileRequest settings;
-  *settings.mutable_pipeline() = job.pipeline();
-  *settings.mutable_codegen() = job.codegen();
-  *settings.mutable_remarks() = job.remarks();
-  return settings;
-}
 
 worker::JobEvent Whole(std::string reason) {
   worker::JobEvent event;
@@ -268,10 +233,6 @@ class Attempt {
 };
 
 }  // namespace
-
-bool MayBeCut(const v1::CompileRequest& request) {
-  return request.incremental() && WholeReason(request) == nullptr;
-}
 
 absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job) {
   // A caller hears of each phase once, even if the job starts again.

@@ -26,9 +26,6 @@ struct IncrementalJob {
   const JobHooks& hooks;
 };
 
-// Whether the request is incremental, and has no setting that needs the whole module.
-bool MayBeCut(const v1::CompileRequest& request);
-
 // As Pool::Run, to which it turns if the module must be compiled whole.
 absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job);
 

@@ -5,17 +5,22 @@
 namespace kiln {
 
 absl::StatusOr<std::optional<JobResult>> SingleFlight::Follow(const Waiter& waiter) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const CacheKey* key = nullptr;
-  return AwaitShared(lock, waiter, key);
+  ASSIGN_OR_RETURN(const auto followed, AwaitShared(waiter, key));
+  lock.unlock();
+  return followed != nullptr ? std::optional(followed->CopyResult()) : std::nullopt;
 }
 
 absl::StatusOr<JobResult> SingleFlight::Run(const Waiter& waiter, Queue::Ticket& ticket,
                                             const Work& work) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const CacheKey* key = nullptr;
-  ASSIGN_OR_RETURN(std::optional<JobResult> shared, AwaitShared(lock, waiter, key));
-  if (shared) return *std::move(shared);
+  ASSIGN_OR_RETURN(const auto followed, AwaitShared(waiter, key));
+  if (followed != nullptr) {
+    lock.unlock();
+    return followed->CopyResult();
+  }
   const std::shared_ptr<SharedJob> job(new SharedJob{waiter.keys.named, ticket});
   jobs_.emplace(*key, job);
   lock.unlock();
@@ -23,7 +28,7 @@ absl::StatusOr<JobResult> SingleFlight::Run(const Waiter& waiter, Queue::Ticket&
   // Someone may join just as the leader gives up. They then find no result, and lead a new job.
   absl::StatusOr<JobResult> result = work([&] {
     const absl::Status own = waiter.check_cancelled();
-    const std::scoped_lock relock(mutex_);
+    const MutexLock relock(mutex_);
     return job->followers > 0 ? absl::OkStatus() : own;
   });
   lock.lock();
@@ -35,12 +40,18 @@ absl::StatusOr<JobResult> SingleFlight::Run(const Waiter& waiter, Queue::Ticket&
 }
 
 uint32_t SingleFlight::followers() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return followers_;
 }
 
-absl::StatusOr<std::optional<JobResult>> SingleFlight::AwaitShared(
-    std::unique_lock<std::mutex>& lock, const Waiter& waiter, const CacheKey*& key) {
+JobResult SingleFlight::SharedJob::CopyResult() const {
+  JobResult copy = result.value_or(JobResult());
+  copy.response.set_cache_hit(copy.response.outcome() == v1::CompileResponse::COMPILED);
+  return copy;
+}
+
+absl::StatusOr<std::shared_ptr<SingleFlight::SharedJob>> SingleFlight::AwaitShared(
+    const Waiter& waiter, const CacheKey*& key) {
   const CacheKeys& keys = waiter.keys;
   key = jobs_.contains(keys.named) ? &keys.named : &keys.unnamed;
   for (auto found = jobs_.find(*key); found != jobs_.end(); found = jobs_.find(*key)) {
@@ -50,24 +61,18 @@ absl::StatusOr<std::optional<JobResult>> SingleFlight::AwaitShared(
     ++followers_;
     absl::Status waiting;
     while (waiting.ok() &&
-           !job->changed.wait_for(lock, kCancelCheckInterval, [&] { return job->has_ended; })) {
+           !job->changed.wait_for(mutex_, kCancelCheckInterval, [&] { return job->has_ended; })) {
       waiting = waiter.check_cancelled();
     }
     --job->followers;
     --followers_;
     RETURN_IF_ERROR(waiting);
     if (!job->result) continue;
-    if (!job->result->depends_on_names || job->named_key == keys.named) {
-      // The copy may be large, and a job that has ended does not change.
-      lock.unlock();
-      JobResult result = *job->result;
-      result.response.set_cache_hit(result.response.outcome() == v1::CompileResponse::COMPILED);
-      return std::optional(std::move(result));
-    }
+    if (!job->result->depends_on_names || job->named_key == keys.named) return job;
     // A result that depends on its inputs' names is of no use under other names.
     key = &keys.named;
   }
-  return std::optional<JobResult>();
+  return nullptr;
 }
 
 }  // namespace kiln

@@ -7,9 +7,9 @@
 #include <condition_variable>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/key.h"
 #include "server/daemon/pool/pool.h"
 #include "server/daemon/queue/queue.h"
@@ -43,16 +43,19 @@ class SingleFlight {
     bool has_ended = false;
     // Empty if the leader has nothing that others can use.
     std::optional<JobResult> result = {};
-    std::condition_variable changed = {};
+    std::condition_variable_any changed = {};
+
+    // The copy may be large. It needs no lock, since a job that has ended does not change.
+    JobResult CopyResult() const;
   };
 
-  // Follows jobs until one has a result for this waiter, or until none is left under `key`.
-  absl::StatusOr<std::optional<JobResult>> AwaitShared(std::unique_lock<std::mutex>& lock,
-                                                       const Waiter& waiter, const CacheKey*& key);
+  // Follows jobs until one has a result for this waiter. Null once none is left under `key`.
+  absl::StatusOr<std::shared_ptr<SharedJob>> AwaitShared(const Waiter& waiter, const CacheKey*& key)
+      KILN_REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  std::map<CacheKey, std::shared_ptr<SharedJob>> jobs_;
-  uint32_t followers_ = 0;
+  mutable Mutex mutex_;
+  std::map<CacheKey, std::shared_ptr<SharedJob>> jobs_ KILN_GUARDED_BY(mutex_);
+  uint32_t followers_ KILN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace kiln

@@ -38,14 +38,14 @@ UnitExecutor::UnitExecutor(Pool& pool, Queue::Ticket& ticket, const v1::CompileR
                   [](v1::Phase) {}} {}
 
 UnitExecutor::~UnitExecutor() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   is_over_ = true;
   has_work_.notify_all();
 }
 
 void UnitExecutor::Add(std::vector<Task> tasks) {
   if (tasks.empty()) return;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (Task& task : tasks) waiting_.emplace(task.unit.urgency(), std::move(task));
   Grow();
   has_work_.notify_all();
@@ -66,8 +66,8 @@ void UnitExecutor::Grow() {
 }
 
 UnitExecutor::Progress UnitExecutor::Take(std::chrono::milliseconds timeout) {
-  std::unique_lock lock(mutex_);
-  has_progress_.wait_for(lock, timeout, [this] {
+  MutexLock lock(mutex_);
+  has_progress_.wait_for(lock, timeout, [this]() KILN_REQUIRES(mutex_) {
     return !progress_.results.empty() || !progress_.over_limit.empty() || progress_.failure;
   });
   return std::exchange(progress_, {});
@@ -77,7 +77,7 @@ void UnitExecutor::Run(bool has_turn) {
   Slot slot;
   while (AwaitWork(slot, has_turn)) {
     absl::StatusOr<worker::JobEvent> event = CompileNextBatch(slot, has_turn);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     has_progress_.notify_one();
     if (!Record(slot, std::move(event))) return;
   }
@@ -113,8 +113,8 @@ bool UnitExecutor::Record(Slot& slot, absl::StatusOr<worker::JobEvent> event) {
 }
 
 bool UnitExecutor::AwaitWork(Slot& slot, bool has_turn) {
-  const auto is_needed = [this] { return is_over_ || !waiting_.empty(); };
-  std::unique_lock lock(mutex_);
+  const auto is_needed = [this]() KILN_REQUIRES(mutex_) { return is_over_ || !waiting_.empty(); };
+  MutexLock lock(mutex_);
   if (!has_turn && !has_work_.wait_for(lock, kMaxTimeWithoutTurn, is_needed)) slot.Drop();
   has_work_.wait(lock, is_needed);
   return !is_over_;
@@ -150,7 +150,7 @@ absl::StatusOr<worker::JobEvent> UnitExecutor::CompileNextBatch(Slot& slot, bool
 }
 
 std::vector<UnitExecutor::Task> UnitExecutor::TakeBatch() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   // Smaller toward the end, so that the slots finish together.
   const size_t most = std::clamp<size_t>(waiting_.size() / (2 * max_slots_), 1, kMaxBatchUnits);
   std::vector<Task> batch;

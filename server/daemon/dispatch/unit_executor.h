@@ -10,11 +10,11 @@
 #include <atomic>
 #include <condition_variable>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
+#include "proto/common/mutex.h"
 #include "server/daemon/pool/pool.h"
 #include "server/daemon/queue/queue.h"
 
@@ -49,12 +49,11 @@ class UnitExecutor {
  private:
   struct Slot;
 
-  // Needs the lock.
-  void Grow();
+  void Grow() KILN_REQUIRES(mutex_);
   void Run(bool has_turn);
   absl::StatusOr<worker::JobEvent> CompileNextBatch(Slot& slot, bool has_turn);
-  // Needs the lock. False if the slot cannot go on.
-  bool Record(Slot& slot, absl::StatusOr<worker::JobEvent> event);
+  // False if the slot cannot go on.
+  bool Record(Slot& slot, absl::StatusOr<worker::JobEvent> event) KILN_REQUIRES(mutex_);
   bool AwaitWork(Slot& slot, bool has_turn);
   std::vector<Task> TakeBatch();
 
@@ -66,12 +65,12 @@ class UnitExecutor {
   std::atomic<bool> is_over_ = false;
   const JobHooks until_over_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable has_work_, has_progress_;
-  std::multimap<uint64_t, Task, std::greater<>> waiting_;
-  uint32_t busy_slots_ = 0;
-  Progress progress_;
-  std::vector<std::jthread> threads_;
+  std::multimap<uint64_t, Task, std::greater<>> waiting_ KILN_GUARDED_BY(mutex_);
+  uint32_t busy_slots_ KILN_GUARDED_BY(mutex_) = 0;
+  Progress progress_ KILN_GUARDED_BY(mutex_);
+  std::vector<std::jthread> threads_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

@@ -12,7 +12,7 @@ Spares::Spares(WarmParent parent, size_t count)
 absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const CancelCheck& check_cancelled) {
   // Tasks come free as other jobs end.
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (true) {
     while (!ready_.empty()) {
       // The oldest has had the longest to warm up.
@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Process>> Spares::Take(const CancelCheck& check_c
 }
 
 void Spares::Retire(std::unique_ptr<Process> process) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   retired_.push_back(std::move(process));
   has_work_.notify_one();
 }
@@ -42,12 +42,14 @@ void Spares::Supply(const std::stop_token& stop) {
   started_.set_value(capabilities);
   if (!capabilities.ok()) return;
 
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (!stop.stop_requested()) {
     const bool short_of_spares = ready_.size() < count_;
     auto retired = std::exchange(retired_, {});
     if (!short_of_spares && retired.empty()) {
-      has_work_.wait(lock, stop, [&] { return ready_.size() < count_ || !retired_.empty(); });
+      has_work_.wait(lock, stop, [&]() KILN_REQUIRES(mutex_) {
+        return ready_.size() < count_ || !retired_.empty();
+      });
       continue;
     }
     lock.unlock();
@@ -55,15 +57,17 @@ void Spares::Supply(const std::stop_token& stop) {
       auto fork = parent_.Fork();
       can_fork_ = fork.ok();
       parent_restarts_ = parent_.restarts();
-      const std::scoped_lock relock(mutex_);
+      lock.lock();
       last_fork_ = fork.status();
       if (fork.ok()) ready_.push_back(*std::move(fork));
       has_spare_.notify_all();
+      lock.unlock();
     }
     retired.clear();
     lock.lock();
     if (!last_fork_.ok())
-      has_work_.wait_for(lock, stop, kPauseAfterFailure, [&] { return !retired_.empty(); });
+      has_work_.wait_for(lock, stop, kPauseAfterFailure,
+                         [&]() KILN_REQUIRES(mutex_) { return !retired_.empty(); });
   }
 }
 

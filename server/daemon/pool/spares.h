@@ -7,10 +7,10 @@
 #include <deque>
 #include <future>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "proto/common/mutex.h"
 #include "server/daemon/pool/warm_parent.h"
 #include "server/job/frames.h"
 
@@ -40,12 +40,12 @@ class Spares {
   std::atomic<bool> can_fork_ = true;
   std::atomic<uint64_t> parent_restarts_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any has_work_;
   std::condition_variable has_spare_;
-  std::deque<std::unique_ptr<Process>> ready_;
-  std::vector<std::unique_ptr<Process>> retired_;
-  absl::Status last_fork_;
+  std::deque<std::unique_ptr<Process>> ready_ KILN_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Process>> retired_ KILN_GUARDED_BY(mutex_);
+  absl::Status last_fork_ KILN_GUARDED_BY(mutex_);
 
   std::jthread thread_;
 };

@@ -38,7 +38,7 @@ absl::Status Displaced() {
 }  // namespace
 
 Queue::Ticket::~Ticket() {
-  const std::scoped_lock lock(queue_.mutex_);
+  const MutexLock lock(queue_.mutex_);
   if (has_place_) {
     queue_.SetHasPlace(*this, false);
     if (!started_) queue_.queued_.erase(in_queued_);
@@ -49,7 +49,7 @@ Queue::Ticket::~Ticket() {
 
 absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const CancelCheck& check_cancelled) {
   Waiter waiter = {.ticket = *this};
-  std::unique_lock lock(queue_.mutex_);
+  MutexLock lock(queue_.mutex_);
   if (has_place_) queue_.waiting_.push_back(&waiter);
   queue_.HandOutTurns();
   const auto decided = [&] { return waiter.has_turn || !has_place_; };
@@ -69,7 +69,7 @@ absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const CancelCheck& check_can
   lock.unlock();
 
   Turn turn([this, charged = waiter.charged, memory = waiter.memory] {
-    const std::scoped_lock relock(queue_.mutex_);
+    const MutexLock relock(queue_.mutex_);
     Shares::EndTurn(charged);
     --turns_;
     --queue_.running_;
@@ -81,18 +81,18 @@ absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const CancelCheck& check_can
 }
 
 absl::Status Queue::Ticket::CheckPlace() const {
-  const std::scoped_lock lock(queue_.mutex_);
+  const MutexLock lock(queue_.mutex_);
   return has_place_ ? absl::OkStatus() : Displaced();
 }
 
 void Queue::Ticket::AlsoServe(const Claim& claim) {
-  const std::scoped_lock lock(queue_.mutex_);
+  const MutexLock lock(queue_.mutex_);
   if (stakes_.size() < kMaxStakes + (claim.interactive ? 1 : 0))
     stakes_.push_back({queue_.shares_.Join(claim.caller), claim.interactive});
 }
 
 absl::Status Queue::Ticket::HoldUnits(uint64_t bytes) {
-  const std::scoped_lock lock(queue_.mutex_);
+  const MutexLock lock(queue_.mutex_);
   if (unit_bytes_ == 0) queue_.holding_units_.push_back(this);
   queue_.unit_bytes_ += bytes - std::exchange(unit_bytes_, bytes);
   if (bytes == 0) {
@@ -109,7 +109,7 @@ absl::Status Queue::Ticket::HoldUnits(uint64_t bytes) {
 uint32_t Queue::max_calls() const { return places() + 2 * kSpareCalls; }
 
 absl::StatusOr<Queue::Lease> Queue::Enter(const CallerName& caller) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   last_activity_ = Clock::now();
   if (closed_) return Draining();
   const Shares::Member member = shares_.Join(caller);
@@ -120,7 +120,7 @@ absl::StatusOr<Queue::Lease> Queue::Enter(const CallerName& caller) {
   ++calls_;
   ++Shares::Widest(member).calls;
   return Lease([this, member] {
-    const std::scoped_lock relock(mutex_);
+    const MutexLock relock(mutex_);
     --calls_;
     --Shares::Widest(member).calls;
     shares_.Leave(member);
@@ -130,7 +130,7 @@ absl::StatusOr<Queue::Lease> Queue::Enter(const CallerName& caller) {
 
 absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
                                                             uint64_t input_bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closed_) return Draining();
   const Stake stake = {shares_.Join(claim.caller), claim.interactive};
   absl::Status status = CheckMayHold(stake.member);
@@ -150,7 +150,7 @@ absl::StatusOr<std::unique_ptr<Queue::Ticket>> Queue::Admit(const Claim& claim,
 }
 
 absl::StatusOr<Queue::Lease> Queue::Hold(const CallerName& caller, uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Shares::Member member = shares_.Join(caller);
   if (absl::Status status = CheckMayHold(member); !status.ok()) {
     shares_.Leave(member);
@@ -160,29 +160,29 @@ absl::StatusOr<Queue::Lease> Queue::Hold(const CallerName& caller, uint64_t byte
 }
 
 Queue::Lease Queue::HoldAnyway(const CallerName& caller, uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return LendBytes(shares_.Join(caller), bytes);
 }
 
 void Queue::Close() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_ = true;
 }
 
 bool Queue::CloseIfIdleFor(Clock::duration duration) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!IsEmpty() || Clock::now() - last_activity_ < duration) return false;
   closed_ = true;
   return true;
 }
 
 bool Queue::AwaitEmpty(Clock::duration timeout) {
-  std::unique_lock lock(mutex_);
-  return emptied_.wait_for(lock, timeout, [&] { return IsEmpty(); });
+  MutexLock lock(mutex_);
+  return emptied_.wait_for(lock, timeout, [&]() KILN_REQUIRES(mutex_) { return IsEmpty(); });
 }
 
 Queue::Load Queue::load() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto interactive = std::ranges::count_if(
       queued_, [](const Ticket* ticket) { return ticket->stakes_.front().interactive; });
   return {.running = running_,
@@ -266,7 +266,7 @@ Queue::Lease Queue::LendBytes(const Shares::Member& member, uint64_t bytes) {
   held_bytes_ += bytes;
   Shares::Widest(member).held_bytes += bytes;
   return Lease([this, member, bytes] {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     held_bytes_ -= bytes;
     Shares::Widest(member).held_bytes -= bytes;
     shares_.Leave(member);

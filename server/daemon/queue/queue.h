@@ -12,12 +12,12 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/service.pb.h"
+#include "proto/common/mutex.h"
 #include "server/daemon/queue/shares.h"
 #include "server/job/frames.h"
 
@@ -77,6 +77,7 @@ class Queue {
     Ticket(Queue& queue, const Stake& stake, uint64_t bytes)
         : queue_(queue), stakes_{stake}, bytes_(bytes) {}
 
+    // The queue's lock guards what follows.
     Queue& queue_;
     // The first is that of the caller who has the place.
     std::vector<Stake> stakes_;
@@ -136,41 +137,40 @@ class Queue {
     std::condition_variable changed = {};
   };
 
-  // These need the lock.
   uint32_t places() const { return limits_.workers() + limits_.queue_jobs(); }
-  uint32_t admitted() const { return admitted_[0] + admitted_[1]; }
-  bool IsEmpty() const { return admitted() == 0 && calls_ == 0; }
-  bool HasRoom(uint64_t bytes) const;
-  bool MayDisplace(const Stake& newcomer, const Ticket& ticket) const;
-  Ticket* NextLoserTo(const Stake& newcomer) const;
-  bool MakeRoom(const Stake& newcomer, uint64_t bytes);
-  void SetHasPlace(Ticket& ticket, bool has_place);
-  absl::Status CheckMayHold(const Shares::Member& member) const;
-  Lease LendBytes(const Shares::Member& member, uint64_t bytes);
-  void NoteDeparture();
-  void HandOutTurns();
-  uint64_t ExpectedMemory(const Ticket& ticket) const;
+  uint32_t admitted() const KILN_REQUIRES(mutex_) { return admitted_[0] + admitted_[1]; }
+  bool IsEmpty() const KILN_REQUIRES(mutex_) { return admitted() == 0 && calls_ == 0; }
+  bool HasRoom(uint64_t bytes) const KILN_REQUIRES(mutex_);
+  bool MayDisplace(const Stake& newcomer, const Ticket& ticket) const KILN_REQUIRES(mutex_);
+  Ticket* NextLoserTo(const Stake& newcomer) const KILN_REQUIRES(mutex_);
+  bool MakeRoom(const Stake& newcomer, uint64_t bytes) KILN_REQUIRES(mutex_);
+  void SetHasPlace(Ticket& ticket, bool has_place) KILN_REQUIRES(mutex_);
+  absl::Status CheckMayHold(const Shares::Member& member) const KILN_REQUIRES(mutex_);
+  Lease LendBytes(const Shares::Member& member, uint64_t bytes) KILN_REQUIRES(mutex_);
+  void NoteDeparture() KILN_REQUIRES(mutex_);
+  void HandOutTurns() KILN_REQUIRES(mutex_);
+  uint64_t ExpectedMemory(const Ticket& ticket) const KILN_REQUIRES(mutex_);
 
   const v1::Limits limits_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable emptied_;
-  Shares shares_;
+  Shares shares_ KILN_GUARDED_BY(mutex_);
   // All in order of arrival.
-  std::list<const Ticket*> holding_units_;
-  std::list<Ticket*> queued_;
-  std::list<Waiter*> waiting_;
+  std::list<const Ticket*> holding_units_ KILN_GUARDED_BY(mutex_);
+  std::list<Ticket*> queued_ KILN_GUARDED_BY(mutex_);
+  std::list<Waiter*> waiting_ KILN_GUARDED_BY(mutex_);
   // Batch, then interactive.
-  std::array<uint32_t, 2> admitted_ = {};
-  uint32_t running_ = 0;
-  uint32_t calls_ = 0;
-  uint64_t admitted_bytes_ = 0;
-  uint64_t held_bytes_ = 0;
-  uint64_t unit_bytes_ = 0;
-  uint64_t reserved_memory_ = 0;
+  std::array<uint32_t, 2> admitted_ KILN_GUARDED_BY(mutex_) = {};
+  uint32_t running_ KILN_GUARDED_BY(mutex_) = 0;
+  uint32_t calls_ KILN_GUARDED_BY(mutex_) = 0;
+  uint64_t admitted_bytes_ KILN_GUARDED_BY(mutex_) = 0;
+  uint64_t held_bytes_ KILN_GUARDED_BY(mutex_) = 0;
+  uint64_t unit_bytes_ KILN_GUARDED_BY(mutex_) = 0;
+  uint64_t reserved_memory_ KILN_GUARDED_BY(mutex_) = 0;
   // Interactive turns in a row, while a batch job waited.
-  int overtakes_ = 0;
-  bool closed_ = false;
-  Clock::time_point last_activity_ = Clock::now();
+  int overtakes_ KILN_GUARDED_BY(mutex_) = 0;
+  bool closed_ KILN_GUARDED_BY(mutex_) = false;
+  Clock::time_point last_activity_ KILN_GUARDED_BY(mutex_) = Clock::now();
 };
 
 }  // namespace kiln

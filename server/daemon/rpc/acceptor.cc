@@ -43,13 +43,13 @@ void Acceptor::Start(grpc::Server& server, std::vector<UniqueFd> sockets) {
 }
 
 uint32_t Acceptor::CountConnections() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ForgetClosed();
   return connections_.size();
 }
 
 bool Acceptor::HasUndeliveredBytes() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ForgetClosed();
   return std::ranges::any_of(connections_, [](const auto& open) {
     int bytes = 0;
@@ -100,7 +100,7 @@ void Acceptor::HandOver(const UniqueFd& socket, UniqueFd connection) {
 }
 
 bool Acceptor::MakeRoomFor(int connection) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (connections_.size() >= max_connections_) ForgetClosed();
   if (connections_.size() >= max_connections_) return false;
   connections_[connection] = SocketInode(connection);

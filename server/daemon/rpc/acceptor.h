@@ -6,10 +6,10 @@
 #include <sys/types.h>
 
 #include <map>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "proto/common/mutex.h"
 #include "proto/common/unique_fd.h"
 #include "server/daemon/telemetry/metrics.h"
 
@@ -34,7 +34,7 @@ class Acceptor {
   void AcceptOne(const UniqueFd& socket);
   void HandOver(const UniqueFd& socket, UniqueFd connection);
   bool MakeRoomFor(int connection);
-  void ForgetClosed();
+  void ForgetClosed() KILN_REQUIRES(mutex_);
   void WarnNowAndThen(const std::string& message);
 
   const uint32_t max_connections_;
@@ -43,9 +43,9 @@ class Acceptor {
   Metrics& metrics_;
   std::chrono::steady_clock::time_point next_warning_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   // gRPC does not say when it closes a connection. It has, if the descriptor has another inode.
-  std::map<int, ino_t> connections_;
+  std::map<int, ino_t> connections_ KILN_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

@@ -7,7 +7,7 @@ StallWatch::StallWatch(std::chrono::nanoseconds timeout)
 
 bool StallWatch::During(grpc::ServerContext& call, uint64_t chunks,
                         const std::function<bool()>& transfer) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   deadlines_[&call] = Clock::now() + std::min<Clock::duration>(timeout_, std::chrono::days(1)) *
                                          static_cast<int64_t>(chunks);
   lock.unlock();
@@ -19,7 +19,7 @@ bool StallWatch::During(grpc::ServerContext& call, uint64_t chunks,
 
 void StallWatch::Watch(const std::stop_token& stop) {
   std::condition_variable_any never;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (!never.wait_for(lock, stop, timeout_ / 4, [&] { return stop.stop_requested(); })) {
     for (const auto& [call, deadline] : deadlines_) {
       if (Clock::now() > deadline) call->TryCancel();

@@ -8,8 +8,9 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <thread>
+
+#include "proto/common/mutex.h"
 
 namespace kiln {
 
@@ -27,8 +28,8 @@ class StallWatch {
   void Watch(const std::stop_token& stop);
 
   const std::chrono::nanoseconds timeout_;
-  std::mutex mutex_;
-  std::map<grpc::ServerContext*, Clock::time_point> deadlines_;
+  Mutex mutex_;
+  std::map<grpc::ServerContext*, Clock::time_point> deadlines_ KILN_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

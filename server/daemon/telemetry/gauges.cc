@@ -49,12 +49,14 @@ void Gauges::AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t conne
   Add("kiln_connections_limit", "The bound on kiln_connections.", limits.max_connections());
 }
 
-void Gauges::AddCredentials(bool stale, const Certificates* certificates) {
+void Gauges::AddCredentials(bool stale) {
   Add("kiln_credentials_stale", "1 while a file of tokens or certificates is wrong or unreadable.",
       stale);
-  if (certificates == nullptr) return;
+}
+
+void Gauges::AddCertificate(std::chrono::system_clock::time_point expiry) {
   Add("kiln_certificate_expiry_timestamp_seconds", "Of the daemon's own, since the Unix epoch.",
-      std::chrono::duration<double>(certificates->expiry().time_since_epoch()).count());
+      std::chrono::duration<double>(expiry.time_since_epoch()).count());
 }
 
 void Gauges::AddCache(const ResultCache& cache) {

@@ -7,7 +7,6 @@
 #include <chrono>
 #include <vector>
 
-#include "server/daemon/access/tls.h"
 #include "server/daemon/cache/result_cache.h"
 #include "server/daemon/pool/pool.h"
 #include "server/daemon/queue/queue.h"
@@ -17,8 +16,8 @@ namespace kiln {
 class Gauges {
  public:
   void AddDaemon(const Pool& pool, const Queue::Load& load, uint32_t connections);
-  // `certificates` may be null.
-  void AddCredentials(bool stale, const Certificates* certificates);
+  void AddCredentials(bool stale);
+  void AddCertificate(std::chrono::system_clock::time_point expiry);
   void AddCache(const ResultCache& cache);
   void AddProcess(std::chrono::system_clock::time_point started);
 

@@ -48,7 +48,7 @@ void JobLog::Record(const Origin& origin, const v1::CompileRequest& request,
   const bool interactive = request.priority() == v1::CompileRequest::INTERACTIVE;
   uint64_t number = 0;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     number = ++total_;
     ++counts_[outcome];
   }
@@ -81,7 +81,7 @@ void JobLog::RecordAccess(const Origin& origin, const char* call, const absl::St
 }
 
 std::map<std::string, uint64_t> JobLog::counts() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return counts_;
 }
 

@@ -3,11 +3,11 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/response.pb.h"
+#include "proto/common/mutex.h"
 #include "server/daemon/queue/origin.h"
 #include "server/daemon/telemetry/metrics.h"
 
@@ -29,9 +29,9 @@ class JobLog {
 
  private:
   Metrics& metrics_;
-  mutable std::mutex mutex_;
-  uint64_t total_ = 0;
-  std::map<std::string, uint64_t> counts_;
+  mutable Mutex mutex_;
+  uint64_t total_ KILN_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, uint64_t> counts_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

@@ -76,7 +76,7 @@ absl::StatusOr<ModulePtr> ParseText(const v1::Input& input, llvm::LLVMContext& c
         "'{0}' is a binary file but not LLVM bitcode; pass what `clang -emit-llvm` writes",
         input.name());
   }
-  text.consume_front("\xEF\xBB\xBF");
+  text = WithoutByteOrderMark(text);
 
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, input.name()), {});

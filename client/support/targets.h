@@ -1,0 +1,49 @@
+// What the clients know of each family of targets, without LLVM. The worker's TargetInfo has the
+// rest.
+#pragma once
+
+#include <elf.h>
+
+#include <algorithm>
+#include <string_view>
+
+namespace kiln {
+
+struct TargetFamily {
+  // How its triples begin.
+  std::string_view prefix;
+  Elf32_Half elf_machine;
+  // What begins a comment in its assembly.
+  const char* comment;
+  // Its code is for one processor, which a module must have and a report names.
+  bool is_gpu = false;
+  // With -g, clang describes the call sites of its optimised code.
+  bool describes_call_sites = false;
+  // clang lists every extension that is off, although a function may turn one back on.
+  bool lists_unused_extensions = false;
+};
+
+inline constexpr TargetFamily kTargetFamilies[] = {
+    {.prefix = "riscv",
+     .elf_machine = EM_RISCV,
+     .comment = "# ",
+     .describes_call_sites = true,
+     .lists_unused_extensions = true},
+    {.prefix = "amdgcn", .elf_machine = EM_AMDGPU, .comment = "; ", .is_gpu = true},
+};
+
+// Null for a target that Kiln does not compile for.
+inline const TargetFamily* FindTarget(std::string_view triple) {
+  const auto* found = std::ranges::find_if(kTargetFamilies, [&](const TargetFamily& family) {
+    return triple.starts_with(family.prefix);
+  });
+  return found == std::end(kTargetFamilies) ? nullptr : found;
+}
+
+// False for a target that Kiln does not compile for.
+inline bool TargetHas(std::string_view triple, bool TargetFamily::* trait) {
+  const TargetFamily* family = FindTarget(triple);
+  return family != nullptr && family->*trait;
+}
+
+}  // namespace kiln

@@ -1,0 +1,19 @@
+// What each of a request's settings means for an incremental compile: it is the planner's alone, it
+// goes to every unit, or it needs the whole module. unit_settings_test.cc classes every field.
+#pragma once
+
+#include "kiln/v1/request.pb.h"
+
+namespace kiln {
+
+// Why these settings need the whole module, or null.
+const char* WholeReason(const v1::CompileRequest& job);
+
+inline bool MayBeCut(const v1::CompileRequest& job) {
+  return job.incremental() && WholeReason(job) == nullptr;
+}
+
+// All of a request that the fork of a unit is told, and so all that its key need cover.
+v1::CompileRequest SettingsOf(const v1::CompileRequest& job);
+
+}  // namespace kiln
