@@ -66,7 +66,7 @@ kiln_program(kiln-cc)
 add_executable(kiln-dtlto
   kiln-dtlto/bitcode_block.cc kiln-dtlto/canonical_index.cc kiln-dtlto/job_file.cc
   kiln-dtlto/link_settings.cc kiln-dtlto/linker_command.cc kiln-dtlto/local_job.cc
-  kiln-dtlto/main.cc kiln-dtlto/served_job.cc)
+  kiln-dtlto/local_symbols.cc kiln-dtlto/main.cc kiln-dtlto/served_job.cc)
 target_link_libraries(kiln-dtlto PRIVATE kiln_support kiln_llvm_headers LLVM)
 kiln_program(kiln-dtlto SHARED_RUNTIME)
 

@@ -25,6 +25,12 @@ bool Has(const Command& words, std::initializer_list<std::string_view> wanted) {
   return std::ranges::find_first_of(words, wanted) != words.end();
 }
 
+bool HasSource(const Command& words) {
+  return std::ranges::any_of(words, [](const std::string& word) {
+    return LooksLikeSource(word) || word.starts_with("-x");
+  });
+}
+
 }  // namespace
 
 bool LooksLikeSource(const std::string& word) {
@@ -44,10 +50,9 @@ std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
   if (absl::IsFailedPrecondition(ReadArguments(command).status()))
     return Unsupported("response file is a pipe");
   const Command words = Arguments(command);
-  const bool has_source = std::ranges::any_of(words, [](const std::string& word) {
-    return LooksLikeSource(word) || word.starts_with("-x");
-  });
-  if (!has_source || Has(words, {"-###", "-fdriver-only"})) return NoCompile();
+  if (Has(words, {"-###", "-fdriver-only"})) return NoCompile();
+  // Nearly always a link, but a source may have a rare extension.
+  if (!HasSource(words)) return Local{Local::Kind::kUnknownTarget, NoCompile().reason};
   if (!absl::StrContains(compiler.filename().string(), "clang"))
     return Local{compiler.empty() ? Local::Kind::kNoCompile : Local::Kind::kUnknownTarget,
                  "other compiler"};
@@ -55,15 +60,19 @@ std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
 }
 
 bool MayCompileOurTarget(const Command& command) {
-  if (Has(Arguments(command), {"-E", "-M", "-MM", "-fsyntax-only"})) return false;
+  Command own = Arguments(command);
+  // The word after -Xlinker and its like is another tool's.
+  for (size_t i = 0; i + 1 < own.size(); ++i) {
+    if (own[i].starts_with("-X")) own[++i].clear();
+  }
+  if (Has(own, {"-E", "-M", "-MM", "-fsyntax-only"})) return false;
   Command question = command;
   question.emplace_back("-###");
   const absl::StatusOr<Finished> shown =
       RunCapturing(question, {.variables = {"LC_ALL=C"}, .no_input = true});
-  if (!shown.ok()) return true;
   // clang and GCC both name their target. clang's jobs may each have another.
-  const std::string text = shown->errors + shown->output;
-  if (!absl::StrContains(text, "Target: ")) return true;
+  const std::string text = shown.ok() ? shown->errors + shown->output : "";
+  if (!absl::StrContains(text, "Target: ")) return HasSource(own);
   const bool is_clang = absl::StrContains(text, "clang version ");
   if (!is_clang && !absl::StrContains(text, "/cc1")) return false;
   const std::string before_triple = is_clang ? R"("-cc1" "-triple" ")" : "Target: ";

@@ -4,22 +4,33 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "client/driver/user_command.h"
 #include "client/support/ancestors.h"
+#include "client/support/files.h"
 #include "client/support/launcher_variables.h"
+#include "proto/common/environment.h"
 #include "proto/common/status.h"
 
 namespace kiln::cc {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// By its file, since ccache may stand in for the compiler, as a link or a copy with that name.
+bool IsCcache(const fs::path& process) {
+  std::error_code error;
+  if (fs::read_symlink(process / "exe", error).filename() == "ccache") return true;
+  // ccache sets this for what it runs. Only then is a program worth reading.
+  return !Environment("CCACHE_DISABLE").empty() &&
+         absl::StrContains(ReadFile(process / "exe").value_or(""), "https://ccache.dev/credits");
+}
+
+}  // namespace
+
 bool WouldMisleadCcache() {
-  // By its file, since ccache may be called through a link with the compiler's name.
-  const auto is_ccache = [](const fs::path& process) {
-    std::error_code error;
-    return fs::read_symlink(process / "exe", error).filename().string().starts_with("ccache");
-  };
-  return (WantsIncremental() || WantsTransforms()) && std::ranges::any_of(Ancestors(), is_ccache);
+  return (WantsIncremental() || WantsTransforms()) && std::ranges::any_of(Ancestors(), IsCcache);
 }
 
 absl::Status StepAsideFromCcache(const Command& command) {

@@ -45,7 +45,11 @@ absl::StatusOr<JobFile> ParseJobFile(std::string_view json) {
         !object_name.match(entry.outputs[0], &groups) || groups[1].getAsInteger(10, task)) {
       return NotAJobFile("a job needs a compiler, a module, an index and one numbered output");
     }
-    parsed.jobs.push_back({entry.inputs[0], entry.inputs[1], entry.outputs[0], task});
+    parsed.jobs.push_back({entry.inputs[0],
+                           entry.inputs[1],
+                           entry.outputs[0],
+                           task,
+                           {entry.inputs.begin() + 2, entry.inputs.end()}});
   }
   return parsed;
 }

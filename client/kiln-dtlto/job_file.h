@@ -16,6 +16,9 @@ struct Job {
   std::string object;
   // LLD's number for it, which names its split DWARF and its remarks.
   unsigned task = 0;
+  std::vector<std::string> imports;
+  // For CompileRequest.local_symbols. They are not in the file: FindLocalSymbols adds them.
+  std::vector<uint64_t> local_symbols = {};
 };
 
 struct JobFile {

@@ -1,6 +1,7 @@
 #include "client/kiln-dtlto/link_settings.h"
 
 #include <algorithm>
+#include <span>
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
@@ -94,31 +95,39 @@ absl::Status SetBlockSections(StringRef value, llvm::TargetOptions& options) {
   return absl::OkStatus();
 }
 
-// LLD has worked out the level and whether the image is position-independent. Other flags are the
-// user's, from --thinlto-remote-compiler-arg.
-absl::Status ReadCompilerFlags(const Command& compiler, LinkSettings& link) {
+// The flags that the user gave in --thinlto-remote-compiler-arg.
+absl::Status ReadRemoteFlags(std::span<const std::string> flags, LinkSettings& link) {
   const llvm::StringMap<const char*> as_llvm_option = {
       {"-femulated-tls", "-emulated-tls"},
       {"-mtls-dialect=desc", "-enable-tlsdesc"},
       {"-fstack-size-section", "-stack-size-section"}};
-  const llvm::StringSet<> always_there = {"-c", "-faddrsig", "-ffunction-sections",
-                                          "-fdata-sections"};
+  for (auto flag = flags.begin(); flag != flags.end(); ++flag) {
+    if (*flag == "-mllvm" && flag + 1 != flags.end()) {
+      link.llvm_options.push_back(*++flag);
+    } else if (as_llvm_option.contains(*flag)) {
+      link.llvm_options.emplace_back(as_llvm_option.at(*flag));
+    } else {
+      return Refused("LLD's own ThinLTO has nothing like the remote compiler's flag " + *flag);
+    }
+    link.has_remote_flags = true;
+  }
+  return absl::OkStatus();
+}
+
+// LLD has worked out the level and whether the image is position-independent. Its other flags
+// repeat its command line.
+absl::Status ReadCompilerFlags(const Command& compiler, LinkSettings& link) {
+  constexpr char kLastOfLlds[] = "-Wno-unused-command-line-argument";
   link.config.RelocModel = llvm::Reloc::Static;
   for (auto next = std::ranges::find(compiler, "-c"); next != compiler.end(); ++next) {
     StringRef flag = *next;
+    if (flag == kLastOfLlds) return ReadRemoteFlags({next + 1, compiler.end()}, link);
     if (flag == "-O0" || flag == "-O1" || flag == "-O2" || flag == "-O3") {
       link.config.OptLevel = flag.back() - '0';
     } else if (flag == "-fpic") {
       link.config.RelocModel = llvm::Reloc::PIC_;
     } else if (flag.consume_front("--target=")) {
       link.triple = flag;
-    } else if (flag == "-mllvm" && next + 1 != compiler.end()) {
-      link.llvm_options.push_back(*++next);
-    } else if (as_llvm_option.contains(flag)) {
-      link.llvm_options.emplace_back(as_llvm_option.at(flag));
-    } else if (!always_there.contains(flag) && !flag.starts_with("-Wno-") &&
-               !flag.starts_with("-fprofile-sample-use=")) {
-      return Refused("LLD's own ThinLTO has nothing like the remote compiler's flag " + flag);
     }
   }
   return absl::OkStatus();
@@ -172,7 +181,7 @@ absl::Status ApplyLinkerOption(const Option& option, LinkSettings& link) {
   } else if (name.ends_with("emit-asm") || name.ends_with("emit-llvm")) {
     return Refused("a distributor writes objects, so it cannot honour " + name);
   } else if (name == "r" || name == "relocatable") {
-    // Each module then keeps its own.
+    // In a partial link, each module keeps its own relocation model.
     config.RelocModel = std::nullopt;
   } else if (name.consume_front("lto-CGO")) {
     config.CGOptLevel = llvm::CodeGenOpt::parseLevel(name.back()).value_or(config.CGOptLevel);

@@ -19,6 +19,8 @@ struct LinkSettings {
   // The first of LLD's options that only a local compile can honour, or "".
   std::string local_option;
   std::string triple;
+  // Whether --thinlto-remote-compiler-arg has changed a setting.
+  bool has_remote_flags = false;
   bool warnings_are_fatal = false;
   bool hides_warnings = false;
   // LLD keeps the objects in a cache of its own, under keys that know nothing of Kiln.

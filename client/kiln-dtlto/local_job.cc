@@ -8,10 +8,10 @@
 #include "client/support/files.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/LTO/LTOBackend.h"
 #include "llvm/Support/TargetSelect.h"
 #include "proto/common/file_io.h"
 #include "proto/common/text.h"
+#include "proto/common/thin_lto_back_end.h"
 
 namespace kiln::dtlto {
 namespace {
@@ -28,18 +28,12 @@ llvm::Error Compile(const llvm::lto::Config& config, const Job& job,
   auto module = bitcode->parseModule(context);
   if (!module) return module.takeError();
 
-  llvm::DenseMap<llvm::StringRef, llvm::GVSummaryMapTy> defined;
-  (*index)->collectDefinedGVSummariesPerModule(defined);
-  llvm::FunctionImporter::ImportIDTable ids;
-  llvm::FunctionImporter::ImportMapTy imports(ids);
-  llvm::lto::initImportList(**module, **index, imports);
   const auto open_object = [&](unsigned, const llvm::Twine&) {
     return std::make_unique<llvm::CachedFileStream>(
         std::make_unique<llvm::raw_svector_ostream>(object));
   };
-  // With no map of modules, LLVM reads the imports from their files.
-  return llvm::lto::thinBackend(config, job.task, open_object, **module, **index, imports,
-                                defined[job.module], /*ModuleMap=*/nullptr, /*CodeGenOnly=*/false);
+  return RunThinLtoBackEnd(config, job.task, open_object, **module, **index, job.local_symbols,
+                           /*modules=*/nullptr);
 }
 
 }  // namespace

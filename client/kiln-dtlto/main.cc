@@ -7,6 +7,7 @@
 
 #include "client/kiln-dtlto/linker_command.h"
 #include "client/kiln-dtlto/local_job.h"
+#include "client/kiln-dtlto/local_symbols.h"
 #include "client/kiln-dtlto/served_job.h"
 #include "client/support/files.h"
 #include "client/support/launcher.h"
@@ -33,6 +34,10 @@ constexpr char kProgram[] = "kiln-dtlto";
 ExitStatus RunJob(const LinkSettings& link, const Job& job, LocalBackEnd& local) {
   const std::optional<Local> declined =
       FindTarget(link.triple) != nullptr ? RunOnService(link, job) : OtherTarget();
+  // Every job would report the same wrong setting.
+  static std::atomic_flag has_reported;
+  if (declined && declined->kind == Local::Kind::kWrongSettings && has_reported.test_and_set())
+    return kWrongUsage;
   if (const auto refused = declined ? RefuseIfForbidden(kProgram, *declined) : std::nullopt)
     return *refused;
   CountRun(declined ? declined->reason : kServed);
@@ -44,16 +49,17 @@ ExitStatus RunJob(const LinkSettings& link, const Job& job, LocalBackEnd& local)
 absl::StatusOr<ExitStatus> RunJobs(const std::string& job_file) {
   RETURN_IF_ERROR(CheckLauncherVariables());
   ASSIGN_OR_RETURN(const std::string json, ReadFile(job_file));
-  ASSIGN_OR_RETURN(const JobFile file, ParseJobFile(json));
+  ASSIGN_OR_RETURN(JobFile file, ParseJobFile(json));
   ASSIGN_OR_RETURN(const Command linker, ReadLinkerArguments());
   ASSIGN_OR_RETURN(const auto link, ReadLinkSettings(linker, file.compiler));
-  if (link->is_cached_by_linker && WantsTransforms()) {
+  if (link->is_cached_by_linker && (WantsTransforms() || link->has_remote_flags)) {
     return absl::InvalidArgumentError(
-        "LLD would keep transformed objects as its own; leave out --thinlto-cache-dir, since Kiln "
-        "has a cache, or unset KILN_TRANSFORMS");
+        "LLD's cache keys know nothing of KILN_TRANSFORMS or --thinlto-remote-compiler-arg; leave "
+        "out --thinlto-cache-dir, since Kiln has a cache");
   }
 
   LocalBackEnd local(*link);
+  FindLocalSymbols(file.jobs);
   // Enough to fill a daemon that is larger than this machine. Each holds its job's inputs.
   const size_t in_flight = std::max(32U, 2 * std::thread::hardware_concurrency());
   std::vector<ExitStatus> statuses(file.jobs.size());

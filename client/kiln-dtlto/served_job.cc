@@ -20,7 +20,7 @@ namespace {
 
 using v1::CodegenOptions;
 
-// Each of LLVM's values that the request has, beside the request's.
+// Looks one of LLVM's values up in a table of the request's equivalents.
 template <typename From, typename To>
 std::optional<To> Translate(From value, std::initializer_list<std::pair<From, To>> table) {
   const auto* found = std::ranges::find(table, value, &std::pair<From, To>::first);
@@ -120,6 +120,7 @@ absl::Status AddInputs(const Job& job, v1::CompileRequest& request) {
   input.set_name("index");
   input.set_role(v1::Input::THINLTO_INDEX);
   input.set_data(std::move(index.bytes));
+  request.mutable_local_symbols()->Add(job.local_symbols.begin(), job.local_symbols.end());
   return absl::OkStatus();
 }
 

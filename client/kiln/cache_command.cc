@@ -52,6 +52,8 @@ ExitStatus ShowStats(const Client& client, bool json) {
   if (stats.ok()) *report.mutable_cache() = *stats;
 
   std::string text = stats.ok() ? Describe(*stats) : "";
+  if (const std::string& error = report.cache().write_error(); !error.empty())
+    absl::StrAppend(&text, "results are not being cached: ", ForTerminal(error), "\n");
   if (report.cache().has_shared()) text += Describe(report.cache().shared());
   absl::StrAppendFormat(
       &text, "kiln-cc and kiln-dtlto, since the last clear:\n  %6d  through the service\n",

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "proto/common/address.h"
 #include "proto/common/environment.h"
 #include "proto/common/status.h"
 
@@ -16,6 +17,11 @@ constexpr char kTransforms[] = "KILN_TRANSFORMS";
 constexpr char kIncremental[] = "KILN_INCREMENTAL";
 constexpr char kSaveReply[] = "KILN_SAVE_REPLY";
 constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental, kSaveReply};
+constexpr char kServer[] = "KILN_SERVER";
+// The names that are most often misspelt. Among the slips is KILN_ for the daemon's KILND_.
+constexpr const char* kCommonNames[] = {
+    kStrict,           kTransforms,        kIncremental,   kSaveReply,       kServer,
+    "KILND_CACHE_DIR", "KILND_CACHE_SIZE", "KILND_CONFIG", "KILND_NO_CACHE", "KILND_WORKERS"};
 
 // One letter added, lost or changed, or two neighbours swapped.
 bool IsOneSlipApart(std::string_view a, std::string_view b) {
@@ -32,11 +38,16 @@ bool IsOn(const char* name) { return ReadSwitch(name).value_or(false); }
 // Other names that begin with KILN_ pass, since build scripts and Kubernetes set their own.
 absl::Status CheckLauncherVariables() {
   for (const char* name : kSwitches) RETURN_IF_ERROR(ReadSwitch(name).status());
+  RETURN_IF_ERROR(ReadSwitch("KILN_ALLOW_INSECURE").status());
+  if (const std::string server = Environment(kServer); !server.empty()) {
+    if (const auto address = Address::Parse(server); !address.ok())
+      return absl::InvalidArgumentError(absl::StrCat(kServer, ": ", address.status().message()));
+  }
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view setting = *variable;
     if (!setting.starts_with("KILN_")) continue;
     const std::string given(setting.substr(0, setting.find('=')));
-    for (const char* name : kSwitches) {
+    for (const char* name : kCommonNames) {
       if (IsOneSlipApart(given, name)) {
         return absl::InvalidArgumentError(
             absl::StrCat(given, " is not a setting; write ", name, ", or unset it"));

@@ -62,6 +62,19 @@ absl::Status CheckOne(const fs::path& folder, const struct stat& info) {
   return absl::OkStatus();
 }
 
+// Whoever owns a link chooses where it leads.
+absl::Status CheckLinksTo(const fs::path& folder) {
+  for (fs::path path = folder; path.has_relative_path(); path = path.parent_path()) {
+    if (struct stat info = {};
+        lstat(path.c_str(), &info) == 0 && S_ISLNK(info.st_mode) && IsStrangers(info)) {
+      return absl::PermissionDeniedError(absl::StrCat(path.string(),
+                                                      " is a link that belongs to user ",
+                                                      info.st_uid, "; name the folder itself"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 bool IsStrangers(const struct stat& file) { return file.st_uid != geteuid() && file.st_uid != 0; }
@@ -76,6 +89,7 @@ bool ModeLetsOthersEnter(const struct stat& folder) {
 }
 
 absl::Status CheckOwnFolder(const fs::path& root, const fs::path& folder) {
+  RETURN_IF_ERROR(CheckLinksTo(root));
   fs::path next = root;
   const fs::path below = folder.lexically_relative(root);
   for (auto part = below.begin();; next /= *part++) {
@@ -96,7 +110,7 @@ absl::Status CreateOwnFolder(const fs::path& root, const fs::path& folder) {
   for (auto part = below.begin();; next /= *part++) {
     if (mkdir(next.c_str(), next == root ? 0700 : 0755) != 0 && errno != EEXIST)
       return SystemError(absl::StatusCode::kUnavailable, "cannot create " + next.string());
-    // Again, since someone else may have made one of them first.
+    // Check again, since another user may have made one of the folders first.
     if (part == below.end()) return CheckOwnFolder(root, folder);
   }
 }

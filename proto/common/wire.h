@@ -21,7 +21,7 @@ inline constexpr char kHalfClosesHeader[] = "kiln-half-closes";
 inline constexpr char kRequestIdHeader[] = "x-request-id";
 inline constexpr char kRequestIdTrailer[] = "kiln-request-id";
 
-// With FAILED_PRECONDITION.
+// Comes with FAILED_PRECONDITION, and lists the inputs to upload.
 inline constexpr char kMissingInputsTrailer[] = "kiln-missing-inputs";
 
 // The trailer that says why a server turned a call away, and its values.

@@ -21,7 +21,7 @@ using google::protobuf::Message;
 
 constexpr uint32_t kDefaultRemarkLimit = 10'000;
 constexpr size_t kSha256Bytes = 32;
-// The list of missing ones must fit in a trailer.
+// The list of the inputs to upload must fit in a gRPC trailer.
 constexpr int kMaxInputs = 1500;
 
 template <typename... Parts>
@@ -109,6 +109,8 @@ absl::Status CheckOptions(const v1::CompileRequest& request) {
         "as_linker is for a ThinLTO job, whose ABI and code object version are its module's; send "
         "an index and neither of those, or leave it out");
   }
+  if (!request.local_symbols().empty() && CountInputs(request, v1::Input::THINLTO_INDEX) == 0)
+    return Invalid("local_symbols is for a ThinLTO job; send an index, or leave it out");
   for (const std::string& feature : request.target().features()) {
     if (!feature.starts_with('+') && !feature.starts_with('-')) {
       return Invalid("the feature '", feature,

@@ -28,7 +28,7 @@ def test_a_size_is_read_as_people_write_it(text, size):
         assert daemon.kiln.status()["limits"]["queueBytes"] == str(size)
 
 
-@pytest.mark.parametrize("text", ["1,5GiB", "-1GiB", "1.5", "10", "0", "1e9", "9999999PiB", "G"])
+@pytest.mark.parametrize("text", ["1,5GiB", "-1GiB", "1.5", "10 ", "0", "1e9", "9999999PiB", "G"])
 def test_any_other_size_is_refused(text):
     assert "--cache-size" in check_daemon(KILND_CACHE_SIZE=text)
 
@@ -42,7 +42,14 @@ def test_a_tilde_is_the_home_folder(tmp_path):
     assert stats["cache"]["folder"] == f"{tmp_path}/kept"
     assert "whole path" in check_daemon(KILND_CACHE_DIR="~someone/kept")
     assert "whole path" in check_daemon(KILND_CACHE_DIR="~/kept", HOME=None)
+
+
+def test_the_cache_needs_a_path_that_could_be_a_folder(tmp_path):
     assert "the path is empty" in check_daemon("--cache-dir", "")
+    file = write(tmp_path, "", "file")
+    for path, says in [("", "the path is empty"), (file / "cache", "is not a folder")]:
+        env = Kiln(XDG_RUNTIME_DIR=tmp_path, XDG_CACHE_HOME=tmp_path, KILND_CACHE_DIR=path).env
+        assert says in run(BIN / "kiln-cc", *CLANG, tmp_path / "a.o", env=env, status=2).stderr
 
 
 def test_a_variable_that_is_no_setting_is_refused_but_not_one_that_kubernetes_sets():
@@ -74,6 +81,10 @@ def test_a_launchers_switch_is_on_or_off(kiln, tmp_path, word, is_on):
     [
         ("KILN_INCREMENTAL", "2", "set it to 1 or 0"),
         ("KILN_SAVE_REPLY", "replies/", "set it to 1 or 0"),
+        ("KILN_SEVER", "a:1", "write KILN_SERVER"),
+        ("KILN_SERVER", "/run/kiln.sock", "is not an address"),
+        ("KILN_CACHE_DIR", "cache", "write KILND_CACHE_DIR"),
+        ("KILN_ALLOW_INSECURE", "maybe", "set it to 1 or 0"),
         ("KILN_STRCIT", "1", "write KILN_STRICT"),
         ("KILN_TRANSFORM", "1", "write KILN_TRANSFORMS"),
     ],
@@ -105,11 +116,19 @@ def test_a_script_does_not_get_round_strictness(kiln, tmp_path, name, text, is_f
     run(BIN / "kiln-cc", script, "-E", source, env=env)
 
 
+@pytest.mark.parametrize("words", ["-c a.CXX", "a.CXX -Xlinker -E -shared -nostdlib -fuse-ld=lld"])
+def test_nor_does_a_command_that_looks_like_no_compile(kiln, tmp_path, words):
+    write(tmp_path, "int x;", "a.CXX")
+    command = [BIN / "kiln-cc", "clang-22", *RV64GCV, *words.split()]
+    env = {**kiln.env, "KILN_STRICT": "1"}
+    assert "KILN_STRICT" in run(*command, cwd=tmp_path, env=env, status=1).stderr
+
+
 @pytest.mark.parametrize("switch", ["KILN_INCREMENTAL", "KILN_TRANSFORMS"])
 @pytest.mark.parametrize("is_disguised", [False, True])
 def test_ccache_stores_only_clangs_objects(kiln, tmp_path, switch, is_disguised):
     command = ["clang-22", *RV64GCV, "-O2", "-MD", "-c", CASES / "../../deploy/examples/blur.c"]
-    (tmp_path / "clang-22").symlink_to(shutil.which("ccache"))
+    shutil.copy(shutil.which("ccache"), tmp_path / "clang-22")
     cached = [tmp_path / "clang-22", *command[1:]] if is_disguised else ["ccache", *command]
     env = {**kiln.env, "CCACHE_DIR": str(tmp_path / "ccache"), "CCACHE_PREFIX": f"{BIN}/kiln-cc"}
 
@@ -124,19 +143,40 @@ def test_ccache_stores_only_clangs_objects(kiln, tmp_path, switch, is_disguised)
     assert growth(kiln, lambda: made_by(*cached)) == {}
 
 
+def test_a_program_with_a_name_like_ccaches_gets_its_object(kiln, tmp_path):
+    shell = shutil.copy("/bin/sh", tmp_path / "ccache-action")
+    env = {**kiln.env, "KILN_INCREMENTAL": "1", "CCACHE_DISABLE": "1"}
+    run(shell, "-c", '"$@"; exit $?', "-", BIN / "kiln-cc", *CLANG, tmp_path / "a.o", env=env)
+    assert (tmp_path / "a.o").exists()
+
+
 @pytest.mark.parametrize(
     "flag",
     ["-fsanitize=address", "-fsanitize=hwaddress", "-fsanitize=thread", "--coverage"]
-    + ["-fsanitize=fuzzer", "-fsanitize=kernel-address"],
+    + ["-fsanitize=fuzzer", "-fsanitize=kernel-address", "-fsanitize=realtime"],
 )
 def test_ir_that_asks_for_instrumentation_is_refused_until_it_has_it(kiln, tmp_path, flag):
-    source = CASES / "programs/options.c"
+    # An allocator calls its sanitizer's runtime, which does not make it instrumented.
+    text = """
+        void __asan_poison_memory_region(int*), __tsan_acquire(int*), __hwasan_tag_memory(int*);
+        int get(int* p) __attribute__((nonblocking)) {
+          __asan_poison_memory_region(p), __tsan_acquire(p), __hwasan_tag_memory(p);
+          return *p;
+        }"""
+    source = write(tmp_path, text, "a.c")
     module = front_end(source, tmp_path / "m.bc", *RV64GCV, flag)
     for how in ([], ["--incremental"], ["--emit=asm"]):
         said = kiln("compile", module, *how, "-o/dev/null", status=1).stderr
         assert f"built with {flag.replace('kernel-', '')}, but no pass" in said
     run("clang-22", *RV64GCV, "-O2", flag, "-emit-llvm", "-c", source, "-o", module, cwd=tmp_path)
     kiln.compile(module)
+
+
+def test_coverage_notes_alone_ask_for_no_code(kiln, tmp_path):
+    command = ["clang-22", *RV64GCV, "-O2", "-ftest-coverage", "-emit-llvm", "-c", "a.c"]
+    write(tmp_path, "int one(void) { return 1; }", "a.c")
+    run(*command, cwd=tmp_path)
+    assert kiln.compile(tmp_path / "a.bc").startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("name", ["address", "hwaddress", "thread"])

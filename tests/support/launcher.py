@@ -11,7 +11,8 @@ def counts(kiln):
     """How commands were handled, as {"served" or a reason: count}, and the cache's figures."""
     report = json.loads(kiln("cache", "stats", "--json", status=None).stdout)
     figures = {**report.get("cache", {}), **report["local"], "served": report["served"]}
-    return {name: int(value) for name, value in figures.items() if name not in ("folder", "shared")}
+    others = ("folder", "shared", "writeError")
+    return {name: int(value) for name, value in figures.items() if name not in others}
 
 
 def growth(kiln, action):

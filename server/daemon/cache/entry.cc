@@ -42,10 +42,7 @@ absl::StatusOr<std::string> EncodeEntry(const CacheKey& key, std::string_view va
 bool LooksLikeEntry(std::string_view head) {
   constexpr std::string_view kZstdMagic = "\x28\xB5\x2F\xFD";
   static_assert(kEntryHeadBytes == kBodyOffset + kZstdMagic.size());
-  // A power cut leaves a file empty, or full of zeros.
-  if (head.find_first_not_of('\0') == std::string_view::npos) return true;
-  if (head.size() < kEntryHeadBytes) return kMagic.starts_with(head.substr(0, kMagic.size()));
-  return head.starts_with(kMagic) || head.ends_with(kZstdMagic);
+  return head.size() == kEntryHeadBytes && (head.starts_with(kMagic) || head.ends_with(kZstdMagic));
 }
 
 absl::StatusOr<std::string> DecodeEntry(const CacheKey& key, std::string_view entry,

@@ -19,8 +19,8 @@ namespace kiln {
 
 absl::StatusOr<std::string> EncodeEntry(const CacheKey& key, std::string_view value);
 
-// Whether a file that begins with these bytes is an entry, or what a crash or a flipped bit has
-// left of one. Give it the first kEntryHeadBytes, or all of a shorter file.
+// Whether a file that begins with these bytes is an entry, even with a flipped bit. One that a
+// crash has emptied could be anyone's. Give it the first kEntryHeadBytes, or all of a shorter file.
 inline constexpr size_t kEntryHeadBytes = 17;
 bool LooksLikeEntry(std::string_view head);
 

@@ -17,7 +17,7 @@ uint64_t BacklogBytes(const CacheOptions& options) {
   return std::max<uint64_t>(options.max_memory_bytes, 64 << 20);
 }
 
-// Before a removal, which a pending write would undo.
+// How long a removal waits for pending writes, which would undo it.
 Clock::time_point DiskDeadline() { return Clock::now() + std::chrono::seconds(30); }
 
 CachedValue Share(std::string value) {
@@ -199,6 +199,8 @@ v1::CacheStats ResultCache::Stats() const {
     shared.set_hits(look_ups(kResult, kShared, true) + look_ups(kUnit, kShared, true));
     shared.set_misses(look_ups(kResult, kShared, false) + look_ups(kUnit, kShared, false));
   }
+  const MutexLock lock(mutex_);
+  stats.set_write_error(ToUtf8(std::string(last_write_.message())));
   return stats;
 }
 
@@ -227,7 +229,8 @@ void ResultCache::WriteDisk(const CacheKey& key, std::string_view value) {
 
 // Warns once for each run of failures, not for every job on a full disk.
 void ResultCache::NoteWrite(const absl::Status& status) {
-  if (!writes_are_failing_.exchange(!status.ok()) && !status.ok()) {
+  const MutexLock lock(mutex_);
+  if (std::exchange(last_write_, status).ok() && !status.ok()) {
     warn_(absl::StrCat("results are not being cached: ", status.message()));
   }
 }

@@ -14,6 +14,7 @@
 #include <optional>
 
 #include "kiln/v1/service.pb.h"
+#include "proto/common/mutex.h"
 #include "server/daemon/cache/disk_store.h"
 #include "server/daemon/cache/memory_store.h"
 #include "server/daemon/cache/shared_store.h"
@@ -96,7 +97,8 @@ class ResultCache {
   std::atomic<uint64_t> damaged_ = 0, failed_writes_ = 0;
   std::atomic<uint64_t> verifiable_ = 0, verified_ = 0, mismatches_ = 0;
   std::atomic<uint64_t> look_ups_[2][3][2] = {};
-  std::atomic<bool> writes_are_failing_ = false;
+  mutable Mutex mutex_;
+  absl::Status last_write_ KILN_GUARDED_BY(mutex_);
 
   MemoryStore memory_;
   DiskStore disk_;

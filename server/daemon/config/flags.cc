@@ -23,6 +23,7 @@ using std::chrono::nanoseconds;
 
 constexpr int kUsageError = 2;
 constexpr char kFile[] = "FILE";
+constexpr char kFolder[] = "DIR";
 constexpr char kEmptyPath[] = "the path is empty; name one, or leave the setting out";
 constexpr uint64_t kGiB = 1 << 30;
 // A Protobuf message holds under 2 GiB.
@@ -65,7 +66,8 @@ absl::Status CheckVariables(const CLI::App& app) {
     names.insert(option->get_envname());
     // CLI11 takes an empty variable for one that is not set.
     const char* value = std::getenv(option->get_envname().c_str());
-    if (option->get_type_name() == kFile && option->empty() && value != nullptr && *value == '\0')
+    const bool is_path = option->get_type_name() == kFile || option->get_type_name() == kFolder;
+    if (is_path && option->empty() && value != nullptr && *value == '\0')
       return absl::InvalidArgumentError(absl::StrCat(option->get_envname(), ": ", kEmptyPath));
   }
   return CheckVariableNames(names);
@@ -97,7 +99,7 @@ void AddSize(CLI::App& app, const std::string& name, uint64_t& bytes, uint64_t m
       throw CLI::ValidationError(name, absl::StrCat("'", text, "' is not a size such as 1.5GiB, ",
                                                     "above 0 and up to ", FormatBytes(most)));
     }
-    if (*size < kLeastWithoutUnit && absl::ascii_isdigit(text.back())) {
+    if (*size < kLeastWithoutUnit && absl::ascii_isdigit(absl::StripAsciiWhitespace(text).back())) {
       throw CLI::ValidationError(
           absl::StrCat(name, " is ", *size, " bytes; give a unit, as in ", *size, "MiB"));
     }
@@ -177,7 +179,7 @@ void AddAccessFlags(CLI::App& app, GivenSettings& given, AccessOptions& access) 
 
 void AddCacheFlags(CLI::App& app, GivenSettings& given, CacheOptions& cache) {
   app.option_defaults()->group("Cache");
-  AddPath(app, "--cache-dir", given.cache_folder, "DIR",
+  AddPath(app, "--cache-dir", given.cache_folder, kFolder,
           "Where results are kept; the default is ~/.cache/kiln");
   AddSize(app, "--cache-size", cache.max_bytes, kGiB << 20,
           "Past this, the least recently used results are removed");

@@ -106,12 +106,21 @@ absl::Status LoadAccess(const GivenSettings& given, const Address& address, Acce
   return CheckExposure(address, access);
 }
 
+// The daemon makes the folders that are missing.
+absl::Status CheckCouldBeFolder(std::filesystem::path path) {
+  std::error_code error;
+  while (path.has_relative_path() && !exists(path, error)) path = path.parent_path();
+  if (is_directory(path, error)) return absl::OkStatus();
+  return absl::InvalidArgumentError(path.string() + " is not a folder; choose another path");
+}
+
 absl::Status ConfigureCache(const GivenSettings& given, CacheOptions& cache) {
   // Nobody chose the default folder, so a daemon that cannot trust it still runs, and warns.
   if (!given.no_cache) cache.folder = UserCacheFolder();
   if (!given.no_cache && !given.cache_folder.empty()) {
     cache.folder = std::filesystem::absolute(given.cache_folder);
     if (!cache.folder.has_filename()) cache.folder = cache.folder.parent_path();
+    RETURN_IF_ERROR(ForFlag("--cache-dir", CheckCouldBeFolder(cache.folder)));
     RETURN_IF_ERROR(ForFlag("--cache-dir", DiskStore::CheckFolder(cache.folder)));
   }
   if (given.shared_cache.empty()) {
@@ -165,14 +174,6 @@ absl::Status CheckFitToStart(const DaemonOptions& options) {
   if (const auto folder = options.address.socket_path.parent_path();
       options.address.IsUnix() && !is_directory(folder, error)) {
     return absl::NotFoundError("--listen: there is no folder " + folder.string() + "; make it");
-  }
-  // The daemon makes the folders that are missing.
-  std::filesystem::path existing = options.cache.folder;
-  while (existing.has_relative_path() && !exists(existing, error))
-    existing = existing.parent_path();
-  if (!existing.empty() && !is_directory(existing, error)) {
-    return absl::InvalidArgumentError("--cache-dir: " + existing.string() +
-                                      " is not a folder; choose another path");
   }
   return absl::OkStatus();
 }

@@ -12,28 +12,40 @@ struct Instrumentation {
   // What the front end leaves: an attribute on functions, or else named metadata or a module flag.
   Attribute::AttrKind attribute;
   llvm::StringLiteral metadata;
-  // What the passes leave: functions with this prefix.
-  llvm::StringLiteral runtime;
+  // What only the passes leave: a function with this prefix. A source may name the runtime's own.
+  llvm::StringLiteral constructor;
   // A pipeline that adds it, or "" if it needs files.
   llvm::StringLiteral passes;
 };
 
 constexpr Instrumentation kKinds[] = {
-    {"-fsanitize=address", Attribute::SanitizeAddress, "", "__asan_", "asan"},
-    {"-fsanitize=hwaddress", Attribute::SanitizeHWAddress, "", "__hwasan_", "hwasan"},
-    {"-fsanitize=memory", Attribute::SanitizeMemory, "", "__msan_", "msan"},
-    {"-fsanitize=thread", Attribute::SanitizeThread, "", "__tsan_", "tsan-module,function(tsan)"},
-    {"-fsanitize=type", Attribute::SanitizeType, "", "__tysan_", "tysan"},
-    {"-fsanitize=numerical", Attribute::SanitizeNumericalStability, "", "__nsan_", "nsan"},
-    {"-fsanitize=realtime", Attribute::SanitizeRealtime, "", "__rtsan_", "rtsan"},
-    {"-fsanitize=realtime", Attribute::SanitizeRealtimeBlocking, "", "__rtsan_", "rtsan"},
-    {"-fsanitize=fuzzer", Attribute::OptForFuzzing, "", "__sanitizer_cov_", ""},
-    {"-fmemory-profile", Attribute::None, "MemProfProfileFilename", "__memprof_", ""},
-    {"--coverage", Attribute::None, "llvm.gcov", "__llvm_gcov_", ""}};
+    {"-fsanitize=address", Attribute::SanitizeAddress, "", "asan.module_ctor", "asan"},
+    {"-fsanitize=hwaddress", Attribute::SanitizeHWAddress, "", "hwasan.module_ctor", "hwasan"},
+    {"-fsanitize=memory", Attribute::SanitizeMemory, "", "msan.module_ctor", "msan"},
+    {"-fsanitize=thread", Attribute::SanitizeThread, "", "tsan.module_ctor",
+     "tsan-module,function(tsan)"},
+    {"-fsanitize=type", Attribute::SanitizeType, "", "tysan.module_ctor", "tysan"},
+    {"-fsanitize=numerical", Attribute::SanitizeNumericalStability, "", "nsan.module_ctor", "nsan"},
+    {"-fsanitize=realtime", Attribute::SanitizeRealtime, "", "rtsan.module_ctor", "rtsan"},
+    {"-fsanitize=realtime", Attribute::SanitizeRealtimeBlocking, "", "rtsan.module_ctor", "rtsan"},
+    {"-fsanitize=fuzzer", Attribute::OptForFuzzing, "", "sancov.module_ctor", ""},
+    {"-fmemory-profile", Attribute::None, "MemProfProfileFilename", "memprof.module_ctor", ""},
+    {"--coverage", Attribute::None, "llvm.gcov", "__llvm_gcov_init", ""}};
+
+// -ftest-coverage alone names no file for counts, and adds no code.
+bool NamesCountsFile(const llvm::NamedMDNode* gcov) {
+  return gcov != nullptr && llvm::any_of(gcov->operands(), [](const llvm::MDNode* files) {
+           const auto* counts = files->getNumOperands() == 3
+                                    ? llvm::dyn_cast_or_null<llvm::MDString>(files->getOperand(1))
+                                    : nullptr;
+           return counts == nullptr || counts->getLength() > 0;
+         });
+}
 
 bool AsksFor(const Instrumentation& kind, const llvm::Module& module) {
-  const bool module_asks = !kind.metadata.empty() && (module.getNamedMetadata(kind.metadata) ||
-                                                      module.getModuleFlag(kind.metadata));
+  const bool module_asks =
+      !kind.metadata.empty() && (NamesCountsFile(module.getNamedMetadata(kind.metadata)) ||
+                                 module.getModuleFlag(kind.metadata));
   return llvm::any_of(module, [&](const llvm::Function& function) {
     return !function.isDeclaration() &&
            (kind.attribute == Attribute::None ? module_asks
@@ -47,7 +59,7 @@ bool Has(const Instrumentation& kind, const llvm::Module& module) {
   return (name.consume_front("-fsanitize=") &&
           module.getModuleFlag(("nosanitize_" + name).str())) ||
          llvm::any_of(module, [&](const llvm::Function& function) {
-           return function.getName().starts_with(kind.runtime);
+           return function.getName().starts_with(kind.constructor);
          });
 }
 

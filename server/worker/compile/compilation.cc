@@ -44,7 +44,7 @@ class Compilation::Stages {
   }
 
   v1::CompileResponse& response() { return response_; }
-  // Any message may quote a name.
+  // Any diagnostic may quote an input's name.
   bool IsIndependentOfNames() const { return names_dropped_ && response_.diagnostics().empty(); }
 
  private:
@@ -74,7 +74,7 @@ class Compilation::Stages {
   absl::Status Load(const v1::CompileRequest& job, bool may_skip_verifier) {
     StartPhase(v1::PARSE);
     const bool is_thin_lto = CountInputs(job, v1::Input::THINLTO_INDEX) > 0;
-    // So that imported functions share the module's debug types.
+    // Uniquing lets imported functions share the module's debug types.
     if (is_thin_lto) context_.enableDebugTypeODRUniquing();
     const auto positions =
         job.text_positions() ? std::make_unique<llvm::AsmParserContext>() : nullptr;
@@ -159,7 +159,8 @@ class Compilation::Stages {
   }
 
   absl::Status GenerateCode(bool as_text, bool split_dwarf) {
-    RETURN_IF_ERROR(CheckInstrumentation(module()));
+    // A ThinLTO module has been through clang's pipeline already.
+    if (thin_lto_index_ == nullptr) RETURN_IF_ERROR(CheckInstrumentation(module()));
     back_end_ = CreateBackEnd(
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,

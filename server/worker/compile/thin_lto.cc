@@ -1,7 +1,7 @@
 #include "server/worker/compile/thin_lto.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
-#include "llvm/LTO/LTOBackend.h"
+#include "proto/common/thin_lto_back_end.h"
 #include "server/worker/diagnostics/errors.h"
 
 namespace kiln {
@@ -46,12 +46,6 @@ absl::StatusOr<std::unique_ptr<llvm::ModuleSummaryIndex>> ImportForThinLto(
   }
   RETURN_IF_ERROR(CheckNames(*index, imports, module.getName()));
 
-  llvm::DenseMap<llvm::StringRef, llvm::GVSummaryMapTy> defined;
-  index->collectDefinedGVSummariesPerModule(defined);
-  llvm::FunctionImporter::ImportIDTable ids;
-  llvm::FunctionImporter::ImportMapTy import_list(ids);
-  llvm::lto::initImportList(module, *index, import_list);
-
   llvm::lto::Config config;
   config.CPU = machine.getTargetCPU();
   config.MAttrs = {machine.getTargetFeatureString().str()};
@@ -59,9 +53,9 @@ absl::StatusOr<std::unique_ptr<llvm::ModuleSummaryIndex>> ImportForThinLto(
   config.RelocModel = machine.getRelocationModel();
   // Stops LLVM's back end here, before it optimises with a pipeline and a machine of its own.
   config.PostImportModuleHook = [](unsigned, const llvm::Module&) { return false; };
-  if (llvm::Error error = llvm::lto::thinBackend(config, /*Task=*/0, /*AddStream=*/nullptr, module,
-                                                 *index, import_list, defined[module.getName()],
-                                                 &imports, /*CodeGenOnly=*/false)) {
+  const std::vector<uint64_t> local(job.local_symbols().begin(), job.local_symbols().end());
+  if (llvm::Error error = RunThinLtoBackEnd(config, /*task=*/0, /*open_object=*/nullptr, module,
+                                            *index, local, &imports)) {
     return Rejected("cannot import for ThinLTO: {0}", llvm::toString(std::move(error)));
   }
   return index;

@@ -134,6 +134,19 @@ def test_a_flag_for_the_remote_compiler_is_honoured(kiln, tmp_path):
     assert ".stack_sizes" in run("llvm-readelf-22", "-S", tmp_path / "sized").stdout
 
 
+def test_a_module_in_llds_cache_still_binds_its_symbols(kiln, tmp_path):
+    clang = ["clang-22", "--target=riscv64-linux-gnu", "-O2", "-flto=thin"]
+    (tmp_path / "f.c").write_text("int f(int x) { return x * 3; }")
+    for number in "12":
+        main = f"int f(int), (*volatile p)(int); int main() {{ p = f; return p({number}); }}"
+        (tmp_path / "main.c").write_text(main)
+        run(*clang, "-c", "f.c", "main.c", cwd=tmp_path)
+        link = [*clang, "-fuse-ld=lld", "f.o", "main.o", "-o"]
+        run(*link, "expected", cwd=tmp_path)
+        run(*link, "ours", DISTRIBUTED, "-Wl,--thinlto-cache-dir=c", cwd=tmp_path, env=kiln.env)
+        assert (tmp_path / "ours").read_bytes() == (tmp_path / "expected").read_bytes()
+
+
 def script(path, text):
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
@@ -155,6 +168,13 @@ def test_settings_are_found_in_a_response_file_and_through_a_script(kiln, tmp_pa
     "flag, variables, says",
     [
         ("-Wl,--thinlto-remote-compiler-arg=-march=rv64i", {}, "nothing like the remote"),
+        ("-Wl,--thinlto-remote-compiler-arg=-O0", {}, "nothing like the remote"),
+        ("-Wl,--thinlto-remote-compiler-arg=--target=x86_64", {}, "nothing like the remote"),
+        (
+            "-Wl,--thinlto-cache-dir=cache,--thinlto-remote-compiler-arg=-femulated-tls",
+            {},
+            "leave out --thinlto-cache-dir",
+        ),
         ("-Wl,--lto-emit-asm", {}, "cannot honour lto-emit-asm"),
         ("-Wl,--thinlto-cache-dir=cache", {"KILN_TRANSFORMS": "1"}, "--thinlto-cache-dir"),
         ("-Wl,@/dev/stdin", {}, "cannot be read twice"),

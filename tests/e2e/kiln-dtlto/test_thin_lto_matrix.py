@@ -34,6 +34,16 @@ SOURCES = {
     "data.c": "int values[64] = {[3] = 10, [63] = 20};",
     "local.c": "_Thread_local int calls;\nint count(void) { return ++calls; }",
     "count.c": "int calls;\nint count(void) { return ++calls; }",
+    # Neither the address of a function nor a variable that points at one can be imported.
+    "ring.c": """
+        int sum(const int*, int);
+        struct node { struct node* next; int (*call)(const int*, int); } ring = {&ring, sum};
+        _Thread_local struct node* current = &ring;""",
+    "walk.c": """
+        extern struct node { struct node* next; int (*call)(const int*, int); } ring;
+        extern _Thread_local struct node* current;
+        int sum(const int*, int);
+        int count(void) { current = current->next; ring.call = sum; return current == &ring; }""",
     "shape.cc": """
         struct Shape { virtual int sides() const = 0; virtual int area() const = 0; };
         struct Square : Shape { int sides() const override; int area() const override; };
@@ -86,6 +96,10 @@ def gpu(flags, link_flags="", **more):
 VTABLES = "-fno-rtti -fno-exceptions -fvisibility=hidden"
 LINKS = {
     "O0": linux("-O0"),
+    "O0, PIE": linux("-O0", "-pie"),
+    "O0, partial": linux("-O0", "-nostdlib -r"),
+    "PIE with what cannot be imported": linux("-O2 -g", "-pie", last="ring.c walk.c"),
+    "PIC in a PIE": linux("-O2 -fPIC", "-pie", last="ring.c walk.c"),
     "O1": linux("-O1"),
     "O2": linux("-O2"),
     "O3 with vectors": linux("-O3 -march=rv64gcv", "-pie"),

@@ -152,16 +152,19 @@ def test_other_files_in_the_folder_are_never_changed(cache, tmp_path):
     hashed = "ab" * 32
     names = ["usage", "incoming/upload.csv", "incoming/.kiln-notes", "entries/list"]
     names += [f"entries/ab/{hashed}", f"entries/other/{hashed}"]
-    for name in names:
+    files = {name: f"Someone's own {name}." for name in names}
+    # A disk image begins with zeros.
+    files |= {f"entries/cd/{'cd' * 32}": "\0" * 512 + "CD001", f"entries/ef/{'ef' * 32}": ""}
+    for name, text in files.items():
         (cache / name).parent.mkdir(parents=True, exist_ok=True)
-        os.utime(write(cache, f"Someone's own {name}.", name), (0, 0))
+        os.utime(write(cache, text, name), (0, 0))
     with Daemon("--cache-dir", cache, "--cache-size=100KiB") as daemon:
         for number in range(8):
             daemon.kiln.compile(numbered(tmp_path, number, 18_000))
         wait_for(lambda: counts(daemon.kiln)["evictions"] > 0, "a sweep")
         daemon.kiln("cache", "verify")
         daemon.kiln("cache", "clear")
-    assert all((cache / name).read_text() == f"Someone's own {name}." for name in names)
+    assert {name: (cache / name).read_text() for name in files} == files
 
 
 def test_the_daemons_own_build_is_part_of_the_compilers_identity(cache, tmp_path):
@@ -248,7 +251,9 @@ def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, damage):
         assert counts(daemon.kiln)["damagedEntries"] == 1 and hits(daemon.kiln, SMALL)
 
         entry.write_bytes(damage(entry.read_bytes()))
-        assert "1 damaged" in daemon.kiln("cache", "verify", status=1).stdout
+        # An empty file could be anyone's, so only a look-up of its key removes it.
+        if entry.stat().st_size > 0:
+            assert "1 damaged" in daemon.kiln("cache", "verify", status=1).stdout
         assert "0 damaged" in daemon.kiln("cache", "verify").stdout
 
 

@@ -101,6 +101,13 @@ def test_a_folder_that_another_user_could_write_to_is_refused(shared, folder, ow
     assert says in run(*as_user(ALICE), *kilnd, status=2).stderr
 
 
+def test_a_strangers_link_to_a_folder_is_refused(shared):
+    run(*AS_ROOT, "install", "-d", "-o", ALICE, "-m755", shared / "other")
+    run(*as_user(MALLORY), "ln", "-s", "other", shared / "link")
+    kilnd = [shared.parent / "bin/kilnd", f"--listen=unix:{shared}/socket", "--cache-dir"]
+    assert "is a link" in run(*as_user(ALICE), *kilnd, shared / "link/cache", status=2).stderr
+
+
 def test_a_strangers_default_folder_is_left_alone(shared):
     theirs = shared / "kiln"
     run(*AS_ROOT, "install", "-d", "-o", MALLORY, "-m777", theirs)
@@ -109,6 +116,7 @@ def test_a_strangers_default_folder_is_left_alone(shared):
         env = {**daemon.kiln.env, "XDG_CACHE_HOME": str(shared), "KILN_STRICT": "1"}
         run(BIN / "kiln-cc", "clang-22", *RV64GCV, "-c", "a.c", cwd=shared, env=env)
         wait_for(lambda: f"belongs to user {MALLORY}" in daemon.log(), "the warning")
+        assert f"belongs to user {MALLORY}" in daemon.kiln("cache", "stats").stdout
     assert list(theirs.iterdir()) == []
 
 
