@@ -2,10 +2,18 @@
 find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(unit_tests
+# Each program's cases are those of tests/unit that link its libraries.
+add_executable(daemon_tests
   unit/common/common_test.cc unit/daemon/cache/cache_test.cc unit/daemon/cache/units_test.cc
-  unit/daemon/queue/queue_test.cc unit/job/frames_test.cc)
-target_link_libraries(unit_tests PRIVATE kiln_cache kiln_pool GTest::gtest_main)
+  unit/daemon/dispatch/dispatcher_test.cc unit/daemon/dispatch/single_flight_test.cc
+  unit/daemon/dispatch/unit_executor_test.cc unit/daemon/dispatch/unit_settings_test.cc
+  unit/daemon/queue/queue_test.cc unit/job/frames_test.cc unit/job/job_test.cc)
+target_precompile_headers(daemon_tests PRIVATE <gmock/gmock.h> <kiln/v1/service.pb.h> <future>)
+target_link_libraries(daemon_tests PRIVATE kiln_dispatch GTest::gmock_main)
+
+add_executable(worker_tests
+  unit/worker/incremental/ir_codec/ir_codec_test.cc unit/worker/incremental/join/join_test.cc)
+target_link_libraries(worker_tests PRIVATE kiln_ir_codec kiln_join GTest::gmock_main)
 
 add_executable(client_tests unit/client/client_test.cc)
 target_link_libraries(client_tests PRIVATE kiln_support GTest::gmock_main)

@@ -10,6 +10,19 @@ from support.daemon import Daemon
 from support.users import public_folder
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out slow tests, and the corpus's")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        items[:] = [
+            item
+            for item in items
+            if not item.get_closest_marker("slow") and "corpus" not in item.fixturenames
+        ]
+
+
 def pytest_configure():
     # A shell's background job starts with these ignored, and so would the programs under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)

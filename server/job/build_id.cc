@@ -1,7 +1,6 @@
 #include "server/job/build_id.h"
 
 #include <link.h>
-#include <sys/auxv.h>
 
 #include <span>
 
@@ -9,14 +8,20 @@
 
 namespace kiln {
 
-// Kiln's programs are not position-independent, so their segments are where their headers say.
 // NOLINTBEGIN(performance-no-int-to-ptr)
 std::string OwnBuildId() {
   const auto padded = [](size_t bytes) { return (bytes + 3) / 4 * 4; };
-  for (const ElfW(Phdr) & segment :
-       std::span(reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM))) {
+  // The first object that is listed is the program itself.
+  dl_phdr_info program = {};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* first) {
+        *static_cast<dl_phdr_info*>(first) = *object;
+        return 1;
+      },
+      &program);
+  for (const ElfW(Phdr) & segment : std::span(program.dlpi_phdr, program.dlpi_phnum)) {
     if (segment.p_type != PT_NOTE) continue;
-    const auto* next = reinterpret_cast<const char*>(segment.p_vaddr);
+    const auto* next = reinterpret_cast<const char*>(program.dlpi_addr + segment.p_vaddr);
     for (const char* end = next + segment.p_memsz; next < end;) {
       const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(next);
       const char* contents = next + sizeof(note) + padded(note.n_namesz);

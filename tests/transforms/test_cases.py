@@ -9,20 +9,31 @@ from transforms import host
 from transforms.differential import VECTOR_LENGTHS
 from transforms.targets import TRANSFORM_CASES, case_name, kiln_flags
 
-CASES = sorted(case_name(path) for path in TRANSFORM_CASES.glob("*/*.ll")
-               if ".ideal" not in path.name)
+CASES = sorted(
+    case_name(path) for path in TRANSFORM_CASES.glob("*/*.ll") if ".ideal" not in path.name
+)
 
 # Their result is undefined for some of the drivers' inputs, so they are only checked to stay.
-UNDEFINED = ["masked-mem/keep-poison-lane.ll", "masked-mem/keep-undef-lanes.ll",
-             "vector-idiom/keep-null-arm.ll"]
+UNDEFINED = [
+    "masked-mem/keep-poison-lane.ll",
+    "masked-mem/keep-undef-lanes.ll",
+    "vector-idiom/keep-null-arm.ll",
+]
 UNTOUCHED = UNDEFINED + [
-    "evl-iv/keep-different-bound.ll", "indvars-addrspace/keep-fat-pointer-loop.ll",
-    "masked-mem/keep-runtime-mask.ll", "masked-mem/keep-sub-byte.ll",
-    "vector-idiom/keep-memmove-overlap.ll", "vector-idiom/keep-unproven-arms.ll",
-    "vector-idiom/keep-volatile.ll", *(case for case in CASES if "struct-alloca/keep" in case)]
+    "evl-iv/keep-different-bound.ll",
+    "indvars-addrspace/keep-fat-pointer-loop.ll",
+    "masked-mem/keep-runtime-mask.ll",
+    "masked-mem/keep-sub-byte.ll",
+    "vector-idiom/keep-memmove-overlap.ll",
+    "vector-idiom/keep-unproven-arms.ll",
+    "vector-idiom/keep-volatile.ll",
+    *(case for case in CASES if "struct-alloca/keep" in case),
+]
 # test_address_spaces.py has these.
-ABOUT_THE_TARGET = [f"indvars-addrspace/keep-{name}.ll"
-                    for name in ("newer-triple", "no-datalayout", "resource-gep")]
+ABOUT_THE_TARGET = [
+    f"indvars-addrspace/keep-{name}.ll"
+    for name in ("newer-triple", "no-datalayout", "resource-gep")
+]
 
 # How riscv-driver.c places the arrays. Others end at an unmapped page, for every count.
 PLACEMENTS = {
@@ -33,8 +44,10 @@ PLACEMENTS = {
     "masked-mem/keep-passthrough-lanes.ll": ["mask 8"],
     "masked-mem/keep-runtime-mask.ll": ["mask 8"],
     "masked-mem/keep-sub-byte.ll": ["mask 1"],
-    **{f"indvars-addrspace/keep-{name}.ll": ["roomy"]
-       for name in ("nneg-trip-count", "poison-reuse", "wrapping-index")},
+    **{
+        f"indvars-addrspace/keep-{name}.ll": ["roomy"]
+        for name in ("nneg-trip-count", "poison-reuse", "wrapping-index")
+    },
 }
 
 
@@ -48,11 +61,23 @@ EXECUTED = [case for case in CASES if case not in UNDEFINED + ABOUT_THE_TARGET]
 @pytest.mark.parametrize("case", filter(is_riscv, EXECUTED))
 def test_riscv_case_runs_as_unoptimised(kiln, tmp_path, case):
     def results(module):
-        run("clang-22", *RV64GCV, "-O0", "-static", "-fuse-ld=lld", module,
-            TRANSFORM_CASES / "riscv-driver.c", "-o", tmp_path / "program")
+        run(
+            "clang-22",
+            *RV64GCV,
+            "-O0",
+            "-static",
+            "-fuse-ld=lld",
+            module,
+            TRANSFORM_CASES / "riscv-driver.c",
+            "-o",
+            tmp_path / "program",
+        )
         lengths = [128] if "fixed-vscale" in case else VECTOR_LENGTHS
-        return [qemu(tmp_path / "program", *placement.split(), vlen=bits).stdout
-                for bits in lengths for placement in PLACEMENTS.get(case, ["loop"])]
+        return [
+            qemu(tmp_path / "program", *placement.split(), vlen=bits).stdout
+            for bits in lengths
+            for placement in PLACEMENTS.get(case, ["loop"])
+        ]
 
     kiln.reply(TRANSFORM_CASES / case, *kiln_flags("rv64gcv"), output=tmp_path / "case.o")
     assert results(tmp_path / "case.o") == results(TRANSFORM_CASES / case)
@@ -74,13 +99,19 @@ def test_case_is_left_alone(kiln, case):
 
 
 def test_nneg_saves_the_zero_extension(kiln):
-    assembly = kiln.compile(TRANSFORM_CASES / "indvars-addrspace/keep-nneg-trip-count.ll",
-                            *kiln_flags("rv64gcv"), "--emit=asm").decode()
+    assembly = kiln.compile(
+        TRANSFORM_CASES / "indvars-addrspace/keep-nneg-trip-count.ll",
+        *kiln_flags("rv64gcv"),
+        "--emit=asm",
+    ).decode()
     assert re.search(r"\tlw\t", assembly) and not re.search(r"\tslli\t.*, 32\n", assembly)
 
 
 def test_exit_value_is_not_an_add_that_may_be_poison(kiln):
-    optimised = kiln.compile(TRANSFORM_CASES / "indvars-addrspace/keep-poison-reuse.ll",
-                             *kiln_flags("rv64gcv"), "--emit=llvm-ir").decode()
+    optimised = kiln.compile(
+        TRANSFORM_CASES / "indvars-addrspace/keep-poison-reuse.ll",
+        *kiln_flags("rv64gcv"),
+        "--emit=llvm-ir",
+    ).decode()
     result = re.search(r"sext i32 (%[\w.]+) to i64", optimised)[1]
     assert f"{result} = add i32 " in optimised

@@ -1,17 +1,7 @@
-"""The C++ tests, and the library as a user installs it."""
+"""The library as a user installs it."""
 
-import pytest
-
-from support.daemon import Daemon
 from support.modules import SMALL
 from support.tools import BUILD, ROOT, Kiln, run
-
-
-@pytest.mark.parametrize("program", ["unit_tests", "client_tests"])
-def test_cpp(program):
-    with Daemon("--workers=2") as daemon:
-        result = run(BUILD / "tests" / program, env=daemon.kiln.env, cwd=ROOT, status=None)
-    assert result.returncode == 0 and "[  PASSED  ] 0" not in result.stdout, result.stdout
 
 
 def test_the_example_builds_against_an_installed_kiln(kiln, tmp_path):

@@ -1,51 +1,14 @@
+#include <google/protobuf/struct.pb.h>
 #include <gtest/gtest.h>
 
 #include <set>
 
 #include "server/daemon/cache/entry.h"
 #include "server/daemon/cache/key.h"
+#include "tests/unit/each_field.h"
 
 namespace kiln {
 namespace {
-
-using google::protobuf::FieldDescriptor;
-using google::protobuf::Message;
-
-void SetToSomething(Message& message, const FieldDescriptor& field) {
-  const auto& reflection = *message.GetReflection();
-  switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_STRING:
-      return field.is_repeated() ? reflection.AddString(&message, &field, "x")
-                                 : reflection.SetString(&message, &field, "x");
-    case FieldDescriptor::CPPTYPE_BOOL:
-      return reflection.SetBool(&message, &field, true);
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return reflection.SetEnumValue(&message, &field, 1);
-    case FieldDescriptor::CPPTYPE_UINT32:
-      return reflection.SetUInt32(&message, &field, 1);
-    case FieldDescriptor::CPPTYPE_UINT64:
-      return reflection.SetUInt64(&message, &field, 1);
-    default:
-      FAIL() << "teach this test the type of " << field.full_name();
-  }
-}
-
-// Calls `check` with each field of `message` set in turn, at any depth.
-void WithEachField(Message& message, const std::function<void(const std::string&)>& check) {
-  const auto& reflection = *message.GetReflection();
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const FieldDescriptor& field = *message.GetDescriptor()->field(i);
-    if (field.message_type() == nullptr) {
-      SetToSomething(message, field);
-      check(field.full_name());
-    } else {
-      WithEachField(field.is_repeated() ? *reflection.AddMessage(&message, &field)
-                                        : *reflection.MutableMessage(&message, &field),
-                    check);
-    }
-    reflection.ClearField(&message, &field);
-  }
-}
 
 TEST(CacheKeyTest, CoversEveryFieldThatIsNotListedAsHarmless) {
   v1::CompileRequest request;
@@ -80,6 +43,18 @@ TEST(CacheKeyTest, FieldsDoNotRunTogether) {
   two.mutable_target()->add_features("+a");
   two.mutable_target()->add_features("+b");
   EXPECT_NE(KeysFor(one, "", "").unnamed, KeysFor(two, "", "").unnamed);
+}
+
+TEST(CacheKeyTest, AMapCountsByItsEntriesAndNotByTheirOrder) {
+  google::protobuf::Struct up;
+  google::protobuf::Struct down;
+  for (int i = 0; i < 100; ++i) {
+    (*up.mutable_fields())[std::to_string(i)].set_number_value(i);
+    (*down.mutable_fields())[std::to_string(99 - i)].set_number_value(99 - i);
+  }
+  EXPECT_EQ(CanonicalText(up), CanonicalText(down));
+  (*down.mutable_fields())["7"].set_number_value(8);
+  EXPECT_NE(CanonicalText(up), CanonicalText(down));
 }
 
 TEST(CacheEntryTest, EveryFlippedBitAndEveryCutIsDamage) {
