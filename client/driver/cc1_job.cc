@@ -41,7 +41,7 @@ class BackEndFlags {
     codegen_.set_emulated_tls(false);
   }
 
-  // Each says whether it knows the flag.
+  // Each Take method returns whether it knows the flag.
   bool Take(const std::string& flag) { return TakeSwitch(flag) || TakeSetting(flag); }
 
   bool Take(const std::string& flag, const std::string& value) {

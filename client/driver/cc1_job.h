@@ -12,7 +12,7 @@ struct SplitJob {
   // Prints the module, as unoptimised text. Bitcode would be quicker, but clang cannot write it
   // for file-scope assembly that needs an extension.
   Command front_end;
-  // All but its input.
+  // The whole request, except for the module.
   v1::CompileRequest request;
   std::string source;
   std::string object;

@@ -46,7 +46,7 @@ Outcome TryService(const Command& command, std::optional<SavedReplies>& replies)
       return Unsupported(std::string(plan.status().message()));
     local = Local{Local::Kind::kUnknownTarget, "command failed"};
   }
-  // It costs a run of the compiler, so only where the answer matters.
+  // Asking for the target costs a run of the compiler, and only KILN_STRICT needs the answer.
   if (local->kind == Local::Kind::kUnknownTarget && IsStrict() && MayCompileOurTarget(command))
     local->kind = Local::Kind::kUnsupported;
   return *local;

@@ -43,7 +43,7 @@ std::optional<Form> FormOf(const Command& command) {
       {"-o", "-o"}, {"-MF", "-dependency-file"}, {"-MT", "-MT"}};
   Form form = {.command = command, .names = {}};
   for (size_t i = 1; i < command.size(); ++i) {
-    // These name the dependency file's target in ways that no blank follows.
+    // These flags hold the dependency file's target inside a word, where no blank can replace it.
     if (command[i] != "-MT" && (command[i].starts_with("-MT") || command[i].starts_with("-MQ") ||
                                 command[i].starts_with("-Wp,")))
       return std::nullopt;
@@ -72,7 +72,7 @@ std::optional<Plan> WithBlanks(Plan plan, const Form& form) {
       words[i] = name->first;
       continue;
     }
-    // A .dwo's name, say, or HIP's hash of the command.
+    // A word that the driver derived from a name, such as a .dwo's path or HIP's command hash.
     const auto is_made_from = [&](const auto& entry) {
       return absl::StrContains(words[i], fs::path(entry.second).stem().string() + ".");
     };
@@ -163,7 +163,7 @@ const fs::path& Folder() {
   return kFolder;
 }
 
-// One of 4,096.
+// Keys share 4,096 files, which bounds the folder without any eviction.
 fs::path FileOf(const std::string& key) {
   return Folder() / absl::BytesToHexString(key).substr(0, 3);
 }
@@ -210,7 +210,7 @@ absl::StatusOr<Plan> PlanFor(const Command& command, const fs::path& compiler) {
   if (std::optional<Plan> plan = Recall(KeyOf(command, compiler))) return *std::move(plan);
 
   ASSIGN_OR_RETURN(Plan plan, ExactPlan(command));
-  // Such a file can include others.
+  // A configuration file can include others, whose changes would go unseen.
   if (plan.uses_configuration_file()) return plan;
   if (const std::optional<Plan> blanked = form ? WithBlanks(plan, *form) : std::nullopt) {
     Remember(form->command, *blanked, compiler);

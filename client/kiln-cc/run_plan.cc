@@ -68,7 +68,7 @@ Step CompileThroughService(SplitJob job) {
                   .ok()) {
     step.local = NoCompile("cannot write the output");
   }
-  // Even after a warning, since clang will make the same code.
+  // The reply is saved even if a warning sends the job to clang, which makes the same code.
   if (SavesReplies()) step.reply_json = FormatSavedReply(*std::move(reply), /*one_line=*/true);
   return step;
 }

@@ -106,7 +106,7 @@ bool OpenFile::AnalyzeSaved() {
     const std::optional<Analysis> saved = Analyze({{path_, text}});
     if (!saved) return false;
     if (!saved->status.ok()) break;
-    // It may have been saved again meanwhile.
+    // The file may have been saved again during that compile.
     if (text != saved_text_) continue;
     saved_reply_ = saved->reply;
     listener_.on_analysis(latest_, SavedReply(), version_);

@@ -200,7 +200,7 @@ Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved) {
       const uint32_t now = loops[function->name()];
       const uint32_t then = earlier == before.end() ? now : saved_loops[function->name()];
       if (now + then > 0) title += StrCat(" · vectorised loops ", now, Change(now, then));
-      // A template has one for each instance.
+      // A template's line has one function for each instantiation.
       if (functions.size() > 1)
         title.insert(
             0, Abbreviate(WithoutParameters(Demangle(function->name())), kMaxNameBytes) + ": ");

@@ -111,7 +111,7 @@ bool StartsWithAny(StringRef word, llvm::ArrayRef<StringRef> prefixes) {
 absl::Status AppendSafeFlags(const Command& flags, Command& command) {
   for (size_t i = 0; i < flags.size(); ++i) {
     std::string word = flags[i];
-    // clang would see only the part before it.
+    // clang would see only the part of the word before a NUL.
     if (word.find('\0') != std::string::npos) return absl::UnimplementedError("a NUL in a flag");
     // Joined to its flag, a value cannot be taken for one of the driver's.
     if ((word == "-Xclang" || word == "-mllvm") && i + 1 < flags.size()) word += "=" + flags[++i];
@@ -193,7 +193,7 @@ std::variant<cc::SplitJob, Local> SafeSplit(const Command& job, const std::strin
   Command words = WithoutSideEffects(job);
   if (words.empty()) return NoCompile();
   words.front() = clang;
-  // So that every position names the file as the editor does.
+  // With the editor's own path, every position names the file as the editor does.
   words.back() = source;
   // The words that Split has checked are run as they are.
   return cc::Split(words, cc::LlvmOptions::kForRequestAlone);

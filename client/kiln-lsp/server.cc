@@ -79,7 +79,7 @@ class Server {
     std::shared_ptr<const SourceText> text;
     int64_t version = 0;
     bool is_ir = false;
-    // Any other file may include it.
+    // Any other open file may include a header.
     bool is_header = false;
     bool is_unsaved = false;
     std::unique_ptr<OpenFile> compiler = nullptr;
@@ -182,7 +182,7 @@ class Server {
         params.textDocument, std::move(reply),
         [position = params.position, text = found == files_.end() ? nullptr : found->second.text](
             const Analysis& analysis, const v1::CompileResponse&) {
-          // After another edit, the position is of some other line.
+          // If the text has changed since the request, the position means another line.
           return analysis.text == text ? HoverOf(analysis, position) : nullptr;
         });
   }
@@ -236,7 +236,7 @@ class Server {
   std::atomic<int64_t> last_request_id_ = 0;
   EditorAbilities editor_;
   bool was_shut_down_ = false;
-  // Last, so that its threads end before what they use.
+  // Declared last, so that the files' threads end before the members that they use.
   std::map<std::string, File> files_;
 };
 

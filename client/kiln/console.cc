@@ -58,7 +58,7 @@ void Console::Redraw(const std::string& text_above) {
   if (ShowsProgress()) {
     std::string line = active_.empty() ? "" : absl::StrCat("[", finished_, "/", jobs_, "]");
     for (const auto& [job, phase] : active_) {
-      // In ASCII, so that the line's width is known.
+      // The name is escaped to ASCII, so that the line's width is known.
       absl::StrAppend(&line, " ", absl::CHexEscape(std::filesystem::path(job).filename().string()),
                       " (", Activity(phase), ")");
     }

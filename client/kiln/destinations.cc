@@ -51,7 +51,7 @@ class Planner {
                  .string() +
              extension;
     } else if (fs::is_character_file(flag, error)) {
-      return path;  // /dev/null takes any number.
+      return path;  // Any number of outputs may go to /dev/null.
     } else if (several_ || flag.ends_with('/')) {
       return absl::InvalidArgumentError("'" + flag + "' is not a folder, and " +
                                         (several_ ? "several inputs need one" : "ends in a slash") +

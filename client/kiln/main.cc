@@ -139,7 +139,7 @@ ExitStatus Main(int argc, char** argv) {
   cache.add_flag("--json", cache_flags.json, "Print the result as JSON");
 
   const CLI::App& stop = add_command("stop", "Stop the daemon, once its jobs have ended");
-  // Last, or each command would inherit it.
+  // A footer that is set before the subcommands are added is inherited by them.
   app.footer(kFooter);
 
   try {

@@ -62,7 +62,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> UnixChannel(const Connect& connec
                                                            milliseconds retry_for,
                                                            const KeepWaiting& keep_waiting) {
   ASSIGN_OR_RETURN(UniqueFd socket, connect());
-  // This starts gRPC, while the daemon answers.
+  // Making credentials initialises gRPC, which overlaps with the wait for the daemon.
   const auto library = grpc::InsecureChannelCredentials();
   const milliseconds limit = 5 * std::clamp(retry_for, milliseconds(400), milliseconds(12'000));
   RETURN_IF_ERROR(AwaitSignOfLife(socket, connect, limit, keep_waiting));

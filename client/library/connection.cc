@@ -141,7 +141,7 @@ absl::Status Client::Connection::Try(Call& call) {
   auto code = static_cast<absl::StatusCode>(status.error_code());
   if (code == absl::StatusCode::kCancelled) {
     RETURN_IF_ERROR(call.CheckWanted());
-    // Not by this caller, so by a server that is stopping.
+    // The caller did not cancel, so a server that is stopping did.
     code = absl::StatusCode::kUnavailable;
   }
   if (IsLostInTransit(status)) code = absl::StatusCode::kUnavailable;

@@ -17,7 +17,7 @@ namespace {
 
 absl::StatusOr<std::string> Read(const std::string& given, const char* variable) {
   const std::string file = ExpandHome(given).value_or(given);
-  // Not quoted, since by a common mistake it is the secret itself.
+  // The error does not quote the path, which by a common mistake is the secret itself.
   if (access(file.c_str(), F_OK) != 0) {
     return absl::InvalidArgumentError(absl::StrCat(
         variable, ": ", std::strerror(errno), "; give the path of a file, and not its contents"));

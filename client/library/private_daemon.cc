@@ -90,7 +90,7 @@ std::string Settings() {
     if (std::string_view(*variable).starts_with("KILND_")) settings.insert(*variable);
   }
   if (const std::string config = Environment("KILND_CONFIG"); !config.empty()) {
-    // If it cannot be read, the daemon will say why.
+    // If the file cannot be read, the daemon will say why.
     const std::string text = ReadTextFile(ExpandHome(config).value_or(config)).value_or("?");
     for (const Line& line : ContentLines(text)) settings.insert(line.text);
   }
@@ -150,7 +150,7 @@ absl::StatusOr<Started> Start(const PrivateDaemon& daemon, const KeepWaiting& ke
   if (pipe2(ends, O_CLOEXEC) != 0) return SystemError(kUnavailable, "cannot make a pipe");
   const UniqueFd reader(ends[0]);
   ASSIGN_OR_RETURN(const pid_t pid, Spawn(daemon, UniqueFd(ends[1]).get()));
-  // That process forks the daemon and exits at once.
+  // The spawned process forks the daemon and exits at once.
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
   constexpr int kUsageError = 2;

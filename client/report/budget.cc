@@ -46,7 +46,7 @@ class FirstError : public google::protobuf::io::ErrorCollector {
                            "; a budget is written as `function { name: \"f\" max_vgprs: 64 }`");
     }
   }
-  // It starts with the line's number.
+  // The parser's message, which starts with the line's number.
   const std::string& text() const { return text_; }
 
  private:

@@ -34,7 +34,7 @@ class Document {
   void AddParagraph(const std::string& words);
   // A table with no rows is left out, and so is a column with nothing in it.
   void AddTable(Table table);
-  // The same, whatever its length.
+  // Adds a table without cutting it short.
   void AddWholeTable(Table table);
 
   const std::string& text() const { return text_; }

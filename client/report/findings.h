@@ -28,7 +28,7 @@ const char* LevelName(Finding::Level level);
 // "file:line", or else the module's name.
 std::string PlaceOf(const Finding& finding);
 
-// These point into `replies`.
+// The findings point into `replies`.
 std::vector<Finding> DiagnosticsOf(const std::vector<SavedReply>& replies);
 std::vector<Finding> SpillingKernelsOf(const std::vector<SavedReply>& replies);
 // The notable ones first, and of those the missed. Repeats are left out.

@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The first dot of ".." counts too.
+// Whether no part of the path below `root` starts with a dot, which also rules out "..".
 bool IsInPlainView(const fs::path& file, const fs::path& root) {
   std::error_code error;
   const fs::path below = file.lexically_relative(fs::canonical(root, error));

@@ -19,7 +19,7 @@ bool IsKernelBody(const std::string& name);
 // Of both kinds of register.
 uint64_t Spills(const v1::FunctionStatistics& kernel);
 
-// Its occupancy, from 0 to 1.
+// A kernel's occupancy, from 0 to 1.
 double ShareOfWaves(const v1::FunctionStatistics& kernel);
 
 // "4/8": waves for each SIMD, and the most that the GPU can run.

@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Its time is that of the last outage.
+// A file whose modification time is that of the last outage.
 fs::path Marker() {
   const fs::path folder = LauncherFolder("outages");
   const std::string server = DigestOf(Environment("KILN_SERVER")).hash().substr(0, 8);

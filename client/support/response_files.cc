@@ -9,7 +9,7 @@ namespace kiln {
 
 absl::StatusOr<Command> ExpandResponseFiles(Command words, const std::filesystem::path& folder,
                                             Quoting quoting) {
-  // This also ends a file that names itself.
+  // The bound also stops a response file that names itself.
   constexpr int kMaxFiles = 256;
   int files = 0;
   for (size_t i = 0; i < words.size();) {

@@ -90,7 +90,7 @@ absl::StatusOr<Finished> RunCapturing(const Command& command, const RunOptions& 
   ASSIGN_OR_RETURN(const pid_t pid,
                    Spawn(command, options, output.get(), errors.get(), /*in_own_group=*/false));
   {
-    // Until it is reaped, its number can be no other process's.
+    // Until the child is reaped, no other process can have its id.
     const std::stop_callback on_stop(options.stop, [pid] { kill(pid, SIGKILL); });
     siginfo_t ended;
     TEMP_FAILURE_RETRY(waitid(P_PID, pid, &ended, WEXITED | WNOWAIT));

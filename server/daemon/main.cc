@@ -20,7 +20,7 @@ namespace {
 void SetUpProcess() {
   // A build tool waits for every holder of its pipes.
   close_range(STDERR_FILENO + 1, UINT_MAX, 0);
-  // Each client is a connection.
+  // Each client takes a descriptor, so raise the limit as far as it goes.
   if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
@@ -52,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonFlags& flags) {
   RETURN_IF_ERROR(
       StartLog(flags.log_format,
                flags.is_private ? flags.daemon.address.socket_path.string() + ".log" : ""));
-  // Its own threads and gRPC's, and for each worker a call, a lane, two forks and a spare.
+  // Its own threads and gRPC's, and for each worker a call, a slot, two forks and a spare.
   RequireSpareTasks(20 + 5 * std::min(flags.daemon.limits.workers(), 8U));
   return Daemon::Start(flags.daemon);
 }

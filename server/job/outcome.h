@@ -22,7 +22,7 @@ v1::Diagnostic& Fail(v1::CompileResponse& response, v1::CompileResponse::Outcome
 void FailOverLimit(v1::CompileResponse& response, v1::CompileResponse::Limit limit,
                    const v1::Limits& limits, v1::Phase phase);
 
-// The same for a crash.
+// Makes `response` say that the job crashed.
 void FailCrashed(v1::CompileResponse& response, const v1::Crash& crash, v1::Phase phase);
 
 }  // namespace kiln

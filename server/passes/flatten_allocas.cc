@@ -74,7 +74,7 @@ class SiteLanes {
       if (scale != 1) term = builder.CreateMul(term, Index(scale));
       key = key ? builder.CreateAdd(key, term) : term;
     }
-    // Its uses must agree on one position.
+    // Freezing makes all uses of the key agree on one position.
     return llvm::isGuaranteedNotToBeUndef(key) ? key : builder.CreateFreeze(key);
   }
 

@@ -20,7 +20,7 @@ constexpr Parameter kMaxArms{"max-arms", 8, "the most addresses that one access 
 constexpr Parameter kMaxIndexedBytes{
     "max-indexed-bytes", 128,
     "the largest local with a run-time index that is still expected to reach registers"};
-// Each rewrite looks at all of a local's accesses.
+// A bound on compile time, since each rewrite looks at all of a local's accesses.
 constexpr Parameter kMaxAccesses{"max-accesses", 256, "the most accesses that one local may have"};
 constexpr Parameter kParameters[] = {kMaxBytes, kMaxArms, kMaxIndexedBytes, kMaxAccesses};
 
@@ -28,7 +28,7 @@ using Arm = PointerChoice::Arm;
 
 bool IsLocal(const Arm& arm) { return llvm::isa_and_nonnull<llvm::AllocaInst>(arm.first); }
 
-// One that a split leaves below the entry block becomes dynamic.
+// An alloca would become dynamic if splitting a block left it below the entry block.
 void HoistStaticAllocas(llvm::Function& function) {
   llvm::BasicBlock& entry = function.getEntryBlock();
   const auto top = entry.getFirstNonPHIOrDbgOrAlloca();
@@ -120,7 +120,7 @@ class Rewriter {
       : context_(context), layout_(context.function().getDataLayout()) {}
 
   bool Run() {
-    // Those tokens must stay at the top of blocks that this may split.
+    // Convergence tokens must stay at the top of their blocks, which this pass may split.
     if (llvm::any_of(llvm::instructions(context_.function()),
                      llvm::IsaPred<llvm::ConvergenceControlInst>))
       return false;

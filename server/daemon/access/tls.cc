@@ -84,7 +84,7 @@ absl::StatusOr<Time> CheckFiles(const TlsOptions& options) {
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> owner(SSL_CTX_new(TLS_server_method()),
                                                            SSL_CTX_free);
   SSL_CTX* context = owner.get();
-  // Or it would ask the terminal for a passphrase.
+  // Without this callback, OpenSSL would ask the terminal for a key's passphrase.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
   if (SSL_CTX_use_certificate_chain_file(context, options.cert.c_str()) != 1)
     return Unusable(options.cert, "a certificate in PEM, and no RSA key of under 2,048 bits");

@@ -24,7 +24,7 @@ constexpr size_t kKeyLength = 64;
 // A sweep frees a tenth of the limit, so its cost is spread over that many writes.
 constexpr double kShareKept = 0.9;
 
-// As the disk holds it.
+// A file's size in whole disk blocks.
 int64_t Footprint(int64_t file_bytes) {
   constexpr int64_t kBlock = 4096;
   return (file_bytes + kBlock - 1) / kBlock * kBlock;
@@ -34,7 +34,7 @@ int64_t Footprint(int64_t file_bytes) {
 void MarkUsed(const fs::path& path) {
   const timespec now = absl::ToTimespec(absl::Now());
   const timespec times[] = {now, now};
-  // Only its owner may name a time, but any writer may set the present one.
+  // Only a file's owner may give it a chosen time, but any writer may give it the present one.
   if (utimensat(AT_FDCWD, path.c_str(), times, 0) != 0)
     utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
 }
@@ -125,12 +125,12 @@ void DiskStore::Remove(const CacheKey& key) {
 absl::Status DiskStore::Insert(const CacheKey& key, std::string_view value) {
   ASSIGN_OR_RETURN(const std::string entry, EncodeEntry(key, value));
   Usage growth = {Footprint(std::ssize(entry)), 1};
-  // It would push out everything else, and then itself.
+  // An entry this large would evict all the others, and then itself.
   if (static_cast<double>(growth.bytes) > static_cast<double>(max_bytes_) * kShareKept)
     return absl::OkStatus();
 
   const fs::path path = PathOf(key);
-  // Each time, since anyone may delete the folder at any moment.
+  // The folders are made for each write, since someone may delete them at any moment.
   for (const fs::path& folder : {incoming_, path.parent_path()}) {
     RETURN_IF_ERROR(CreateOwnFolder(folder_, folder));
   }

@@ -22,7 +22,7 @@ struct RedisReaders::LookUp {
   Mutex mutex;
   std::condition_variable changed;
   std::vector<std::string> values KILN_GUARDED_BY(mutex);
-  // By the reader, or because the caller has stopped waiting.
+  // The reader has answered, or the caller has stopped waiting.
   bool ended KILN_GUARDED_BY(mutex) = false;
 };
 

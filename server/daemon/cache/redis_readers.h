@@ -1,8 +1,8 @@
 // Reads from Redis within a fixed time, whatever Redis, the network or the resolver does.
 //
 // A few threads hold the connections, and a caller waits for one of them until a deadline. After
-// one failure Redis is passed by, at no cost, until it answers the ping that goes out each second.
-// Thread-safe.
+// one failure Redis is passed by, at no cost, until it answers the trial read that goes out each
+// second. Thread-safe.
 #pragma once
 
 #include <atomic>

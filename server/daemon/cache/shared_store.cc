@@ -66,7 +66,7 @@ bool SharedStore::Write(std::span<const KeyedValue> entries) {
   } else {
     ++write_errors_;
   }
-  // Once for each spell. If it cannot be read either, that has been said.
+  // Warns once for each run of failed writes, unless the readers have reported an outage.
   if (!std::exchange(writes_are_failing_, !status.ok()) && !status.ok() && readers_.reachable()) {
     warn_(absl::StrCat("the shared cache at ", options_.server.name,
                        " takes no writes: ", status.message()));

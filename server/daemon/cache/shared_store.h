@@ -29,7 +29,7 @@ class SharedStore {
   void Insert(std::vector<KeyedValue> entries) { writer_.Add(std::move(entries)); }
   void Flush(std::chrono::steady_clock::time_point deadline) { writer_.Flush(deadline); }
 
-  // All but the hits and misses.
+  // Leaves out the hits and misses, which ResultCache counts.
   v1::CacheStats::Shared Stats() const;
 
  private:

@@ -81,7 +81,7 @@ absl::StatusOr<std::optional<v1::CompileResponse>> Dispatcher::FindCached(const 
   absl::Status refusal;
   std::optional<v1::CompileResponse> cached = cache_->Find(keys, [&](uint64_t bytes) {
     hold.reset();
-    // Once as bytes, and once parsed.
+    // The result is in memory twice: as bytes, and parsed.
     absl::StatusOr<Queue::Lease> lease = queue_.Hold(call.origin.caller, 2 * bytes);
     refusal = lease.status();
     if (lease.ok()) hold.emplace(*std::move(lease));

@@ -228,7 +228,7 @@ class Attempt {
   uint32_t reused_ = 0;
   v1::CompileResponse::Limit unit_limit_ = v1::CompileResponse::NO_LIMIT;
   std::unordered_map<uint32_t, Missing> missing_;
-  // Last, since its threads use the rest.
+  // Declared last, since its threads use the other members.
   UnitExecutor executor_;
 };
 

@@ -58,7 +58,7 @@ void UnitExecutor::Grow() {
   try {
     threads_.emplace_back(&UnitExecutor::Run, this, /*has_turn=*/threads_.empty());
   } catch (const std::system_error& error) {
-    // One slot can do it all.
+    // A slot that is running already can compile every unit.
     if (!threads_.empty()) return;
     progress_.failure = Refusal(absl::StatusCode::kUnavailable, wire::kNoWorker,
                                 std::string("cannot start a thread: ") + error.what());

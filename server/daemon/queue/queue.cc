@@ -61,7 +61,7 @@ absl::StatusOr<Queue::Turn> Queue::Ticket::TakeTurn(const CancelCheck& check_can
   }
   if (!waiter.has_turn) {
     queue_.waiting_.remove(&waiter);
-    // Others may have been waiting behind it for memory.
+    // Other jobs may have been waiting behind this one for memory.
     queue_.HandOutTurns();
     RETURN_IF_ERROR(waiting);
     return Displaced();

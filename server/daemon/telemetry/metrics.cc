@@ -28,7 +28,7 @@ prometheus::Family<prometheus::Counter>& Counters(prometheus::Registry& registry
 std::array<prometheus::Histogram*, 2> Timers(prometheus::Registry& registry, const char* name,
                                              const char* help, const char* label,
                                              const char* if_false, const char* if_true) {
-  // From a small hit to the default time limit.
+  // The buckets run from the time of a small hit to the default time limit.
   const prometheus::Histogram::BucketBoundaries seconds = {
       0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
       0.5,    1,     2.5,    5,     10,   30,    60,   180, 600};

@@ -18,7 +18,7 @@ class PassBuilderOptimizer final : public Optimizer {
       : debugger_(machine.Options.DebuggerTuning),
         instrumentation_(context, /*DebugLogging=*/false),
         setup_(pipeline, machine) {
-    // Without this, optnone is not honoured.
+    // The standard instrumentation is what makes passes honour optnone.
     instrumentation_.registerCallbacks(setup_.callbacks, &setup_.module_analyses);
   }
 

@@ -29,7 +29,7 @@ constexpr StringRef kLocalDirectives[] = {
     ".2byte", ".4byte", ".8byte", ".align", ".balign",  ".byte", ".dword", ".endr",  ".fill",
     ".half",  ".insn",  ".irp",   ".long",  ".p2align", ".quad", ".rept",  ".short", ".word"};
 
-// Without their labels.
+// Splits assembly into its statements, without their labels.
 llvm::SmallVector<StringRef> Statements(StringRef text) {
   llvm::SmallVector<StringRef> statements;
   llvm::SplitString(text, statements, "\n;");
@@ -77,7 +77,7 @@ absl::Status CheckReference(const llvm::GlobalValue& used, ir_codec::Usage usage
   // Alias analysis takes two declarations for two objects.
   if (isa<llvm::GlobalAlias>(used) && !used.getValueType()->isFunctionTy())
     return Uncuttable("it uses " + used.getName() + ", a replaceable alias of a variable");
-  // Once imported, it would be inlined into ordinary calls too.
+  // A replaceable callee that is imported for one forced call would be inlined into others too.
   if (const auto* function = dyn_cast<llvm::Function>(&used);
       function != nullptr && usage == ir_codec::Usage::kForcedCall && !used.isDeclaration() &&
       used.isInterposable() && !function->hasFnAttribute(llvm::Attribute::AlwaysInline)) {

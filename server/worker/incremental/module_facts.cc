@@ -13,7 +13,7 @@ namespace {
 
 using llvm::GlobalValue;
 
-// These keep the work linear in the module.
+// These bounds keep the work linear in the size of the module.
 constexpr unsigned kMaxUsesOfSlot = 64;
 constexpr int kMaxPropagationDepth = 6;
 
@@ -92,7 +92,7 @@ llvm::Constant* KnownValue(llvm::Value* value) {
   return held;
 }
 
-// If every call gives it a constant.
+// The values that calls pass for an argument, if all of them are constants.
 std::optional<llvm::SmallVector<llvm::Constant*>> KnownArguments(llvm::Argument& parameter) {
   if (parameter.use_empty() || parameter.hasPointeeInMemoryValueAttr()) return std::nullopt;
   llvm::SmallVector<llvm::Constant*> values;
@@ -126,7 +126,7 @@ bool PropagateArguments(llvm::Function& function) {
   return changed;
 }
 
-// It passes more arguments in registers.
+// The fast calling convention passes more arguments in registers.
 void UseFastCalls(llvm::Function& function) {
   if (function.getCallingConv() != llvm::CallingConv::C || function.isVarArg() ||
       llvm::any_of(function.users(),
@@ -152,7 +152,7 @@ bool IsOnlyCalled(const llvm::Function& function) {
 void RecordModuleFacts(llvm::Module& module, const llvm::TargetLibraryInfoImpl& library) {
   ResolveAliases(module);
   DisownShadowedLibraryFunctions(module, library);
-  // Those whose every call is in view.
+  // The local functions whose every call is in this module and direct.
   std::vector<llvm::Function*> enclosed;
   for (llvm::Function& function : module) {
     if (function.isIntrinsic() || function.hasOptNone()) continue;

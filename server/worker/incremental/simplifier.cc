@@ -78,7 +78,7 @@ class Simplifier::Imports {
   }
 
   UnitSpec spec{.step = Recipe::SIMPLIFY};
-  // If there are any, the spec is not complete.
+  // Callees that are not simplified yet. Until there are none, `spec` is incomplete.
   std::vector<Symbol*> missing;
 
  private:
@@ -107,7 +107,7 @@ class Simplifier::Imports {
     Function& known = functions_[callee.index];
     if (known.scc == nullptr || known.scc->rank >= scc_.rank) return;
     const auto& function = *cast<llvm::Function>(callee.value);
-    // Even one that the linker may replace is inlined, if it must be.
+    // A function that the linker may replace is inlined only where a call forces that.
     if (function.isInterposable() && usage != Usage::kForcedCall) return;
     if (!known.simplified) return missing.push_back(&callee);
 
@@ -128,7 +128,7 @@ class Simplifier::Imports {
 
   std::vector<Function>& functions_;
   const Scc& scc_;
-  // Each with the number of calls that lead to it.
+  // For each function that has been seen, the number of calls that lead to it.
   llvm::SmallDenseMap<const Symbol*, uint32_t, 16> depths_;
   std::deque<std::pair<const EncodedGlobal*, uint32_t>> bodies_;
   std::vector<std::pair<Symbol*, uint32_t>> addresses_;
@@ -204,7 +204,7 @@ absl::Status Simplifier::Take(Scc& scc, UnitResult& result) {
     encoded.definition.bytes = std::move(*function.mutable_definition());
     encoded.calls_indirectly = function.calls_indirectly();
     for (const auto& [name, usage] : llvm::zip_equal(function.references(), function.usages())) {
-      // If the module lacks it, the definition declares it.
+      // If the module lacks the symbol, the simplified definition declares it itself.
       Symbol* symbol = table_.Find(name);
       if (symbol == nullptr) continue;
       if (!symbol->original) RETURN_IF_ERROR(table_.Reach(*symbol));

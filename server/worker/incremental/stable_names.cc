@@ -27,7 +27,7 @@ void Renumber(llvm::GlobalValue& global, llvm::StringMap<int>& counts) {
 void NameByContents(llvm::GlobalVariable& variable, ir_codec::Encoder& encoder,
                     Constants& waiting) {
   if (!waiting.erase(&variable)) return;
-  // That of a string literal, which says where it is.
+  // A string literal's debug information has its line, which must not reach its name.
   variable.eraseMetadata(llvm::LLVMContext::MD_dbg);
   ir_codec::Definition definition = encoder.EncodeDefinition(variable);
   for (const auto& reference : definition.references) {

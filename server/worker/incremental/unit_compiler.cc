@@ -16,7 +16,7 @@
 namespace kiln::incremental {
 namespace {
 
-// This checks the input, which the planner may not have, and the cutting.
+// Checks both the cutting and the input, which the planner may not have verified.
 absl::Status Verify(const llvm::Module& module) {
   std::string report;
   llvm::raw_string_ostream stream(report);

@@ -79,7 +79,7 @@ void UnitModule::Define(const Member& member) {
   GlobalValue& global = *member.global();
   decoder_.Define(global, member.definition);
   if (IsOwned(member.role)) {
-    // So that the inliner does not delete it.
+    // The inliner would delete an available_externally function that nothing calls.
     if (global.hasAvailableExternallyLinkage()) global.setLinkage(GlobalValue::WeakODRLinkage);
     return;
   }
@@ -88,7 +88,7 @@ void UnitModule::Define(const Member& member) {
   if (member.role == Recipe::COPIED && isa<llvm::GlobalVariable>(global)) return;
   global.setLinkage(member.role == Recipe::IMPORTED ? GlobalValue::AvailableExternallyLinkage
                                                     : GlobalValue::InternalLinkage);
-  // Its own unit describes it.
+  // The unit that owns a variable emits its debug information.
   if (member.role == Recipe::IMPORTED && isa<llvm::GlobalVariable>(global))
     cast<llvm::GlobalVariable>(global).eraseMetadata(llvm::LLVMContext::MD_dbg);
 }
@@ -159,7 +159,7 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
 }
 
 void UnitModule::ListSurvivors(UnitResult& result) const {
-  // By name, since a pass may replace a function with another.
+  // Survivors are found by name, since a pass may replace a function with another.
   for (const GlobalValue& global : module_.global_values()) {
     if (!global.use_empty() && !global.getName().starts_with("llvm."))
       result.add_survivors(global.getName().str());

@@ -88,13 +88,13 @@ void UnitPasses::Simplify(llvm::Module& module, llvm::function_ref<void()> impor
                           v1::Statistics& statistics) {
   pipelines_->preparation.run(module, setup_->module_analyses);
   import();
-  // This spares asking about each pass in turn.
+  // This marker makes the pass manager skip an import as a whole, and not pass by pass.
   for (llvm::Function& function : module) {
     if (!function.isDeclaration() && IsImport(function))
       setup_->function_analyses.getResult<llvm::ShouldNotRunFunctionPassesAnalysis>(function);
   }
   const llvm::SaveAndRestore inlining(is_inlining_, true);
-  // It can run only once.
+  // LLVM's inliner pipeline can run only once, so each unit builds its own.
   setup_->builder.buildInlinerPipeline(setup_->level, llvm::ThinOrFullLTOPhase::None)
       .run(module, setup_->module_analyses);
   setup_->Finish(statistics);

@@ -33,7 +33,7 @@ class UnitPasses {
                 v1::Statistics& statistics);
   // What follows inlining.
   void Finish(llvm::Module& module, v1::Statistics& statistics);
-  // All of it.
+  // The whole pipeline, both before and after inlining.
   void Compile(llvm::Module& module, v1::Statistics& statistics);
 
  private:

@@ -79,7 +79,7 @@ class JobProcess {
     while (true) {
       worker::JobEvent event;
       FinishIfFailed(compiler.Compile(Receive<worker::UnitBatch>(), *event.mutable_batch()));
-      // It could not be told which unit it belongs to.
+      // Nothing says which unit of the batch printed the text.
       if (HasPrinted()) FinishIfFailed(absl::UnimplementedError("LLVM printed a message"));
       Send(event);
     }
@@ -94,7 +94,7 @@ class JobProcess {
     Finish(event);
   }
 
-  // These two end the process if the daemon has gone.
+  // Receive and Send end the process if the daemon has gone.
   template <typename Message>
   Message Receive() const {
     Message message;
@@ -133,7 +133,7 @@ class JobProcess {
   }
 
   [[noreturn]] void StopAt(v1::CompileResponse::Limit limit) {
-    // They may be what took the room.
+    // Drop the remarks and figures, which may be what passed the limit.
     response().set_remarks_dropped(response().remarks_dropped() + response().remarks_size());
     response().clear_remarks();
     response().mutable_statistics()->clear_functions();

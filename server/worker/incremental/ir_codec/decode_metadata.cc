@@ -7,7 +7,7 @@ namespace kiln::ir_codec {
 template <typename T>
 T Decoder::Field() {
   if constexpr (std::is_pointer_v<T>) {
-    // Not a checked cast: a cycle may give a temporary in place of the node.
+    // The cast is unchecked, since a cycle may give a temporary in place of the node.
     return static_cast<T>(Metadata());
   } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     return Enum<T>();
@@ -26,7 +26,7 @@ T Decoder::Field() {
 
 template <typename Class>
 Class* Decoder::DebugNode(bool is_distinct) {
-  // Braces read the fields in order.
+  // Unlike a call's arguments, a braced list is evaluated in order.
   const auto read = [this]<typename... T>(std::type_identity<std::tuple<T...>>) {
     return std::tuple<T...>{this->Field<T>()...};
   };

@@ -1,6 +1,6 @@
 // Builds a module from parts. format.h has the format.
 //
-// Pieces come from another job's Encoder, so a malformed one is Kiln's fault and a fatal error.
+// Parts come from another job's Encoder, so a malformed one is Kiln's fault and a fatal error.
 #pragma once
 
 #include <memory>

@@ -152,11 +152,11 @@ void Encoder::Call(const llvm::CallBase& call) {
   Operand(call.getCalledOperand());
   if (const auto* callee = dyn_cast<llvm::GlobalValue>(call.getCalledOperand())) {
     if (const auto entry = references_.find(callee); entry != references_.end()) {
-      Usage& usage = piece_.references[entry->second].usage;
+      Usage& usage = part_.references[entry->second].usage;
       usage = std::max(usage, UsageOf(call));
     }
   } else if (!call.isInlineAsm()) {
-    piece_.calls_indirectly = true;
+    part_.calls_indirectly = true;
   }
   Number(call.arg_size());
   for (const llvm::Value* argument : call.args()) Operand(argument);
@@ -213,7 +213,7 @@ void Encoder::Operand(const llvm::Value* value) {
   } else if (const auto* assembly = dyn_cast<llvm::InlineAsm>(value)) {
     tag(OperandTag::kOther, static_cast<uint64_t>(OtherOperand::kInlineAsm));
     Type(assembly->getFunctionType());
-    String(piece_.assembly.emplace_back(assembly->getAsmString()));
+    String(part_.assembly.emplace_back(assembly->getAsmString()));
     String(assembly->getConstraintString());
     Number(assembly->hasSideEffects());
     Number(assembly->isAlignStack());

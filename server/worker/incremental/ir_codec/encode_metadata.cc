@@ -74,7 +74,7 @@ Definition Encoder::EncodeDebugTypes() {
     auto types = operands(unit->getRawRetainedTypes());
     if (unit == common_.compile_units.front()) llvm::append_range(types, declared_types_);
     auto constants = operands(unit->getRawGlobalVariables());
-    // One without a name is a string literal.
+    // A debug variable without a name is that of a string literal.
     std::erase_if(constants, [&](const llvm::Metadata* node) {
       const auto* expression = cast<llvm::DIGlobalVariableExpression>(node);
       return attached.contains(expression) || expression->getVariable()->getName().empty();
@@ -85,7 +85,7 @@ Definition Encoder::EncodeDebugTypes() {
     list(operands(unit->getRawImportedEntities()));
     list(operands(unit->getRawMacros()));
   }
-  return piece_;
+  return part_;
 }
 
 void Encoder::Attachments(const AttachmentList& attachments) {

@@ -23,10 +23,10 @@ Common FindCommon(const llvm::Module& module) {
   return common;
 }
 
-Encoder::Encoder(const llvm::Module& module, const Common& common, HasPiece has_piece)
+Encoder::Encoder(const llvm::Module& module, const Common& common, HasPart has_part)
     : module_(module),
       common_(common),
-      has_piece_(std::move(has_piece)),
+      has_part_(std::move(has_part)),
       usual_features_(
           llvm::Attribute::get(module.getContext(), "target-features", common.features)) {
   module.getMDKindNames(metadata_kinds_);
@@ -44,22 +44,22 @@ std::string Encoder::EncodePrelude() {
     Number(named.getNumOperands());
     for (const llvm::MDNode* node : named.operands()) Metadata(node);
   }
-  if (!piece_.references.empty()) Refuse("module metadata that names a global");
-  return piece_.bytes;
+  if (!part_.references.empty()) Refuse("module metadata that names a global");
+  return part_.bytes;
 }
 
 std::string Encoder::EncodeDeclaration(const llvm::GlobalValue& global) {
   Start();
   Declaration(global);
-  if (!piece_.references.empty()) Refuse("a declaration whose metadata names a global");
-  return piece_.bytes;
+  if (!part_.references.empty()) Refuse("a declaration whose metadata names a global");
+  return part_.bytes;
 }
 
 Definition Encoder::EncodeDefinition(const llvm::GlobalValue& global) {
   Start();
   if (const auto* alias = dyn_cast<llvm::GlobalAlias>(&global)) {
     Constant(alias->getAliasee());
-    return piece_;
+    return part_;
   }
   const auto& object = cast<llvm::GlobalObject>(global);
   Number(object.hasComdat());
@@ -76,7 +76,7 @@ Definition Encoder::EncodeDefinition(const llvm::GlobalValue& global) {
   } else {
     Constant(cast<llvm::GlobalVariable>(object).getInitializer());
   }
-  return piece_;
+  return part_;
 }
 
 absl::Status Encoder::Check() const {
@@ -84,10 +84,10 @@ absl::Status Encoder::Check() const {
 }
 
 void Encoder::Start() {
-  piece_.bytes.clear();
-  piece_.references.clear();
-  piece_.calls_indirectly = false;
-  piece_.assembly.clear();
+  part_.bytes.clear();
+  part_.references.clear();
+  part_.calls_indirectly = false;
+  part_.assembly.clear();
   types_.clear();
   attribute_lists_.clear();
   constants_.clear();
@@ -102,7 +102,7 @@ void Encoder::Refuse(const llvm::Twine& what) {
 
 void Encoder::String(llvm::StringRef text) {
   Number(text.size());
-  piece_.bytes += text;
+  part_.bytes += text;
 }
 
 void Encoder::Global(const llvm::GlobalValue& global) {
@@ -113,15 +113,15 @@ void Encoder::Global(const llvm::GlobalValue& global) {
     Type(function->getFunctionType());
     return;
   }
-  const bool has_piece = has_piece_(global);
-  if (has_piece || global.isDeclaration()) {
-    references_[&global] = piece_.references.size();
-    piece_.references.push_back({&global});
-    Enum(has_piece ? Mention::kByName : Mention::kDeclared);
-    has_piece ? String(global.getName()) : Declaration(global);
+  const bool has_part = has_part_(global);
+  if (has_part || global.isDeclaration()) {
+    references_[&global] = part_.references.size();
+    part_.references.push_back({&global});
+    Enum(has_part ? Mention::kByName : Mention::kDeclared);
+    has_part ? String(global.getName()) : Declaration(global);
     return;
   }
-  // Each part that uses it gets a copy, so its address must not matter.
+  // Each part that uses this new constant gets a copy, so its address must not matter.
   const auto* variable = dyn_cast<llvm::GlobalVariable>(&global);
   if (variable == nullptr || !variable->isConstant() || !variable->hasLocalLinkage() ||
       !variable->hasGlobalUnnamedAddr()) {
@@ -139,7 +139,7 @@ void Encoder::Declaration(const llvm::GlobalValue& global) {
   if (global.hasPartition() || global.hasSanitizerMetadata())
     Refuse("a partitioned or tagged global");
   Enum(function ? GlobalKind::kFunction : variable ? GlobalKind::kVariable : GlobalKind::kAlias);
-  String(has_piece_(global) || global.isDeclaration() ? global.getName() : "kiln.constant");
+  String(has_part_(global) || global.isDeclaration() ? global.getName() : "kiln.constant");
   Type(global.getValueType());
   Number(global.getAddressSpace());
   Enum(global.getLinkage());

@@ -38,9 +38,9 @@ Common FindCommon(const llvm::Module& module);
 
 class Encoder {
  public:
-  // `has_piece` says whether whoever decodes a definition will have this global's declaration.
-  using HasPiece = std::function<bool(const llvm::GlobalValue&)>;
-  Encoder(const llvm::Module& module, const Common& common, HasPiece has_piece);
+  // `has_part` says whether whoever decodes a definition will have this global's declaration.
+  using HasPart = std::function<bool(const llvm::GlobalValue&)>;
+  Encoder(const llvm::Module& module, const Common& common, HasPart has_part);
 
   std::string EncodePrelude();
   std::string EncodeDeclaration(const llvm::GlobalValue& global);
@@ -67,8 +67,8 @@ class Encoder {
   }
 
   void Number(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) piece_.bytes.push_back(static_cast<char>(value | 0x80));
-    piece_.bytes.push_back(static_cast<char>(value));
+    for (; value >= 0x80; value >>= 7) part_.bytes.push_back(static_cast<char>(value | 0x80));
+    part_.bytes.push_back(static_cast<char>(value));
   }
   template <typename E>
   void Enum(E value) {
@@ -115,14 +115,14 @@ class Encoder {
 
   const llvm::Module& module_;
   const Common& common_;
-  const HasPiece has_piece_;
+  const HasPart has_part_;
   llvm::Attribute usual_features_;
   llvm::SmallVector<llvm::StringRef> metadata_kinds_;
   llvm::SetVector<const llvm::DICompositeType*> declared_types_;
   std::string refusal_;
 
   // For the part being written.
-  Definition piece_;
+  Definition part_;
   Table<llvm::Type> types_;
   Table<void> attribute_lists_;
   Table<llvm::Constant> constants_;

@@ -43,7 +43,7 @@ absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& boun
       const auto [twin, is_new] = twins.try_emplace(relocation.symbol, object.symbols.size());
       relocation.symbol = twin->second;
       if (!is_new) continue;
-      // As the back end makes for a definition that it can see.
+      // The back end gives this name to the local alias of a definition in the same module.
       symbol.name = names.save(".L" + symbol.name + "$local");
       symbol.binding = STB_LOCAL;
       object.symbols.push_back(symbol);

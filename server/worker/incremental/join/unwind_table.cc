@@ -16,7 +16,7 @@ void UnwindTable::Add(llvm::StringRef bytes, llvm::MutableArrayRef<Relocation> r
     relocations = relocations.drop_front(own.size());
     const uint64_t offset = section.bytes.size();
     if (distance == 0) {
-      // Its one relocation, if any, names the personality routine.
+      // A CIE's one relocation, if it has one, names the personality routine.
       const auto [copy, is_new] =
           common_frames_.try_emplace({own.empty() ? kNone : own[0].symbol, record}, offset);
       common_records[start] = copy->second;

@@ -48,7 +48,7 @@ class VectorCheck {
   }
 
   const Target& target_;
-  // By a function's two attributes.
+  // Keyed by a function's "target-cpu" and "target-features".
   llvm::DenseMap<std::pair<void*, void*>, bool> has_vector_unit_;
 };
 
