@@ -15,9 +15,8 @@ target_link_libraries(kiln_client
 # What the programs share.
 add_library(kiln_support STATIC
   support/ancestors.cc support/files.cc support/function_text.cc support/launcher.cc
-  support/launcher_variables.cc support/local_runs.cc
-  support/notable_remarks.cc support/outage.cc support/reply_files.cc support/reply_text.cc
-  support/response_files.cc support/subprocess.cc)
+  support/launcher_variables.cc support/local_runs.cc support/notable_remarks.cc support/outage.cc
+  support/reply_files.cc support/reply_text.cc support/response_files.cc support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options kiln_ulimits
   # A program that reads response files links LLVM's tokenizer.
   PRIVATE kiln_llvm_headers)
@@ -53,7 +52,7 @@ kiln_generate_proto(plan ${PROJECT_SOURCE_DIR} client/driver/plan.proto)
 add_library(kiln_driver STATIC ${plan}
   driver/cc1_job.cc driver/driver_plan.cc driver/front_end_flags.cc driver/scratch_folder.cc
   driver/user_command.cc)
-target_link_libraries(kiln_driver PUBLIC kiln_support
+target_link_libraries(kiln_driver PUBLIC kiln_support kiln_llvm_headers
   ${LLVM_LIBRARY_DIR}/libLLVMSupport.a ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
 
 add_executable(kiln-cc kiln-cc/ccache.cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc
@@ -76,7 +75,7 @@ add_executable(kiln-lsp
   kiln-lsp/front_end.cc kiln-lsp/main.cc kiln-lsp/open_file.cc kiln-lsp/presentation.cc
   kiln-lsp/safe_command.cc kiln-lsp/server.cc kiln-lsp/source_text.cc)
 target_compile_definitions(kiln-lsp PRIVATE KILN_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
-target_link_libraries(kiln-lsp PRIVATE kiln_driver kiln_llvm_headers CLI11::CLI11
+target_link_libraries(kiln-lsp PRIVATE kiln_driver CLI11::CLI11
   ${LLVM_LIBRARY_DIR}/libLLVMSupportLSP.a)
 kiln_program(kiln-lsp)
 

@@ -6,6 +6,9 @@
 #include "client/library/find_program.h"
 #include "client/support/response_files.h"
 #include "client/support/targets.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Regex.h"
 
 namespace kiln::cc {
 namespace {
@@ -51,9 +54,14 @@ std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
     return Unsupported("response file is a pipe");
   const Command words = Arguments(command);
   if (Has(words, {"-###", "-fdriver-only"})) return NoCompile();
+  const bool is_clang = absl::StrContains(compiler.filename().string(), "clang");
   // Nearly always a link, but a source may have a rare extension.
-  if (!HasSource(words)) return Local{Local::Kind::kUnknownTarget, NoCompile().reason};
-  if (!absl::StrContains(compiler.filename().string(), "clang"))
+  if (!HasSource(words)) {
+    return Local{
+        is_clang ? Local::Kind::kUnknownTarget : Local::Kind::kNoCompile, NoCompile().reason,
+        "a source has an extension that kiln-cc does not know; name its language with -x\n"};
+  }
+  if (!is_clang)
     return Local{compiler.empty() ? Local::Kind::kNoCompile : Local::Kind::kUnknownTarget,
                  "other compiler"};
   return std::nullopt;
@@ -73,12 +81,18 @@ bool MayCompileOurTarget(const Command& command) {
   // clang and GCC both name their target. clang's jobs may each have another.
   const std::string text = shown.ok() ? shown->errors + shown->output : "";
   if (!absl::StrContains(text, "Target: ")) return HasSource(own);
-  const bool is_clang = absl::StrContains(text, "clang version ");
-  if (!is_clang && !absl::StrContains(text, "/cc1")) return false;
-  const std::string before_triple = is_clang ? R"("-cc1" "-triple" ")" : "Target: ";
-  return std::ranges::any_of(kTargetFamilies, [&](const TargetFamily& family) {
-    return absl::StrContains(text, before_triple + std::string(family.prefix));
-  });
+  // A job that only preprocesses, as for a .S file, or makes a precompiled header is no compile.
+  const llvm::Regex clang_job(
+      R"re("-cc1" "-triple" "([^"]*)".* "-(emit-obj|emit-llvm|emit-llvm-bc|S)")re",
+      llvm::Regex::Newline);
+  const llvm::Regex gcc_job("Target: ([^\n]*)\n.*/cc1");
+  llvm::SmallVector<llvm::StringRef> found;
+  const llvm::Regex& job = absl::StrContains(text, "clang version ") ? clang_job : gcc_job;
+  for (llvm::StringRef rest = text; job.match(rest, &found);
+       rest = rest.substr(found[0].end() - rest.begin())) {
+    if (FindTarget(found[1]) != nullptr) return true;
+  }
+  return false;
 }
 
 std::vector<std::string> GuessOutputs(const Command& command) {

@@ -102,6 +102,7 @@ absl::Status ReadRemoteFlags(std::span<const std::string> flags, LinkSettings& l
       {"-mtls-dialect=desc", "-enable-tlsdesc"},
       {"-fstack-size-section", "-stack-size-section"}};
   for (auto flag = flags.begin(); flag != flags.end(); ++flag) {
+    if (flag->starts_with("-Wno-")) continue;
     if (*flag == "-mllvm" && flag + 1 != flags.end()) {
       link.llvm_options.push_back(*++flag);
     } else if (as_llvm_option.contains(*flag)) {

@@ -1,11 +1,14 @@
 #include "client/kiln-dtlto/linker_command.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
+#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/support/ancestors.h"
 #include "client/support/files.h"
@@ -26,6 +29,21 @@ absl::Status CheckVersion(const fs::path& program) {
       LlvmVersion(), "; use the LLD of that version, or link without a distributor"));
 }
 
+fs::file_time_type StartOf(const fs::path& process) {
+  // The 20th field after the process's name is in clock ticks since boot.
+  const std::string fields = ReadFile(process / "stat").value_or("");
+  std::istringstream after_name(fields.substr(fields.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 1; field < 20; ++field) after_name >> skipped;
+  double ticks = 0, uptime = 0;
+  after_name >> ticks;
+  std::ifstream("/proc/uptime") >> uptime;
+  // Both figures are rounded down to a tick.
+  const std::chrono::duration<double> age(uptime -
+                                          (ticks - 2) / static_cast<double>(sysconf(_SC_CLK_TCK)));
+  return fs::file_time_type::clock::now() - duration_cast<fs::file_time_type::duration>(age);
+}
+
 }  // namespace
 
 std::string LlvmVersion() {
@@ -34,21 +52,18 @@ std::string LlvmVersion() {
   return absl::StrCat(major, ".", minor, ".", patch);
 }
 
-absl::StatusOr<Command> ReadLinkerArguments() {
+absl::StatusOr<Linker> FindLinker() {
   // A script may stand between.
   for (const fs::path& process : Ancestors()) {
     const Command words = absl::StrSplit(ReadFile(process / "cmdline").value_or(""), '\0');
-    const bool is_windows = absl::StrContains(absl::StrJoin(words, "="), "-rsp-quoting=windows");
-    ASSIGN_OR_RETURN(
-        Command arguments,
-        ExpandResponseFiles(words, {}, is_windows ? Quoting::kWindows : Quoting::kGnu));
+    ASSIGN_OR_RETURN(Command arguments, ExpandResponseFiles(words));
     if (std::ranges::none_of(arguments, [](const std::string& word) {
           return word.starts_with("--thinlto-distributor");
         })) {
       continue;
     }
     RETURN_IF_ERROR(CheckVersion(process / "exe"));
-    return arguments;
+    return Linker{std::move(arguments), StartOf(process)};
   }
   return absl::FailedPreconditionError(
       "cannot find the LLD whose jobs these are, and its command line has their settings; let LLD "

@@ -1,7 +1,7 @@
 #include "client/kiln-dtlto/local_symbols.h"
 
-#include <filesystem>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -13,22 +13,21 @@ namespace {
 namespace fs = std::filesystem;
 using IsLocal = std::unordered_map<uint64_t, bool>;
 
-// LLD writes an index for a module that it finds in its own cache too, though it lists no job. All
-// are in one folder, and named MODULE.TASK.PID.native.o.thinlto.bc.
-std::vector<fs::path> IndexesBeside(const Job& job) {
-  const size_t pid = job.index.rfind('.', job.index.rfind(".native.o") - 1);
-  std::vector<fs::path> indexes;
+// A link's indexes are in one folder, and named MODULE.TASK.PID.native.o.thinlto.bc.
+std::set<fs::path> IndexesBeside(const fs::path& index, fs::file_time_type since) {
+  const std::string name = index.filename();
+  const std::string ending = name.substr(name.rfind('.', name.rfind(".native.o") - 1) + 1);
+  std::set<fs::path> indexes;
   std::error_code error;
-  for (const auto& file :
-       fs::directory_iterator(absolute(fs::path(job.index)).parent_path(), error)) {
-    if (pid != std::string::npos && file.path().string().ends_with(job.index.substr(pid)))
-      indexes.push_back(file.path());
+  for (const auto& file : fs::directory_iterator(index.parent_path(), error)) {
+    if (file.path().native().ends_with("." + ending) && file.last_write_time(error) >= since)
+      indexes.insert(file.path());
   }
   return indexes;
 }
 
 // A symbol is local if every copy of it is.
-IsLocal ReadBindings(const std::vector<fs::path>& indexes) {
+IsLocal ReadBindings(const std::set<fs::path>& indexes) {
   IsLocal is_local;
   for (const fs::path& path : indexes) {
     const auto index = llvm::expectedToOptional(llvm::getModuleSummaryIndexForFile(path.string()));
@@ -57,9 +56,12 @@ std::vector<uint64_t> LocalSymbolsOf(const std::string& module, const IsLocal& i
 
 }  // namespace
 
-void FindLocalSymbols(std::vector<Job>& jobs) {
-  if (jobs.empty()) return;
-  const IsLocal is_local = ReadBindings(IndexesBeside(jobs.front()));
+void FindLocalSymbols(std::vector<Job>& jobs, std::optional<fs::file_time_type> cached_link_began) {
+  std::set<fs::path> indexes;
+  for (const Job& job : jobs) indexes.insert(fs::absolute(job.index));
+  if (cached_link_began && !indexes.empty())
+    indexes.merge(IndexesBeside(*indexes.begin(), *cached_link_began));
+  const IsLocal is_local = ReadBindings(indexes);
   std::map<std::string, std::vector<uint64_t>> by_module;
   for (Job& job : jobs) {
     for (const std::string& module :

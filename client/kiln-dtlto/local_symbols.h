@@ -3,11 +3,17 @@
 // Without it, position-independent code would reach every other symbol through the GOT.
 #pragma once
 
+#include <filesystem>
+#include <optional>
+
 #include "client/kiln-dtlto/job_file.h"
 
 namespace kiln::dtlto {
 
 // Fills each job's local_symbols. A file that cannot be read is left for its own job to report.
-void FindLocalSymbols(std::vector<Job>& jobs);
+// LLD lists no job for a module in its own cache, but writes its index. For a link with that cache,
+// give the time at which it began, which tells its indexes from an earlier link's.
+void FindLocalSymbols(std::vector<Job>& jobs,
+                      std::optional<std::filesystem::file_time_type> cached_link_began);
 
 }  // namespace kiln::dtlto

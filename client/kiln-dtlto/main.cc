@@ -50,8 +50,8 @@ absl::StatusOr<ExitStatus> RunJobs(const std::string& job_file) {
   RETURN_IF_ERROR(CheckLauncherVariables());
   ASSIGN_OR_RETURN(const std::string json, ReadFile(job_file));
   ASSIGN_OR_RETURN(JobFile file, ParseJobFile(json));
-  ASSIGN_OR_RETURN(const Command linker, ReadLinkerArguments());
-  ASSIGN_OR_RETURN(const auto link, ReadLinkSettings(linker, file.compiler));
+  ASSIGN_OR_RETURN(const Linker linker, FindLinker());
+  ASSIGN_OR_RETURN(const auto link, ReadLinkSettings(linker.arguments, file.compiler));
   if (link->is_cached_by_linker && (WantsTransforms() || link->has_remote_flags)) {
     return absl::InvalidArgumentError(
         "LLD's cache keys know nothing of KILN_TRANSFORMS or --thinlto-remote-compiler-arg; leave "
@@ -59,7 +59,8 @@ absl::StatusOr<ExitStatus> RunJobs(const std::string& job_file) {
   }
 
   LocalBackEnd local(*link);
-  FindLocalSymbols(file.jobs);
+  FindLocalSymbols(file.jobs,
+                   link->is_cached_by_linker ? std::optional(linker.started) : std::nullopt);
   // Enough to fill a daemon that is larger than this machine. Each holds its job's inputs.
   const size_t in_flight = std::max(32U, 2 * std::thread::hardware_concurrency());
   std::vector<ExitStatus> statuses(file.jobs.size());

@@ -8,12 +8,9 @@
 
 namespace kiln {
 
-enum class Quoting { kGnu, kWindows };
-
 // Replaces each @FILE by its words, at any depth. A word whose file is missing stays. Relative
-// names are from `folder`. FAILED_PRECONDITION for a pipe, which can be read only once, and by the
-// tool.
-absl::StatusOr<Command> ExpandResponseFiles(Command words, const std::filesystem::path& folder = {},
-                                            Quoting quoting = Quoting::kGnu);
+// names are from `folder`. FAILED_PRECONDITION for a pipe, which only the tool itself may read.
+absl::StatusOr<Command> ExpandResponseFiles(const Command& words,
+                                            const std::filesystem::path& folder = {});
 
 }  // namespace kiln

@@ -124,6 +124,28 @@ def test_nor_does_a_command_that_looks_like_no_compile(kiln, tmp_path, words):
     assert "KILN_STRICT" in run(*command, cwd=tmp_path, env=env, status=1).stderr
 
 
+@pytest.mark.parametrize("words", ["-c a.S", "-c a.h", "a.S -shared -nostdlib -fuse-ld=lld"])
+def test_strictness_lets_assembly_and_headers_pass(kiln, tmp_path, words):
+    write(tmp_path, "nop", "a.S")
+    write(tmp_path, "int f(void);", "a.h")
+    env = {**kiln.env, "KILN_STRICT": "1"}
+    run(BIN / "kiln-cc", "clang-22", *RV64GCV, *words.split(), cwd=tmp_path, env=env)
+
+
+def test_a_response_file_is_read_with_the_commands_own_quoting(kiln, tmp_path):
+    write(tmp_path, "-DN=it's -MJ entry.json", "flags")
+    run(
+        BIN / "kiln-cc",
+        *CLANG,
+        "a.o",
+        "--rsp-quoting=windows",
+        "@flags",
+        cwd=tmp_path,
+        env=kiln.env,
+    )
+    assert (tmp_path / "entry.json").exists()
+
+
 @pytest.mark.parametrize("switch", ["KILN_INCREMENTAL", "KILN_TRANSFORMS"])
 @pytest.mark.parametrize("is_disguised", [False, True])
 def test_ccache_stores_only_clangs_objects(kiln, tmp_path, switch, is_disguised):

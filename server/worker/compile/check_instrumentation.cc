@@ -12,7 +12,8 @@ struct Instrumentation {
   // What the front end leaves: an attribute on functions, or else named metadata or a module flag.
   Attribute::AttrKind attribute;
   llvm::StringLiteral metadata;
-  // What only the passes leave: a function with this prefix. A source may name the runtime's own.
+  // What only the passes leave: a function with this prefix. Sources call a sanitizer's runtime
+  // too.
   llvm::StringLiteral constructor;
   // A pipeline that adds it, or "" if it needs files.
   llvm::StringLiteral passes;
@@ -28,7 +29,7 @@ constexpr Instrumentation kKinds[] = {
     {"-fsanitize=numerical", Attribute::SanitizeNumericalStability, "", "nsan.module_ctor", "nsan"},
     {"-fsanitize=realtime", Attribute::SanitizeRealtime, "", "rtsan.module_ctor", "rtsan"},
     {"-fsanitize=realtime", Attribute::SanitizeRealtimeBlocking, "", "rtsan.module_ctor", "rtsan"},
-    {"-fsanitize=fuzzer", Attribute::OptForFuzzing, "", "sancov.module_ctor", ""},
+    {"-fsanitize=fuzzer", Attribute::OptForFuzzing, "", "__sanitizer_cov_", ""},
     {"-fmemory-profile", Attribute::None, "MemProfProfileFilename", "memprof.module_ctor", ""},
     {"--coverage", Attribute::None, "llvm.gcov", "__llvm_gcov_init", ""}};
 

@@ -1,5 +1,6 @@
 """How kiln-dtlto caches, finds its linker and refuses. test_thin_lto_matrix.py has its code."""
 
+import os
 import re
 
 import pytest
@@ -153,9 +154,28 @@ def script(path, text):
     return path
 
 
+@pytest.mark.parametrize("cache", [[], ["-Wl,--thinlto-cache-dir=cache"]])
+def test_an_index_that_an_earlier_link_left_binds_nothing(kiln, tmp_path, cache):
+    clang = ["clang-22", "--target=riscv64-linux-gnu", "-O0", "-fuse-ld=lld"]
+    (tmp_path / "v.c").write_text("int v[9];")
+    (tmp_path / "main.c").write_text("extern int v[9]; int main() { return v[3]; }")
+    run(*clang, "-shared", "-fPIC", "v.c", "-o", "v.so", cwd=tmp_path)
+    run(*clang, "-flto=thin", "-c", "v.c", "main.c", cwd=tmp_path)
+    link = [*clang, "-flto=thin", "main.o"]
+    run(*link, "v.o", "-Wl,--thinlto-index-only", cwd=tmp_path)
+    run(*link, "v.so", "-o", "expected", cwd=tmp_path)
+    # Process ids repeat from one container to the next.
+    text = 'cp -p v.o.thinlto.bc v.9.$$.native.o.thinlto.bc; exec ld.lld-22 "$@"'
+    linker = script(tmp_path / "ld.lld", text)
+    os.utime(tmp_path / "v.o.thinlto.bc", (1e9, 1e9))
+    more = [f"--ld-path={linker}", DISTRIBUTED, *cache]
+    run(*link, "v.so", *more, "-o", "ours", cwd=tmp_path, env=kiln.env)
+    assert (tmp_path / "ours").read_bytes() == (tmp_path / "expected").read_bytes()
+
+
 def test_settings_are_found_in_a_response_file_and_through_a_script(kiln, tmp_path):
     link = build(tmp_path, TARGETS[0].split())
-    (tmp_path / "outer").write_text("@inner")
+    (tmp_path / "outer").write_text("@inner", encoding="utf-16")
     (tmp_path / "inner").write_text('--plugin-opt "-stack-size-section"\r\n')
     wrapper = script(tmp_path / "wrapper", f'{BIN}/kiln-dtlto "$@"; exit $?')
     link("expected", "-Wl,@outer")

@@ -323,7 +323,8 @@ def for_cc1(*words):
         (for_cc1("-dependency-file", "notes", "-MT", "x", "-o", "notes"), None),
         (["--driver-mode=cl"], "flag --driver-mode"),
         (["@pipe"], "not an ordinary file"),
-        (["@itself"], "too many response files"),
+        (["@itself"], "recursive expansion"),
+        (["@doubles0"], "too many response files"),
     ],
 )
 def test_a_strangers_entry_loads_writes_and_deletes_nothing(editor, tmp_path, flags, refusal):
@@ -331,6 +332,8 @@ def test_a_strangers_entry_loads_writes_and_deletes_nothing(editor, tmp_path, fl
     write(tmp_path, "x -load ./absent.so", "plugin")
     write(tmp_path, "--serialize-diagnostics notes -MJ notes", "writes")
     write(tmp_path, "@itself", "itself")
+    for depth in range(30):
+        write(tmp_path, f"@doubles{depth + 1} " * 2 if depth < 29 else "", f"doubles{depth}")
     os.mkfifo(tmp_path / "pipe")
     path = source(tmp_path, "void f(void) {}\n", flags=[*RV64GCV, *flags])
     before = set(tmp_path.iterdir())
