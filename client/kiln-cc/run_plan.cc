@@ -7,7 +7,6 @@
 #include "client/driver/driver_plan.h"
 #include "client/driver/scratch_folder.h"
 #include "client/kiln-cc/ccache.h"
-#include "client/kiln-cc/saved_reply.h"
 #include "client/support/launcher.h"
 #include "client/support/notable_remarks.h"
 #include "client/support/reply_files.h"

@@ -10,7 +10,7 @@
 #include "client/driver/driver_plan.h"
 #include "client/kiln-lsp/compile_commands.h"
 #include "client/kiln-lsp/safe_command.h"
-#include "client/support/launcher.h"
+#include "client/support/launcher_variables.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "client/library/credentials.h"
 #include "client/library/http2.h"
 #include "client/library/private_daemon.h"
 #include "proto/common/status.h"

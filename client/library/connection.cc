@@ -5,11 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/library/credentials.h"
 #include "client/library/private_daemon.h"
 #include "client/library/tls_diagnosis.h"
-#include "proto/common/mutex.h"
-#include "proto/common/status.h"
 #include "proto/common/wire.h"
 
 namespace kiln {

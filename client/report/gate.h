@@ -2,7 +2,6 @@
 // budget, and wherever it could not check what it was asked to.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "client/report/budget.h"

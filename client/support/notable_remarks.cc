@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "client/support/function_text.h"
+#include "client/support/targets.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -37,7 +38,7 @@ bool IsNotable(const v1::Remark& remark, const v1::Target& target) {
   if (IsKernelBody(remark.function())) return false;
   if (remark.pass().empty() || SaysVectorized(remark)) return true;
   if (remark.pass() == "loop-unroll") return remark.name().ends_with("Unrolled");
-  const bool is_gpu = target.triple().starts_with("amd");
+  const bool is_gpu = TargetHas(target.triple(), &TargetFamily::is_gpu);
   if (remark.name() == "LoopSpillReloadCopies") {
     return std::ranges::any_of(remark.arguments(), [&](const v1::Remark::Argument& argument) {
       return argument.key() == "NumSpills" || (is_gpu && argument.key() == "NumReloads");

@@ -5,8 +5,7 @@
 //
 //   SingleFlight -> Queue         a follower lends the job its priority
 //   UnitExecutor -> Spares        a fork that passed a limit is retired
-//   a Redis look-up -> the log    a timeout is noted
-//   ResultCache -> the log        a failed write is noted
+//   any lock -> the log           which takes no other
 //   OpenFile -> the transport     kiln-lsp sends what it has found
 #pragma once
 

@@ -4,7 +4,6 @@
 #include <grpcpp/server.h>
 
 #include <chrono>
-#include <filesystem>
 #include <memory>
 #include <mutex>
 

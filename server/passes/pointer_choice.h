@@ -10,7 +10,6 @@
 #include <optional>
 #include <utility>
 
-#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/IRBuilder.h"
 

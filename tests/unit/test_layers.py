@@ -29,6 +29,8 @@ def test_the_tree_keeps_its_layers():
         ("server/worker/compile", '"server/worker/targets/amdgpu/gpu.h"'),
         ("server/worker/targets/riscv", '"server/worker/targets/amdgpu/gpu.h"'),
         ("server/worker/process", "<grpcpp/grpcpp.h>"),
+        ("server/worker/process", '"kiln/v1/service.grpc.pb.h"'),
+        ("server/daemon/pool", '"proto/common/thin_lto_back_end.h"'),
         ("server/passes", '"proto/common/text.h"'),
         ("server/unlisted", '"proto/common/text.h"'),
         ("client/kiln", "<server/job/job.h>"),

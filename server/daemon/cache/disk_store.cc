@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <climits>
@@ -13,7 +12,6 @@
 #include "proto/common/own_folder.h"
 #include "proto/common/status.h"
 #include "proto/common/unique_fd.h"
-#include "server/daemon/cache/entry.h"
 
 namespace kiln {
 namespace {

@@ -20,8 +20,6 @@
 #include <atomic>
 #include <condition_variable>
 #include <filesystem>
-#include <functional>
-#include <optional>
 #include <thread>
 
 #include "absl/status/status.h"

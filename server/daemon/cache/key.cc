@@ -99,6 +99,4 @@ CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
   return Hash(text);
 }
 
-std::span<const std::string_view> HarmlessFields() { return kHarmless; }
-
 }  // namespace kiln

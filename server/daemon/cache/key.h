@@ -1,7 +1,6 @@
 // Names a compile's result by everything that can alter it, so that an entry never goes stale.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -31,8 +30,5 @@ CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
 
 // What a key hashes of a message. Equal messages give equal text, and no others do.
 std::string CanonicalText(const google::protobuf::Message& message);
-
-// The full names of the fields that no key covers.
-std::span<const std::string_view> HarmlessFields();
 
 }  // namespace kiln

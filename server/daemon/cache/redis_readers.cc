@@ -3,7 +3,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "proto/common/mutex.h"
 #include "server/daemon/cache/signed_entry.h"
 
 namespace kiln {

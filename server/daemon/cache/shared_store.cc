@@ -1,7 +1,6 @@
 #include "server/daemon/cache/shared_store.h"
 
 #include "absl/strings/str_cat.h"
-#include "server/daemon/cache/entry.h"
 #include "server/daemon/cache/signed_entry.h"
 
 namespace kiln {

@@ -4,7 +4,6 @@
 // name and renamed into place, so that a client finds either the stale one or one that listens.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"

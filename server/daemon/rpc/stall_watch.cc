@@ -1,5 +1,7 @@
 #include "server/daemon/rpc/stall_watch.h"
 
+#include <condition_variable>
+
 namespace kiln {
 
 StallWatch::StallWatch(std::chrono::nanoseconds timeout)

@@ -13,7 +13,7 @@
 #include "proto/common/text.h"
 #include "server/worker/compile/text_positions.h"
 #include "server/worker/diagnostics/errors.h"
-#include "server/worker/targets/triple.h"
+#include "server/worker/targets/target.h"
 
 namespace kiln {
 namespace {

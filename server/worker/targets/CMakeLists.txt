@@ -1,5 +1,4 @@
-add_library(kiln_targets STATIC
-  assemble.cc llvm_options.cc subtargets.cc target.cc target_info.cc triple.cc)
+add_library(kiln_targets STATIC assemble.cc llvm_options.cc subtargets.cc target.cc target_info.cc)
 target_precompile_headers(kiln_targets PRIVATE
   <absl/status/statusor.h> <kiln/v1/service.pb.h> <llvm/IR/DiagnosticInfo.h>
   <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/Support/FormatVariadic.h>

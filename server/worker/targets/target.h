@@ -8,9 +8,23 @@
 #include "absl/status/statusor.h"
 #include "kiln/v1/request.pb.h"
 #include "server/worker/targets/subtargets.h"
-#include "server/worker/targets/triple.h"
 
 namespace kiln {
+
+struct NamedTriple {
+  llvm::Triple triple;
+  // Later LLVMs put the GPU in the triple: amdgpu10.30-amd-amdhsa is gfx1030. Otherwise empty.
+  std::string gpu;
+};
+
+// Takes LLVM 22's spelling, and that of later versions.
+NamedTriple ReadTriple(llvm::StringRef text);
+
+bool IsSupported(const llvm::Triple& triple);
+
+// Whether code built for one can be compiled for the other. Vendors do not matter, and a part
+// that either leaves out matches anything.
+bool AreCompatible(const llvm::Triple& a, const llvm::Triple& b);
 
 // What the clang driver would pass to its back end.
 struct Target {

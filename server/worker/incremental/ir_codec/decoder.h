@@ -3,7 +3,6 @@
 // Parts come from another job's Encoder, so a malformed one is Kiln's fault and a fatal error.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "llvm/ADT/DenseMap.h"

@@ -10,7 +10,7 @@
 namespace kiln {
 namespace {
 
-TEST(CacheKeyTest, CoversEveryFieldThatIsNotListedAsHarmless) {
+TEST(CacheKeyTest, CoversEveryFieldThatCouldChangeTheResult) {
   v1::CompileRequest request;
   const CacheKeys empty = KeysFor(request, "compiler", "");
   std::set<CacheKey> seen = {empty.unnamed};
@@ -19,8 +19,10 @@ TEST(CacheKeyTest, CoversEveryFieldThatIsNotListedAsHarmless) {
     if (!seen.insert(KeysFor(request, "compiler", "").unnamed).second) uncovered.insert(field);
   });
   EXPECT_GT(seen.size(), 40);
-  std::set<std::string> expected(HarmlessFields().begin(), HarmlessFields().end());
-  expected.insert("kiln.v1.Input.name");
+  const std::set<std::string> expected = {"kiln.v1.Input.data", "kiln.v1.Input.name",
+                                          "kiln.v1.CompileRequest.required_compiler_identity",
+                                          "kiln.v1.CompileRequest.no_cache",
+                                          "kiln.v1.CompileRequest.priority"};
   EXPECT_EQ(uncovered, expected);
 }
 
