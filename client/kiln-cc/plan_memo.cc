@@ -159,8 +159,8 @@ std::set<std::string> PathsBehind(const Plan& plan, const Command& command,
 int64_t Today() { return absl::ToUnixSeconds(absl::Now()) / absl::ToInt64Seconds(absl::Hours(24)); }
 
 const fs::path& Folder() {
-  static const fs::path kFolder = LauncherFolder("plans");
-  return kFolder;
+  static const fs::path folder = LauncherFolder("plans");
+  return folder;
 }
 
 // Keys share 4,096 files, which bounds the folder without any eviction.

@@ -53,7 +53,7 @@ const llvm::StringMap<Setter>& LocalOptions() {
   constexpr Setter kProfile = [](Config& c, StringRef file) { c.CSIRProfile = file; };
   constexpr Setter kInstrument = [](Config& c, StringRef) { c.RunCSIRInstr = true; };
   constexpr Setter kDebugPasses = [](Config& c, StringRef) { c.DebugPassManager = true; };
-  static const llvm::StringMap<Setter> kOptions = {
+  static const llvm::StringMap<Setter> options = {
       {"sample-profile", kSampleProfile},
       {"lto-sample-profile", kSampleProfile},
       {"cs-profile-path", kProfile},
@@ -78,7 +78,7 @@ const llvm::StringMap<Setter>& LocalOptions() {
       {"lto-unique-basic-block-section-names",
        [](Config& c, StringRef) { c.Options.UniqueBasicBlockSectionNames = true; }},
   };
-  return kOptions;
+  return options;
 }
 
 absl::Status SetBlockSections(StringRef value, llvm::TargetOptions& options) {
@@ -146,7 +146,7 @@ std::vector<std::string> LlvmOptionsOf(const std::vector<Option>& options) {
 }
 
 absl::Status ApplyLlvmOptions(const std::vector<std::string>& options, Config& config) {
-  static const llvm::codegen::RegisterCodeGenFlags kCodeGenFlags;
+  static const llvm::codegen::RegisterCodeGenFlags code_gen_flags;
   for (const std::string& option : options) {
     const char* arguments[] = {"kiln-dtlto", option.c_str()};
     if (!llvm::cl::ParseCommandLineOptions(2, arguments, "", &llvm::nulls()))

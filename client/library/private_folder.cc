@@ -47,7 +47,7 @@ fs::path FindStandIn(const fs::path& usual) {
 }  // namespace
 
 absl::StatusOr<fs::path> PrivateFolder() {
-  const fs::path usual = UsualFolder();
+  fs::path usual = UsualFolder();
   if (mkdir(usual.c_str(), S_IRWXU) != 0 && errno != EEXIST)
     return SystemError(absl::StatusCode::kUnavailable, "cannot create " + usual.string());
   if (IsPrivate(usual)) return usual;

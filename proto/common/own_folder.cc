@@ -37,8 +37,8 @@ std::optional<gid_t> FindPersonalGroup() {
 }
 
 bool IsPersonal(gid_t group) {
-  static const std::optional<gid_t> kPersonal = FindPersonalGroup();
-  return group == kPersonal;
+  static const std::optional<gid_t> personal = FindPersonalGroup();
+  return group == personal;
 }
 
 // Under an access control list, the group's bits are the most that any user in the list may do.

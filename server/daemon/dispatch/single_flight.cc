@@ -55,7 +55,7 @@ absl::StatusOr<std::shared_ptr<SingleFlight::SharedJob>> SingleFlight::AwaitShar
   const CacheKeys& keys = waiter.keys;
   key = jobs_.contains(keys.named) ? &keys.named : &keys.unnamed;
   for (auto found = jobs_.find(*key); found != jobs_.end(); found = jobs_.find(*key)) {
-    const std::shared_ptr<SharedJob> job = found->second;
+    std::shared_ptr<SharedJob> job = found->second;
     job->ticket.AlsoServe(waiter.claim);
     ++job->followers;
     ++followers_;

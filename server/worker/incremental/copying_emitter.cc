@@ -1,6 +1,5 @@
-#include "server/worker/incremental/copying_emitter.h"
-
 #include "server/worker/incremental/cuttable.h"
+#include "server/worker/incremental/emitter.h"
 
 namespace kiln::incremental {
 

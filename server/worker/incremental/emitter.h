@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "server/worker/incremental/simplifier.h"
 #include "server/worker/incremental/unit_queue.h"
 #include "server/worker/incremental/worklist.h"
 
@@ -45,6 +46,32 @@ class Emitter {
   std::vector<const Group*> data_;
   Part debug_types_;
   std::map<uint64_t, UnitResult*> objects_;
+};
+
+// CutStrategy::kSimplifyBottomUp: a unit finishes a simplified function, and calls the others.
+class SimplifyingEmitter final : public Emitter {
+ public:
+  SimplifyingEmitter(SymbolTable& table, UnitQueue& queue)
+      : Emitter(table, queue), simplifier_(table, queue) {}
+
+  std::vector<UnitResult*> EarlierResults() const override { return simplifier_.Results(); }
+
+ private:
+  absl::Status SubmitCode(const Group& group) override;
+
+  Simplifier simplifier_;
+};
+
+// CutStrategy::kCopyCallees: a unit compiles a kernel or an exported function with its own copies
+// of all that it calls.
+class CopyingEmitter final : public Emitter {
+ public:
+  using Emitter::Emitter;
+
+  absl::StatusOr<std::vector<UnitResult*>> Run() override;
+
+ private:
+  absl::Status SubmitCode(const Group& group) override;
 };
 
 }  // namespace kiln::incremental

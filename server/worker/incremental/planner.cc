@@ -7,11 +7,10 @@
 #include "proto/common/status.h"
 #include "server/worker/compile/check_instrumentation.h"
 #include "server/worker/compile/reporter.h"
-#include "server/worker/incremental/copying_emitter.h"
 #include "server/worker/incremental/cuttable.h"
+#include "server/worker/incremental/emitter.h"
 #include "server/worker/incremental/join/join.h"
 #include "server/worker/incremental/report.h"
-#include "server/worker/incremental/simplifying_emitter.h"
 #include "server/worker/targets/target.h"
 
 namespace kiln::incremental {

@@ -1,4 +1,4 @@
-#include "server/worker/incremental/simplifying_emitter.h"
+#include "server/worker/incremental/emitter.h"
 
 namespace kiln::incremental {
 

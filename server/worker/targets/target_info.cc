@@ -7,8 +7,8 @@ const TargetInfo& AmdgpuInfo();
 const TargetInfo& RiscvInfo();
 
 llvm::ArrayRef<const TargetInfo*> TargetInfo::All() {
-  static const TargetInfo* const kAll[] = {&RiscvInfo(), &AmdgpuInfo()};
-  return kAll;
+  static const TargetInfo* const all[] = {&RiscvInfo(), &AmdgpuInfo()};
+  return all;
 }
 
 const TargetInfo* TargetInfo::Find(const llvm::Triple& triple) {

@@ -152,8 +152,8 @@ class Amdgpu final : public TargetInfo {
 }  // namespace
 
 const TargetInfo& AmdgpuInfo() {
-  static const Amdgpu kInfo;
-  return kInfo;
+  static const Amdgpu info;
+  return info;
 }
 
 }  // namespace kiln

@@ -108,8 +108,8 @@ class Riscv final : public TargetInfo {
 }  // namespace
 
 const TargetInfo& RiscvInfo() {
-  static const Riscv kInfo;
-  return kInfo;
+  static const Riscv info;
+  return info;
 }
 
 }  // namespace kiln

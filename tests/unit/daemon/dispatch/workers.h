@@ -35,8 +35,8 @@ inline v1::CompileRequest RequestFor(const std::string& module) {
 }
 
 inline const JobHooks& NeverCancelled() {
-  static const JobHooks kHooks = {absl::OkStatus, [](v1::Phase) {}};
-  return kHooks;
+  static const JobHooks hooks = {absl::OkStatus, [](v1::Phase) {}};
+  return hooks;
 }
 
 // For another thread to get somewhere. tests/unit/test_googletest.py ends a test that never does.
