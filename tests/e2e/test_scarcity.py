@@ -18,6 +18,8 @@ from support.slow_link import SlowLink
 from support.tools import BIN, BUILD, CASES, RV64GCV, Kiln, in_parallel, run, wait_for
 from support.users import AS_ROOT, as_user
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 
 

@@ -14,6 +14,8 @@ from support.daemon import Daemon
 from support.modules import CRASHING, SMALL, SMALL_KERNEL, write
 from support.tools import BIN, BUILD, ROOT, Kiln, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 DEPLOY = ROOT / "deploy"
 UNIT = (DEPLOY / "systemd/kilnd.service").read_text()
 

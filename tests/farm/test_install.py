@@ -1,8 +1,12 @@
 """Kiln as an operator installs it, with the checkout out of sight."""
 
+import pytest
+
 from farm.local_farm import free_ports
 from support.modules import SMALL
 from support.tools import BUILD, ROOT, Kiln, run
+
+pytestmark = pytest.mark.slow
 
 
 def on_a_scratch_system(folder, script, **variables):

@@ -9,9 +9,13 @@ import time
 
 import psutil
 
+import pytest
+
 from farm.load import Clients, Mix
 from farm.local_farm import Farm
 from support.tools import BIN, run, wait_for
+
+pytestmark = pytest.mark.slow
 
 JOBS = int(os.environ.get("KILN_LOAD_JOBS", 4000))
 CLIENTS = 64

@@ -16,6 +16,8 @@ from support.daemon import has_ended
 from support.modules import ENDLESS, SMALL, large_module, write
 from support.tools import BIN, BUILD, CASES, RV64GCV, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def farm(tmp_path_factory):

@@ -12,6 +12,8 @@ from farm.local_farm import Farm, free_ports, get
 from support.modules import SMALL, write
 from support.tools import ROOT, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 ALERTS = ROOT / "deploy/monitoring/alerts.yml"
 RULES = {rule["alert"]: rule for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]}
 DASHBOARD = json.loads((ROOT / "deploy/monitoring/dashboard.json").read_text())

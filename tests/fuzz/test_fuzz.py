@@ -12,6 +12,8 @@ import pytest
 from fuzz import seeds
 from support.tools import BUILD, CASES
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["cache_entries", "worker_frames", "driver_lines", "thin_lto_jobs"]
 SECONDS = int(os.environ.get("KILN_FUZZ_SECONDS", 15))
 

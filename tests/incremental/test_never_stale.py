@@ -11,6 +11,8 @@ from support.daemon import Daemon
 from support.modules import write
 from support.tools import CASES, RV64GCV, front_end, link_riscv, qemu, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def daemons():

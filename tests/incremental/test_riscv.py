@@ -45,6 +45,7 @@ def expected(tmp_path_factory):
         "-O2 -gline-tables-only -fpatchable-function-entry=2",
     ],
 )
+@pytest.mark.slow
 def test_every_feature_of_cxx(kiln, tmp_path, expected, flags):
     ours = tmp_path / "ours.o"
     launch(kiln, *flags.split(), "-c", FEATURES, "-o", ours)

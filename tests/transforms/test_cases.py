@@ -9,6 +9,8 @@ from transforms import host
 from transforms.differential import VECTOR_LENGTHS
 from transforms.targets import TRANSFORM_CASES, case_name, kiln_flags
 
+pytestmark = pytest.mark.slow
+
 CASES = sorted(
     case_name(path) for path in TRANSFORM_CASES.glob("*/*.ll") if ".ideal" not in path.name
 )

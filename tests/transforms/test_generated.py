@@ -11,6 +11,8 @@ from support.tools import BUILD, ROOT, run
 from transforms.differential import SUBJECTS, differences
 from transforms.targets import RISCV_FEATURES, kiln_flags
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = int(os.environ.get("KILN_PROGRAMS", 120))
 SEED = os.environ.get("KILN_SEED", "0")
 

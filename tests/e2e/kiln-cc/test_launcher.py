@@ -121,6 +121,7 @@ MATRIX = [
 
 
 @pytest.mark.parametrize("flags", MATRIX)
+@pytest.mark.slow
 def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
     command = [*RISCV, *flags.split(), "-c", "options.c", "-o", "out.o"]
     assert check(fresh, command, tmp_path, sources) == SERVED
@@ -296,6 +297,7 @@ def test_every_corpus_source(fresh, modules, tmp_path):
     assert (figures["served"], figures["misses"], figures["hits"]) == (106, 53, 53)
 
 
+@pytest.mark.slow
 def test_it_compiles_locally_when_the_service_is_away(sources, tmp_path):
     away = Kiln(KILN_SERVER=f"unix:{tmp_path}/none", XDG_CACHE_HOME=tmp_path)
     command = [*RISCV, "-O2", "-Wall", "-c", "options.c"]

@@ -10,6 +10,8 @@ from support.daemon import Daemon
 from support.launcher import counts, growth
 from support.tools import BIN, CASES, RV64GCV, Kiln, qemu, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 LAUNCHER = [f"-DCMAKE_CXX_COMPILER_LAUNCHER={BIN}/kiln-cc"]
 # The library, its main, ten samples, and four builds of the files that they test.
 COMPILES = 16

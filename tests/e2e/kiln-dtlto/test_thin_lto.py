@@ -72,6 +72,7 @@ def test_a_link_is_llds_own_and_a_second_is_all_hits(tmp_path, target):
     run("qemu-" + re.search(r"riscv\d+", target)[0], tmp_path / "first", status=42)
 
 
+@pytest.mark.slow
 def test_without_the_service_a_link_is_local_or_refused(tmp_path):
     link = build(tmp_path, TARGETS[0].split())
     link("expected")

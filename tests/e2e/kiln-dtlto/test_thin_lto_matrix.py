@@ -11,6 +11,8 @@ import pytest
 from support.launcher import growth
 from support.tools import BIN, Kiln, run
 
+pytestmark = pytest.mark.slow
+
 SOURCES = {
     # Stubs of eight bytes each, unless they are compressed or relaxed.
     "stubs.c": '__asm__(".text\\n.globl stubs\\nstubs:\\n tail ten\\n tail eleven\\n");\n',

@@ -239,6 +239,7 @@ def test_the_environment_can_name_the_configuration(tokens, tmp_path):
         assert "needs a token" in refusal(daemon.kiln) and "(no TLS, tokens)" in daemon.log()
 
 
+@pytest.mark.slow
 def test_a_certificate_that_expires_under_a_daemon_is_seen(authority):
     cert, key = authority.issue("brief", seconds=8)
     with Daemon("--tls-cert", cert, "--tls-key", key, METRICS, listen=LOOPBACK) as daemon:
@@ -279,6 +280,7 @@ def test_a_client_certificate_names_its_caller(mutual, authority):
         ("wrong key", "are not a certificate and its key"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_client_certificate_is_refused(mutual, authority, stranger, fault, says):
     issuer = stranger if fault == "untrusted" else authority
     cert, key = (None, None) if fault == "none" else issuer.issue("bad", fault == "expired")

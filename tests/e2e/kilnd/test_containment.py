@@ -69,6 +69,7 @@ def test_an_input_over_the_limit_is_refused(tmp_path):
         assert "over the limit of 1 MiB" in result.stderr and "--max-input" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_module_of_100_mib_compiles(kiln, tmp_path):
     module = large_module(tmp_path / "m.ll", 100)
     assert len(kiln.reply(module, output=tmp_path / "m.o")["statistics"]["functions"]) == 1600

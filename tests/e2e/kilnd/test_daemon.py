@@ -126,6 +126,7 @@ def test_a_successor_can_take_the_socket_during_a_drain(modules, tmp_path):
 
 
 @pytest.mark.parametrize("flags, signals", [(["--drain-timeout=0.2s"], 1), ([], 2)])
+@pytest.mark.slow
 def test_a_drain_can_be_cut_short(flags, signals):
     with Daemon(*flags) as daemon:
         client = daemon.kiln.start("compile", *ENDLESS, "-o/dev/null")

@@ -1,7 +1,11 @@
 """The library as a user installs it."""
 
+import pytest
+
 from support.modules import SMALL
 from support.tools import BUILD, ROOT, Kiln, run
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_example_builds_against_an_installed_kiln(kiln, tmp_path):
