@@ -10,11 +10,11 @@
 
 #include "absl/status/status.h"
 #include "kiln/v1/response.pb.h"
+#include "llvm/Support/raw_ostream.h"
 
 namespace llvm {
 class Module;
 class TargetMachine;
-class raw_ostream;
 }  // namespace llvm
 
 namespace kiln {
