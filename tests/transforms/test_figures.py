@@ -5,6 +5,8 @@ import pytest
 from transforms.figures import SOURCES, measure, raw_bitcode, read_targets
 from transforms.targets import TRANSFORM_CASES, case_name, kiln_flags
 
+pytestmark = pytest.mark.slow
+
 TARGETS = read_targets()
 
 

@@ -38,12 +38,14 @@ def test_the_tree_keeps_its_layers():
         ("proto/common", '"client/support/files.h"'),
     ],
 )
+@pytest.mark.slow
 def test_an_include_the_wrong_way_is_found(tree, folder, header):
     (tree / folder).mkdir(exist_ok=True)
     (tree / folder / "new.h").write_text(f"#include {header}\n")
     assert f"{folder}/new.h:1: " in run(ROOT / ".ci/layers", tree, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_crowded_folder_is_found(tree):
     for number in range(20):
         (tree / f"server/job/{number}.cc").touch()

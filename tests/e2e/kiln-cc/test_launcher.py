@@ -219,6 +219,7 @@ def test_response_files(fresh, sources, tmp_path):
         ("-fnonesuch -c", "command failed", False),
     ],
 )
+@pytest.mark.slow
 def test_anything_else_runs_the_real_compiler(fresh, sources, tmp_path, flags, reason, forbidden):
     command = [*RISCV, "-O2", *flags.split(), "side-outputs.c"]
     assert check(fresh, command, tmp_path, sources) == {reason: 2}

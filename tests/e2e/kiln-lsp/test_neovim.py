@@ -10,6 +10,8 @@ from support.lsp import write_database
 from support.modules import SMALL, write
 from support.tools import BIN, ROOT, amdgpu, wait_for
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """\
 // Größe: 😀
 kernel void scale(global float* data) {

@@ -156,6 +156,7 @@ def test_wrong_usage_exits_2(kiln, tmp_path, arguments, says):
     assert says in kiln(*arguments, cwd=tmp_path, status=2).stderr
 
 
+@pytest.mark.slow
 def test_no_service_exits_3(tmp_path):
     kiln = Kiln(KILN_SERVER=f"unix:{tmp_path}/none")
     for command in (["compile", SMALL, "-o/dev/null"], ["status"], ["stop"], ["targets"]):

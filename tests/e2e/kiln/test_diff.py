@@ -10,6 +10,8 @@ from support.launcher import without_label_names
 from support.modules import RISCV, SMALL, write
 from support.tools import BIN, CASES, ROOT, RV64GCV, amdgpu, front_end, run
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 #define ID __builtin_amdgcn_workitem_id_x()
 void elsewhere(void);

@@ -14,6 +14,8 @@ from support.browser import chromium
 from support.modules import RISCV, SMALL, write
 from support.tools import CASES, RV64GCV, amdgpu, front_end
 
+pytestmark = pytest.mark.slow
+
 GPUS = ["gfx90a", "gfx1100"]
 SCRIPT = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
 MESSAGE = "a | b `c` [d](e) {0} \\| *f* <b>g</b>\n# h \x1b[31m %DATA% <!--"

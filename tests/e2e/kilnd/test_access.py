@@ -14,6 +14,8 @@ from support.launcher import counts
 from support.modules import SMALL, large_module, numbered, write
 from support.tools import BIN, CASES, RV64GCV, Kiln, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 TOKENS = """# Who may compile.
 s3cret-0123456789-plain
 s3cret-0123456789-fork read-only forks  # Pull requests.
@@ -239,7 +241,6 @@ def test_the_environment_can_name_the_configuration(tokens, tmp_path):
         assert "needs a token" in refusal(daemon.kiln) and "(no TLS, tokens)" in daemon.log()
 
 
-@pytest.mark.slow
 def test_a_certificate_that_expires_under_a_daemon_is_seen(authority):
     cert, key = authority.issue("brief", seconds=8)
     with Daemon("--tls-cert", cert, "--tls-key", key, METRICS, listen=LOOPBACK) as daemon:
@@ -280,7 +281,6 @@ def test_a_client_certificate_names_its_caller(mutual, authority):
         ("wrong key", "are not a certificate and its key"),
     ],
 )
-@pytest.mark.slow
 def test_a_bad_client_certificate_is_refused(mutual, authority, stranger, fault, says):
     issuer = stranger if fault == "untrusted" else authority
     cert, key = (None, None) if fault == "none" else issuer.issue("bad", fault == "expired")

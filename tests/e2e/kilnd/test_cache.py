@@ -312,6 +312,7 @@ def test_a_read_only_folder_still_hits(cache, kiln, tmp_path):
         assert "Read-only" in daemon.kiln("cache", "clear", status=1).stderr
 
 
+@pytest.mark.slow
 def test_two_daemons_share_a_folder_while_it_is_swept_and_deleted(cache, kiln, tmp_path):
     modules = [numbered(tmp_path, number, 5000) for number in range(30)]
     expected = [kiln.compile(module) for module in modules]

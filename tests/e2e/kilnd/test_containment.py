@@ -113,6 +113,7 @@ def test_a_job_is_confined():
         finish(client)
 
 
+@pytest.mark.slow
 def test_a_deadline_stops_the_job():
     with Daemon() as daemon:
         client = daemon.kiln.start("compile", *ENDLESS, "-o/dev/null", "--timeout=3s")

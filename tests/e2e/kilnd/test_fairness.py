@@ -18,6 +18,8 @@ from support.launcher import counts
 from support.modules import ENDLESS, SMALL, numbered, write
 from support.tools import BIN, CASES, RV64GCV, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 class Line:
     """Jobs that wait behind one that has the daemon's only worker."""

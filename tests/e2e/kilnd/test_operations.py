@@ -16,6 +16,8 @@ from support.farm import Redis, fetch, metrics
 from support.modules import CRASHING, ENDLESS, SMALL, write
 from support.tools import BIN, ROOT, Kiln, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 METRICS = "--metrics-listen=127.0.0.1:0"
 
 

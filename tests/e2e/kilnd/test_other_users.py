@@ -15,6 +15,8 @@ from support.modules import SMALL
 from support.tools import BIN, RV64GCV, Kiln, run, wait_for
 from support.users import ALICE, AS_ROOT, MALLORY, as_user
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shared(public):

@@ -13,6 +13,8 @@ from support.daemon import has_ended
 from support.modules import ENDLESS, SMALL
 from support.tools import BIN, Kiln, in_parallel, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def private(tmp_path):

@@ -15,6 +15,8 @@ from support.launcher import counts
 from support.modules import RISCV, SMALL, numbered, write
 from support.tools import BIN, BUILD, run, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def redis():
