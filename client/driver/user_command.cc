@@ -15,13 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<Command> ReadArguments(const Command& command) {
-  return ExpandResponseFiles({command.begin() + 1, command.end()});
-}
-
-// A response file that cannot be read is for the compiler to complain of.
-Command Arguments(const Command& command) {
-  return ReadArguments(command).value_or(Command(command.begin() + 1, command.end()));
+// A response file that cannot be read is for the compiler to complain of. `unread` gets the cause.
+Command Arguments(const Command& command, absl::Status* unread = nullptr) {
+  Command words(command.begin() + 1, command.end());
+  absl::StatusOr<Command> expanded = ExpandResponseFiles(words);
+  if (unread != nullptr) *unread = expanded.status();
+  return std::move(expanded).value_or(std::move(words));
 }
 
 bool Has(const Command& words, std::initializer_list<std::string_view> wanted) {
@@ -50,9 +49,9 @@ fs::path FindCompiler(const Command& command) {
 }
 
 std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
-  if (absl::IsFailedPrecondition(ReadArguments(command).status()))
-    return Unsupported("response file is a pipe");
-  const Command words = Arguments(command);
+  absl::Status unread;
+  const Command words = Arguments(command, &unread);
+  if (absl::IsFailedPrecondition(unread)) return Unsupported("response file is a pipe");
   if (Has(words, {"-###", "-fdriver-only"})) return NoCompile();
   const bool is_clang = absl::StrContains(compiler.filename().string(), "clang");
   // Nearly always a link, but a source may have a rare extension.

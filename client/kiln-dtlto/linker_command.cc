@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -30,13 +29,10 @@ absl::Status CheckVersion(const fs::path& program) {
 }
 
 fs::file_time_type StartOf(const fs::path& process) {
-  // The 20th field after the process's name is in clock ticks since boot.
-  const std::string fields = ReadFile(process / "stat").value_or("");
-  std::istringstream after_name(fields.substr(fields.rfind(')') + 1));
-  std::string skipped;
-  for (int field = 1; field < 20; ++field) after_name >> skipped;
-  double ticks = 0, uptime = 0;
-  after_name >> ticks;
+  // In clock ticks since boot.
+  constexpr int kStartField = 22;
+  const auto ticks = static_cast<double>(StatField(process, kStartField));
+  double uptime = 0;
   std::ifstream("/proc/uptime") >> uptime;
   // Both figures are rounded down to a tick.
   const std::chrono::duration<double> age(uptime -

@@ -172,12 +172,7 @@ absl::StatusOr<Started> Start(const PrivateDaemon& daemon, const KeepWaiting& ke
 // Another user may own a folder above the socket's, and so could swap that one.
 absl::StatusOr<UniqueFd> Connect(const PrivateDaemon& daemon) {
   ASSIGN_OR_RETURN(UniqueFd connection, ConnectUnix(daemon.socket));
-  ucred peer = {};
-  socklen_t size = sizeof(peer);
-  if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-      peer.uid == geteuid()) {
-    return connection;
-  }
+  if (UserOfUnixPeer(connection.get()) == geteuid()) return connection;
   return absl::UnavailableError(daemon.socket.string() + " is another user's socket; remove it");
 }
 

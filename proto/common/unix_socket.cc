@@ -26,4 +26,11 @@ absl::StatusOr<UniqueFd> ConnectUnix(const std::filesystem::path& path) {
   return connection;
 }
 
+std::optional<uid_t> UserOfUnixPeer(int connection) {
+  ucred peer = {};
+  socklen_t size = sizeof(peer);
+  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer.uid;
+}
+
 }  // namespace kiln

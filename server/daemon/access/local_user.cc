@@ -15,6 +15,7 @@
 #include "absl/strings/str_replace.h"
 #include "proto/common/mutex.h"
 #include "proto/common/unique_fd.h"
+#include "proto/common/unix_socket.h"
 
 namespace kiln {
 namespace {
@@ -23,13 +24,6 @@ namespace {
 int LastNumber(const std::string& peer) {
   int number = 0;
   return absl::SimpleAtoi(peer.substr(peer.rfind(':') + 1), &number) ? number : -1;
-}
-
-std::optional<uid_t> UserOfUnixPeer(int connection) {
-  ucred peer = {};
-  socklen_t size = sizeof(peer);
-  if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  return peer.uid;
 }
 
 // Looks the caller's own socket up, as `ss` does.
