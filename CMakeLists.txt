@@ -42,6 +42,20 @@ find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 add_library(kiln_llvm_headers INTERFACE)
 target_include_directories(kiln_llvm_headers SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 
+# LLVM's name for each of Kiln's targets.
+set(KILN_BACK_ENDS AMDGPU RISCV)
+
+# kiln_llvm_archives(VARIABLE COMPONENT...): llvm-config names the archives without the shared
+# libraries that LLVM's CMake targets add.
+function(kiln_llvm_archives variable)
+  execute_process(
+    COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles ${ARGN}
+    OUTPUT_VARIABLE archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(archives)
+  list(FILTER archives EXCLUDE REGEX "Polly")
+  set(${variable} ${archives} PARENT_SCOPE)
+endfunction()
+
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)

@@ -47,17 +47,12 @@ add_executable(kiln ${cache_report}
 target_link_libraries(kiln PRIVATE kiln_report CLI11::CLI11)
 kiln_program(kiln)
 
-# Reads what the clang driver would do, for kiln-cc and kiln-lsp.
-kiln_generate_proto(plan ${PROJECT_SOURCE_DIR} client/driver/plan.proto)
-add_library(kiln_driver STATIC ${plan}
-  driver/cc1_job.cc driver/driver_plan.cc driver/front_end_flags.cc driver/scratch_folder.cc
-  driver/user_command.cc)
-target_link_libraries(kiln_driver PUBLIC kiln_support kiln_llvm_headers
-  ${LLVM_LIBRARY_DIR}/libLLVMSupport.a ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
+add_subdirectory(driver)
+add_subdirectory(kiln-frontend)
 
-add_executable(kiln-cc kiln-cc/ccache.cc kiln-cc/main.cc kiln-cc/plan_memo.cc kiln-cc/run_plan.cc
-  kiln-cc/saved_reply.cc)
-target_compile_definitions(kiln-cc PRIVATE KILN_LLVM_VERSION="${LLVM_PACKAGE_VERSION}")
+add_executable(kiln-cc
+  kiln-cc/ccache.cc kiln-cc/conditions.cc kiln-cc/direct_hits.cc kiln-cc/main.cc
+  kiln-cc/result_files.cc kiln-cc/saved_reply.cc kiln-cc/served_command.cc)
 target_link_libraries(kiln-cc PRIVATE kiln_driver)
 kiln_program(kiln-cc)
 

@@ -59,8 +59,8 @@ endfunction()
 set(api kiln/v1/request.proto kiln/v1/response.proto kiln/v1/service.proto)
 kiln_generate_proto(messages ${CMAKE_CURRENT_SOURCE_DIR} ${api})
 add_library(kiln_messages STATIC ${messages}
-  common/address.cc common/digest.cc common/environment.cc common/file_io.cc common/own_folder.cc
-  common/text.cc common/text_file.cc common/unix_socket.cc)
+  common/address.cc common/digest.cc common/environment.cc common/file_io.cc common/frames.cc
+  common/own_folder.cc common/text.cc common/text_file.cc common/unix_socket.cc)
 target_include_directories(kiln_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_GENERATED_DIR}>)
 # A user's program gets the shared libraries, which it may already have loaded.
 target_link_libraries(kiln_messages

@@ -4,10 +4,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each program's cases are those of tests/unit that link its libraries.
 add_executable(daemon_tests
-  unit/common/common_test.cc unit/daemon/cache/cache_test.cc unit/daemon/cache/units_test.cc
+  unit/common/common_test.cc unit/common/frames_test.cc
+  unit/daemon/cache/cache_test.cc unit/daemon/cache/units_test.cc
   unit/daemon/dispatch/dispatcher_test.cc unit/daemon/dispatch/single_flight_test.cc
   unit/daemon/dispatch/unit_executor_test.cc unit/daemon/dispatch/unit_settings_test.cc
-  unit/daemon/queue/queue_test.cc unit/job/frames_test.cc unit/job/job_test.cc)
+  unit/daemon/queue/queue_test.cc unit/job/job_test.cc)
 target_precompile_headers(daemon_tests PRIVATE <gmock/gmock.h> <kiln/v1/service.pb.h> <future>)
 target_link_libraries(daemon_tests PRIVATE kiln_dispatch GTest::gmock_main)
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "client/driver/linked_clang.h"
 #include "client/library/find_program.h"
 #include "client/support/response_files.h"
 #include "client/support/targets.h"
@@ -15,14 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A response file that cannot be read is for the compiler to complain of. `unread` gets the cause.
-Command Arguments(const Command& command, absl::Status* unread = nullptr) {
-  Command words(command.begin() + 1, command.end());
-  absl::StatusOr<Command> expanded = ExpandResponseFiles(words);
-  if (unread != nullptr) *unread = expanded.status();
-  return std::move(expanded).value_or(std::move(words));
-}
-
 bool Has(const Command& words, std::initializer_list<std::string_view> wanted) {
   return std::ranges::find_first_of(words, wanted) != words.end();
 }
@@ -33,7 +26,31 @@ bool HasSource(const Command& words) {
   });
 }
 
+bool StopsEarly(Command words) {
+  // The word after -Xlinker and its like is another tool's.
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    if (words[i].starts_with("-X")) words[++i].clear();
+  }
+  return Has(words, {"-E", "-M", "-MM", "-fsyntax-only"});
+}
+
+bool NamesStream(const std::string& word) {
+  const bool is_macro = word.starts_with("-D") || absl::StrContains(word, '"');
+  return !is_macro && (absl::StrContains(word, "/dev/std") || absl::StrContains(word, "/dev/fd/") ||
+                       absl::StrContains(word, "/proc/self/fd/"));
+}
+
 }  // namespace
+
+Command Arguments(const Command& command) {
+  // A response file that cannot be read is for the compiler to complain of.
+  Command words(command.begin() + 1, command.end());
+  return ExpandResponseFiles(words).value_or(words);
+}
+
+bool LooksLikeAssembly(const std::string& word) {
+  return !word.starts_with('-') && (word.ends_with(".S") || word.ends_with(".s"));
+}
 
 bool LooksLikeSource(const std::string& word) {
   constexpr std::string_view kExtensions[] = {
@@ -49,13 +66,15 @@ fs::path FindCompiler(const Command& command) {
 }
 
 std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
-  absl::Status unread;
-  const Command words = Arguments(command, &unread);
-  if (absl::IsFailedPrecondition(unread)) return Unsupported("response file is a pipe");
-  if (Has(words, {"-###", "-fdriver-only"})) return NoCompile();
+  if (absl::IsFailedPrecondition(ExpandResponseFiles(command).status()))
+    return Unsupported("response file is a pipe");
+  const Command words = Arguments(command);
+  if (Has(words, {"-###", "-fdriver-only"}) || StopsEarly(words)) return NoCompile();
   const bool is_clang = absl::StrContains(compiler.filename().string(), "clang");
+  const bool assembles =
+      is_clang && Has(words, {"-c"}) && std::ranges::any_of(words, LooksLikeAssembly);
   // Nearly always a link, but a source may have a rare extension.
-  if (!HasSource(words)) {
+  if (!HasSource(words) && !assembles) {
     return Local{
         is_clang ? Local::Kind::kUnknownTarget : Local::Kind::kNoCompile, NoCompile().reason,
         "a source has an extension that kiln-cc does not know; name its language with -x\n"};
@@ -63,16 +82,15 @@ std::optional<Local> Screen(const Command& command, const fs::path& compiler) {
   if (!is_clang)
     return Local{compiler.empty() ? Local::Kind::kNoCompile : Local::Kind::kUnknownTarget,
                  "other compiler"};
-  return std::nullopt;
+  // The front end has streams of its own, and a pipe cannot be read again if it fails.
+  if (std::ranges::any_of(words, NamesStream))
+    return Local{Local::Kind::kUnknownTarget, "source or output is not a file"};
+  return WhyNotLinked(compiler);
 }
 
 bool MayCompileOurTarget(const Command& command) {
-  Command own = Arguments(command);
-  // The word after -Xlinker and its like is another tool's.
-  for (size_t i = 0; i + 1 < own.size(); ++i) {
-    if (own[i].starts_with("-X")) own[++i].clear();
-  }
-  if (Has(own, {"-E", "-M", "-MM", "-fsyntax-only"})) return false;
+  const Command own = Arguments(command);
+  if (StopsEarly(own)) return false;
   Command question = command;
   question.emplace_back("-###");
   const absl::StatusOr<Finished> shown =
@@ -103,16 +121,6 @@ std::vector<std::string> GuessOutputs(const Command& command) {
     if (LooksLikeSource(words[i])) objects.push_back(fs::path(words[i]).stem().string() + ".o");
   }
   return Has(words, {"-c"}) && !Has(words, {"-E", "-S", "-fsyntax-only"}) ? objects : Command();
-}
-
-std::string FindDriverOnlyFlag(const Command& command) {
-  for (const std::string& word : Arguments(command)) {
-    for (const char* flag :
-         {"-MJ", "-gen-cdb-fragment-path", "-gen-reproducer", "-fproc-stat-report", "-time"}) {
-      if (word.starts_with(flag)) return flag;
-    }
-  }
-  return "";
 }
 
 }  // namespace kiln::cc

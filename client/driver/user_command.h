@@ -12,6 +12,10 @@
 namespace kiln::cc {
 
 bool LooksLikeSource(const std::string& word);
+bool LooksLikeAssembly(const std::string& word);
+
+// The words after the program, with its response files expanded if they can be.
+Command Arguments(const Command& command);
 
 // The file that the command runs, with links resolved. Empty if there is none.
 std::filesystem::path FindCompiler(const Command& command);
@@ -19,14 +23,11 @@ std::filesystem::path FindCompiler(const Command& command);
 // A reason that needs no plan, if there is one.
 std::optional<Local> Screen(const Command& command, const std::filesystem::path& compiler);
 
-// For a compiler whose plan Kiln cannot use, such as GCC or a script. Runs it with -###, and is
+// For a compiler that Kiln cannot stand in for, such as GCC or a script. Runs it with -###, and is
 // true unless it shows another target or no compile.
 bool MayCompileOurTarget(const Command& command);
 
 // The file that the command names with -o, or else the object of each of its sources.
 std::vector<std::string> GuessOutputs(const Command& command);
-
-// A flag with which the driver itself does something that its plan does not show, or "".
-std::string FindDriverOnlyFlag(const Command& command);
 
 }  // namespace kiln::cc

@@ -1,19 +1,21 @@
-// kiln-cc COMPILER ARGS...: a compiler launcher. It runs clang's front end here and the rest on the
-// service, or else becomes the real compiler. Either way the result is the compiler's own.
+// kiln-cc COMPILER ARGS...: a compiler launcher. It repeats a recorded result, or runs clang's
+// front end here and the rest on the service, or else becomes the real compiler. Each way, the
+// result is the compiler's own.
 
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
 
-#include "client/driver/scratch_folder.h"
+#include "client/driver/user_command.h"
 #include "client/kiln-cc/ccache.h"
-#include "client/kiln-cc/plan_memo.h"
-#include "client/kiln-cc/run_plan.h"
 #include "client/kiln-cc/saved_reply.h"
+#include "client/kiln-cc/served_command.h"
 #include "client/support/exit_status.h"
+#include "client/support/files.h"
 #include "client/support/launcher.h"
 #include "client/support/local_runs.h"
+#include "llvm/Support/Process.h"
 #include "proto/common/file_io.h"
 #include "proto/common/ulimits.h"
 
@@ -32,24 +34,22 @@ constexpr char kUsage[] =
     "  KILN_SAVE_REPLY=1     leave a.o.kiln.json beside a.o, for `kiln report` and `kiln diff`\n"
     "  KILN_STRICT=1         fail where a RISC-V or AMDGPU compile would run locally\n"
     "  KILN_INCREMENTAL=1    compile only the functions that changed\n"
+    "  KILN_NO_DIRECT=1      run the front end even where nothing has changed\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 
 constexpr int kCommandNotFound = 127;
 
-Outcome TryService(const Command& command, std::optional<SavedReplies>& replies) {
+Outcome TryService(const Command& command) {
   const std::filesystem::path compiler = FindCompiler(command);
-  std::optional<Local> local = Screen(command, compiler);
-  if (!local) {
-    absl::StatusOr<Plan> plan = PlanFor(command, compiler);
-    if (plan.ok()) return RunPlan(*plan, command, compiler, replies);
-    if (absl::IsUnimplemented(plan.status()))
-      return Unsupported(std::string(plan.status().message()));
-    local = Local{Local::Kind::kUnknownTarget, "command failed"};
-  }
+  const std::optional<Local> screened = Screen(command, compiler);
+  Outcome outcome = screened ? *screened : Serve(command, compiler);
   // Asking for the target costs a run of the compiler, and only KILN_STRICT needs the answer.
-  if (local->kind == Local::Kind::kUnknownTarget && IsStrict() && MayCompileOurTarget(command))
+  if (auto* local = std::get_if<Local>(&outcome); local != nullptr &&
+                                                  local->kind == Local::Kind::kUnknownTarget &&
+                                                  IsStrict() && MayCompileOurTarget(command)) {
     local->kind = Local::Kind::kUnsupported;
-  return *local;
+  }
+  return outcome;
 }
 
 int Fail(const absl::Status& status, int exit_status) {
@@ -67,10 +67,13 @@ OnShortage CompileLocallyInstead(const Command& command) {
   };
 }
 
-int SaveIfDone(int exit_status, const std::optional<SavedReplies>& replies) {
-  if (exit_status != 0 || !replies) return exit_status;
-  const absl::Status saved = replies->Write();
-  return saved.ok() ? kDone : Fail(saved, kFailed);
+int Report(const Done& done) {
+  CountRun(done.local_reason.empty() ? kServed : done.local_reason);
+  if (done.is_direct_hit) CountRun(kDirectHit);
+  WriteAll(STDERR_FILENO, done.finished.errors);
+  absl::Status status = done.saving;
+  status.Update(WriteFile("-", done.finished.output));
+  return status.ok() ? done.finished.exit_status : Fail(status, kFailed);
 }
 
 int Main(const Command& command) {
@@ -78,28 +81,22 @@ int Main(const Command& command) {
   if (const absl::Status wrong = CheckLauncherVariables(); !wrong.ok())
     return Fail(wrong, kWrongUsage);
   AdaptToUlimits(CompileLocallyInstead(command));
-  ScratchFolder::RemoveOnInterrupt();
+  // Or a socket could take the number of a stream that is closed.
+  llvm::sys::Process::FixupStandardFileDescriptors();
   if (SavesReplies()) RemoveEarlierReplies(command);
-  std::optional<SavedReplies> replies;
-  const Outcome result = TryService(command, replies);
+  const Outcome result = TryService(command);
   if (std::holds_alternative<LeftToCcache>(result)) {
     const absl::Status status = StepAsideFromCcache(command);
     return status.ok() ? kDone : Fail(status, kFailed);
   }
-  if (const auto* done = std::get_if<Done>(&result)) {
-    CountRun(kServed);
-    WriteAll(STDERR_FILENO, done->messages);
-    return SaveIfDone(done->exit_status, replies);
-  }
+  if (const auto* done = std::get_if<Done>(&result)) return Report(*done);
   const auto& local = std::get<Local>(result);
   if (const std::optional<ExitStatus> refused = RefuseIfForbidden("kiln-cc", local))
     return *refused;
   CountRun(local.reason);
   // gRPC ignores this signal, and the compiler would inherit that.
   signal(SIGPIPE, SIG_DFL);
-  if (!replies) return Fail(Execute(command), kCommandNotFound);
-  const absl::StatusOr<int> ended = RunAttached(command);
-  return ended.ok() ? SaveIfDone(*ended, replies) : Fail(ended.status(), kCommandNotFound);
+  return Fail(Execute(command), kCommandNotFound);
 }
 
 }  // namespace

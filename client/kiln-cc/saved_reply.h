@@ -1,9 +1,9 @@
 // The reply that KILN_SAVE_REPLY leaves beside each object, for `kiln report` and `kiln diff`.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "client/support/subprocess.h"
@@ -16,18 +16,13 @@ void RemoveEarlierReplies(const Command& command);
 
 class SavedReplies {
  public:
-  // `last_job` is the one that writes the command's own output. An object in `scratch_folder` is
-  // only part of that, as one GPU's code is of a HIP object, so its reply goes there too.
-  SavedReplies(const Command& last_job, std::string scratch_folder);
-
-  void Add(const std::string& object, const std::string& json_line);
+  // An object may have several, as a HIP object has one for each GPU. They go in order of `job`.
+  void Add(const std::string& object, uint32_t job, const std::string& json_line);
   // Call it once the objects are final, since each reply gets its object's hash.
-  absl::Status Write() const;
+  absl::Status Write(const std::function<void(const std::string& path)>& on_written) const;
 
  private:
-  std::string output_;
-  std::string scratch_folder_;
-  std::map<std::string, std::vector<std::string>> lines_by_object_;
+  std::map<std::string, std::map<uint32_t, std::string>> lines_by_object_;
 };
 
 }  // namespace kiln::cc

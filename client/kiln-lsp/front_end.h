@@ -1,4 +1,4 @@
-// Turns one source file's unsaved text into a request, by running clang's front end with the flags
+// Turns one source file's unsaved text into a request, by running kiln-frontend with the flags
 // from compile_commands.json. Not thread-safe.
 //
 // The database is not trusted: see safe_command.h.
@@ -10,7 +10,7 @@
 #include <stop_token>
 
 #include "absl/status/statusor.h"
-#include "client/driver/cc1_job.h"
+#include "client/kiln-lsp/compile_commands.h"
 #include "client/kiln-lsp/settings.h"
 #include "client/kiln-lsp/source_text.h"
 #include "kiln/v1/response.pb.h"
@@ -35,18 +35,15 @@ class FrontEnd {
   absl::StatusOr<Result> Run(const Buffers& buffers, const std::stop_token& stop);
 
  private:
-  struct Job {
-    std::string folder;
-    cc::SplitJob split;
-  };
-  absl::StatusOr<Job> Plan(const std::filesystem::path& database,
-                           const std::stop_token& stop) const;
+  // With `cpu`, only the command's job for that processor will do.
+  absl::StatusOr<Result> RunCommand(const CompileCommand& command, const std::string& cpu,
+                                    const Buffers& buffers, const std::stop_token& stop) const;
 
   const std::string path_;
   const Settings& settings_;
-  // Asking the driver is slow, so its answer is kept while the database is unchanged.
-  std::pair<std::filesystem::path, std::filesystem::file_time_type> planned_from_;
-  absl::StatusOr<Job> job_;
+  // A database can be large, so the file's commands are kept while it is unchanged.
+  std::pair<std::filesystem::path, std::filesystem::file_time_type> read_from_;
+  absl::StatusOr<std::vector<CompileCommand>> commands_;
 };
 
 }  // namespace kiln::lsp

@@ -49,7 +49,7 @@ constexpr StringRef kDroppedPrefixes[] = {"-M",
                                           "--offload-arch-tool=",
                                           "--amdgpu-arch-tool="};
 
-// What these make of a job is checked afterwards.
+// What these make of a job runs where it can change no file.
 constexpr StringRef kSafePrefixes[] = {"-D",
                                        "-U",
                                        "-I",
@@ -129,25 +129,6 @@ absl::Status AppendSafeFlags(const Command& flags, Command& command) {
   return absl::OkStatus();
 }
 
-// Leaves out of a job what would write a file, or rename one in the line tables.
-Command WithoutSideEffects(const Command& job) {
-  constexpr StringRef kWithValue[] = {"-dependency-file",   "-MT",
-                                      "-stack-usage-file",  "-serialize-diagnostic-file",
-                                      "-opt-record-file",   "-opt-record-format",
-                                      "-opt-record-passes", "-split-dwarf-file",
-                                      "-split-dwarf-output"};
-  constexpr StringRef kPrefixes[] = {"-fdebug-prefix-map=", "-Rpass", "-ftime-"};
-  Command kept;
-  for (size_t i = 0; i < job.size(); ++i) {
-    if (llvm::is_contained(kWithValue, job[i])) {
-      ++i;
-    } else if (!StartsWithAny(job[i], kPrefixes)) {
-      kept.push_back(job[i]);
-    }
-  }
-  return kept;
-}
-
 }  // namespace
 
 absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std::string& clang) {
@@ -176,27 +157,13 @@ absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std
     return absl::UnimplementedError(*unread + " is missing, or is not an ordinary file");
   }
   RETURN_IF_ERROR(AppendSafeFlags(flags, command));
-  command.insert(
-      command.end(),
-      {"-c", "-w", "-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf",
-       "-gno-record-command-line", "-fdebug-compilation-dir=/", "-fno-lto", "-fno-sanitize=all",
-       "-fno-gpu-rdc", "-fuse-cuid=none", "-fno-color-diagnostics", "-fno-caret-diagnostics",
-       "-fshow-column", "-fdiagnostics-format=clang", "-fmessage-length=0",
-       "-fno-crash-diagnostics", "-Xclang=-fno-diagnostics-use-presumed-location"});
+  command.insert(command.end(),
+                 {"-c", "-w", "-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf",
+                  "-gno-record-command-line", "-fdebug-compilation-dir=/", "-fno-lto",
+                  "-fno-sanitize=all", "-fno-gpu-rdc", "-fuse-cuid=none"});
   // For --offload-arch=native, the driver would look for this where the flags say.
   command.emplace_back("--offload-arch-tool=" KILN_LLVM_TOOLS "/offload-arch");
   return command;
-}
-
-std::variant<cc::SplitJob, Local> SafeSplit(const Command& job, const std::string& clang,
-                                            const std::string& source) {
-  Command words = WithoutSideEffects(job);
-  if (words.empty()) return NoCompile();
-  words.front() = clang;
-  // With the editor's own path, every position names the file as the editor does.
-  words.back() = source;
-  // The words that Split has checked are run as they are.
-  return cc::Split(words, cc::LlvmOptions::kForRequestAlone);
 }
 
 }  // namespace kiln::lsp

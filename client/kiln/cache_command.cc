@@ -48,7 +48,9 @@ ExitStatus ShowStats(const Client& client, bool json) {
   std::map<std::string, uint64_t> local = ReadRunCounts();
   CacheReport report;
   report.set_served(local[kServed]);
+  report.set_direct_hits(local[kDirectHit]);
   local.erase(kServed);
+  local.erase(kDirectHit);
   if (stats.ok()) *report.mutable_cache() = *stats;
 
   std::string text = stats.ok() ? Describe(*stats) : "";
@@ -62,6 +64,7 @@ ExitStatus ShowStats(const Client& client, bool json) {
     (*report.mutable_local())[ToUtf8(reason)] = count;
     absl::StrAppendFormat(&text, "  %6d  local: %s\n", count, reason);
   }
+  absl::StrAppendFormat(&text, "  %6d  of all these were direct hits\n", report.direct_hits());
   const ExitStatus printed = Print(json ? FormatJson(report, /*one_line=*/false) : text);
   return std::max(printed, Report(stats.status()));
 }

@@ -41,6 +41,25 @@ absl::StatusOr<v1::Capabilities> Client::GetCapabilities(const CallOptions& opti
                           &v1::Compiler::Stub::GetCapabilities);
 }
 
+absl::StatusOr<v1::FindRecordsResponse> Client::FindRecords(const v1::FindRecordsRequest& request,
+                                                            const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options, &v1::Records::Stub::FindRecords,
+                          request);
+}
+
+absl::StatusOr<v1::Piece> Client::FetchPiece(const v1::FetchPieceRequest& request,
+                                             const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options, &v1::Records::Stub::FetchPiece,
+                          request);
+}
+
+absl::Status Client::StoreRecord(const v1::StoreRecordRequest& request,
+                                 const CallOptions& options) const {
+  return connection_
+      ->Ask(&Connection::CallWithRetries, options, &v1::Records::Stub::StoreRecord, request)
+      .status();
+}
+
 absl::StatusOr<v1::CacheStats> Client::GetCacheStats(const CallOptions& options) const {
   return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::GetCacheStats);
 }

@@ -24,15 +24,16 @@ class Client::Connection {
   // For one that is about the daemon that runs now.
   absl::Status CallOnce(const CallOptions& options, const Rpc& rpc);
 
-  // Makes an RPC whose request is empty, by either of the two ways above.
+  // Makes a unary RPC, by either of the two ways above.
   template <typename Stub, typename Request, typename Response>
   absl::StatusOr<Response> Ask(absl::Status (Connection::*way)(const CallOptions&, const Rpc&),
                                const CallOptions& options,
                                grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                                            Response*)) {
+                                                            Response*),
+                               const Request& request = {}) {
     Response response;
     RETURN_IF_ERROR((this->*way)(options, [&](const auto& channel, auto& context) {
-      return (Stub(channel).*method)(&context, {}, &response);
+      return (Stub(channel).*method)(&context, request, &response);
     }));
     return response;
   }

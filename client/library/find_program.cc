@@ -24,4 +24,10 @@ fs::path ProgramOnPath(const std::string& name) {
   return {};
 }
 
+fs::path ProgramBesideOrOnPath(const std::string& name) {
+  std::error_code error;
+  fs::path beside = ProgramAt(fs::read_symlink("/proc/self/exe", error).replace_filename(name));
+  return beside.empty() ? ProgramOnPath(name) : beside;
+}
+
 }  // namespace kiln

@@ -47,11 +47,8 @@ struct PrivateDaemon {
 };
 
 absl::StatusOr<fs::path> FindProgram() {
-  std::error_code error;
   const std::string named = Environment("KILN_DAEMON");
-  const fs::path beside = fs::read_symlink("/proc/self/exe", error).replace_filename("kilnd");
-  fs::path program = ProgramAt(named.empty() ? beside : fs::path(named));
-  if (program.empty() && named.empty()) program = ProgramOnPath("kilnd");
+  fs::path program = named.empty() ? ProgramBesideOrOnPath("kilnd") : ProgramAt(named);
   if (!program.empty()) return program;
   return absl::UnavailableError(
       !named.empty()

@@ -37,7 +37,7 @@ std::vector<size_t> LargestFirst(const std::vector<std::string>& paths) {
   return order;
 }
 
-absl::Status WriteFile(const std::string& path, std::string_view bytes, Links links) {
+absl::Status WriteFile(const std::string& path, std::string_view bytes, Links links, mode_t mode) {
   namespace fs = std::filesystem;
   const bool is_standard_output = path == "-" || path == "/dev/stdout";
   if (struct stat info = {};
@@ -51,7 +51,7 @@ absl::Status WriteFile(const std::string& path, std::string_view bytes, Links li
   if (std::error_code error; links == Links::kFollow && fs::is_symlink(target, error)) {
     target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target, error), error);
   }
-  return ReplaceFile(target, bytes, target.parent_path());
+  return ReplaceFile(target, bytes, target.parent_path(), mode);
 }
 
 }  // namespace kiln

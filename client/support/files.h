@@ -1,6 +1,8 @@
 // Reads the programs' inputs and writes their outputs. The path "-" is standard input or output.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +30,6 @@ enum class Links { kFollow, kReplace };
 // A reader sees the old file or the whole new one. What is not an ordinary file, such as /dev/null
 // or a FIFO, is written in place.
 absl::Status WriteFile(const std::string& path, std::string_view bytes,
-                       Links links = Links::kFollow);
+                       Links links = Links::kFollow, mode_t mode = 0666);
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 #include "client/support/reply_text.h"
 #include "client/support/set_up_grpc.h"
 #include "proto/common/environment.h"
+#include "proto/common/status.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -24,18 +25,30 @@ ClientOptions Options() {
 
 }  // namespace
 
-absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request) {
+absl::Status CallService(const std::function<absl::Status(const Client&)>& call) {
   // Never destroyed: shutting gRPC down takes longer than a cache hit.
   static const Client& client = *new Client(Options());
-  request.mutable_pipeline()->set_stock(!WantsTransforms());
-  if (IsStrict()) return client.Compile(request);
+  if (IsStrict()) return call(client);
   if (IsOutageRecent()) return absl::UnavailableError("the service was away a moment ago");
   const auto start = std::chrono::steady_clock::now();
-  absl::StatusOr<v1::CompileResponse> reply = client.Compile(request);
-  if (absl::IsUnavailable(reply.status()) &&
+  absl::Status status = call(client);
+  if (absl::IsUnavailable(status) &&
       std::chrono::steady_clock::now() - start > std::chrono::seconds(2)) {
     NoteOutage();
   }
+  return status;
+}
+
+absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request,
+                                                       const std::stop_token& stop) {
+  // The transforms belong to the pipeline that makes the code, which for LTO is the link's.
+  request.mutable_pipeline()->set_stock(!WantsTransforms() ||
+                                        request.pipeline().lto() != v1::Pipeline::NO_LTO);
+  absl::StatusOr<v1::CompileResponse> reply;
+  RETURN_IF_ERROR(CallService([&](const Client& client) {
+    reply = client.Compile(request, {.stop = stop});
+    return reply.status();
+  }));
   return reply;
 }
 
@@ -51,7 +64,11 @@ std::optional<Local> WhyUnusable(const absl::StatusOr<v1::CompileResponse>& repl
   if (!reply.ok()) return unsupported("request refused");
   if (reply->llvm_version() != llvm_version) return unsupported("service has another LLVM");
   if (reply->outcome() == v1::CompileResponse::OVER_LIMIT) return unsupported("over a limit");
-  if (reply->outcome() != v1::CompileResponse::COMPILED) return unsupported("back end failed");
+  if (reply->outcome() == v1::CompileResponse::CRASHED)
+    return unsupported("crashed on the service");
+  // With a transcript, the errors are LLVM's own.
+  if (reply->outcome() != v1::CompileResponse::COMPILED && !reply->has_transcript())
+    return unsupported("service refused the module");
   return std::nullopt;
 }
 
@@ -76,12 +93,16 @@ void PrintError(const char* program, const absl::Status& status) {
              stderr);
 }
 
+bool IsForbidden(const Local& local) {
+  return local.kind == Local::Kind::kWrongSettings || (local.CompilesOurTarget() && IsStrict());
+}
+
 std::optional<ExitStatus> RefuseIfForbidden(const char* program, const Local& local) {
+  if (!IsForbidden(local)) return std::nullopt;
   if (local.kind == Local::Kind::kWrongSettings) {
     PrintError(program, absl::InvalidArgumentError(local.detail));
     return kWrongUsage;
   }
-  if (!local.CompilesOurTarget() || !IsStrict()) return std::nullopt;
   std::fputs(
       ForTerminal(absl::StrCat(program, ": error: this would compile locally (", local.reason,
                                "), which KILN_STRICT forbids; unset it to allow that\n",

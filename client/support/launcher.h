@@ -11,11 +11,14 @@
 
 namespace kiln {
 
-// Compiles as stock LLVM would, unless KILN_TRANSFORMS is set. Gives up quickly on a service that
-// is away. Thread-safe.
-absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request);
+// Makes a call, and returns its status. Gives up quickly on a service that is away. Thread-safe.
+absl::Status CallService(const std::function<absl::Status(const Client&)>& call);
 
-// Why the reply's outputs cannot stand for those of LLVM `llvm_version`, if they cannot.
+// Compiles so, and as stock LLVM would unless KILN_TRANSFORMS is set.
+absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request,
+                                                       const std::stop_token& stop = {});
+
+// Why the reply cannot stand for what LLVM `llvm_version` would do here, if it cannot.
 std::optional<Local> WhyUnusable(const absl::StatusOr<v1::CompileResponse>& reply,
                                  const std::string& llvm_version);
 
@@ -29,7 +32,9 @@ ExitStatus PrintUsage(const char* program, const char* usage,
 // Prints "PROGRAM: error: MESSAGE".
 void PrintError(const char* program, const absl::Status& status);
 
-// If the compile must fail sooner than run locally, prints why, and returns the exit status.
+// Whether the compile must fail sooner than run locally.
+bool IsForbidden(const Local& local);
+// If so, prints why, and returns the exit status.
 std::optional<ExitStatus> RefuseIfForbidden(const char* program, const Local& local);
 
 }  // namespace kiln

@@ -16,12 +16,14 @@ constexpr char kStrict[] = "KILN_STRICT";
 constexpr char kTransforms[] = "KILN_TRANSFORMS";
 constexpr char kIncremental[] = "KILN_INCREMENTAL";
 constexpr char kSaveReply[] = "KILN_SAVE_REPLY";
-constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental, kSaveReply};
+constexpr char kNoDirect[] = "KILN_NO_DIRECT";
+constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental, kSaveReply, kNoDirect};
 constexpr char kServer[] = "KILN_SERVER";
 // The names that are most often misspelt. Among the slips is KILN_ for the daemon's KILND_.
-constexpr const char* kCommonNames[] = {
-    kStrict,           kTransforms,        kIncremental,   kSaveReply,       kServer,
-    "KILND_CACHE_DIR", "KILND_CACHE_SIZE", "KILND_CONFIG", "KILND_NO_CACHE", "KILND_WORKERS"};
+constexpr const char* kCommonNames[] = {kStrict,           kTransforms,        kIncremental,
+                                        kSaveReply,        kNoDirect,          kServer,
+                                        "KILND_CACHE_DIR", "KILND_CACHE_SIZE", "KILND_CONFIG",
+                                        "KILND_NO_CACHE",  "KILND_WORKERS"};
 
 // One letter added, lost or changed, or two neighbours swapped.
 bool IsOneSlipApart(std::string_view a, std::string_view b) {
@@ -64,5 +66,7 @@ bool WantsTransforms() { return IsOn(kTransforms); }
 bool WantsIncremental() { return IsOn(kIncremental); }
 
 bool SavesReplies() { return IsOn(kSaveReply); }
+
+bool ForbidsDirectHits() { return IsOn(kNoDirect); }
 
 }  // namespace kiln

@@ -21,4 +21,7 @@ bool WantsIncremental();
 // Whether KILN_SAVE_REPLY asks for a reply beside each object.
 bool SavesReplies();
 
+// Whether KILN_NO_DIRECT makes the front end run for every command.
+bool ForbidsDirectHits();
+
 }  // namespace kiln

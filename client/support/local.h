@@ -10,7 +10,7 @@ struct Local {
     // A link or a preprocessing, or a command that fails, and runs again only to say why.
     kNoCompile,
     kOtherTarget,
-    // No plan was read: it is another compiler, or failed, or seems to be a link.
+    // The driver made no plan: it is another compiler, or failed, or seems to be a link.
     // MayCompileOurTarget can tell.
     kUnknownTarget,
     // The rest compile for one of Kiln's targets, which KILN_STRICT forbids.

@@ -13,8 +13,10 @@ namespace kiln {
 
 // Not a reason: the command went through the service.
 inline constexpr char kServed[] = "served";
+// Nor is this: a command that is counted as well was answered from a record.
+inline constexpr char kDirectHit[] = "direct hit";
 
-// A reason is a few words, such as "other target" or "flag -fstack-usage".
+// A reason is a few words, such as "other target" or "flag -fsanitize=address".
 void CountRun(const std::string& reason);
 std::map<std::string, uint64_t> ReadRunCounts();
 void ResetRunCounts();

@@ -24,6 +24,7 @@ absl::Status WriteOutputs(const v1::CompileResponse& reply, const OutputPaths& p
 
 std::string FormatSavedReply(v1::CompileResponse reply, bool one_line) {
   for (v1::Output& output : *reply.mutable_outputs()) output.clear_data();
+  reply.clear_transcript();
   return FormatJson(reply, one_line);
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "proto/common/unique_fd.h"
 
 namespace kiln {
 
@@ -29,18 +30,28 @@ struct RunOptions {
   std::stop_token stop = {};
   // Gives it an empty standard input, in place of this program's.
   bool no_input = false;
+  // Descriptors that it gets too, under their own numbers.
+  std::vector<int> inherited = {};
+};
+
+// A program that has been started, and whose printing is kept. Its owner must reap it.
+class CapturedChild {
+ public:
+  // Ignores the options' stop.
+  static absl::StatusOr<CapturedChild> Start(const Command& command, const RunOptions& options);
+
+  pid_t pid() const { return pid_; }
+  // Call it once the program has ended.
+  absl::StatusOr<Finished> Collect(int exit_status) const;
+
+ private:
+  pid_t pid_ = 0;
+  UniqueFd output_;
+  UniqueFd errors_;
 };
 
 // Runs it to its end, and keeps what it prints.
 absl::StatusOr<Finished> RunCapturing(const Command& command, const RunOptions& options = {});
-
-// Runs it until a line of its standard error holds `wanted`, then kills it and all that it started.
-// Returns that line, or "" if there was none.
-absl::StatusOr<std::string> RunUntilItPrints(const Command& command, const RunOptions& options,
-                                             std::string_view wanted);
-
-// Runs it to its end on this program's own streams, and returns its exit status.
-absl::StatusOr<int> RunAttached(const Command& command);
 
 // Becomes the command. Returns only if that fails.
 absl::Status Execute(const Command& command);

@@ -17,18 +17,10 @@ struct TargetFamily {
   const char* comment;
   // Its code is for one processor, which a module must have and a report names.
   bool is_gpu = false;
-  // With -g, clang describes the call sites of its optimised code.
-  bool describes_call_sites = false;
-  // clang lists every extension that is off, although a function may turn one back on.
-  bool lists_unused_extensions = false;
 };
 
 inline constexpr TargetFamily kTargetFamilies[] = {
-    {.prefix = "riscv",
-     .elf_machine = EM_RISCV,
-     .comment = "# ",
-     .describes_call_sites = true,
-     .lists_unused_extensions = true},
+    {.prefix = "riscv", .elf_machine = EM_RISCV, .comment = "# "},
     {.prefix = "amdgcn", .elf_machine = EM_AMDGPU, .comment = "; ", .is_gpu = true},
 };
 

@@ -1,6 +1,7 @@
 #include "proto/common/file_io.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -60,6 +61,14 @@ bool WriteAll(int fd, std::string_view bytes) {
     bytes.remove_prefix(written);
   }
   return true;
+}
+
+absl::Status ReplaceStandardInput(std::string_view bytes) {
+  const UniqueFd copy(memfd_create("input", MFD_CLOEXEC));
+  if (copy && WriteAll(copy.get(), bytes) && lseek(copy.get(), 0, SEEK_SET) == 0 &&
+      dup2(copy.get(), STDIN_FILENO) >= 0)
+    return absl::OkStatus();
+  return SystemError(absl::StatusCode::kResourceExhausted, "cannot copy the standard input");
 }
 
 absl::Status ReplaceFile(const fs::path& path, std::string_view bytes,

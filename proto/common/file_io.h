@@ -19,6 +19,9 @@ absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path, siz
 // Sets errno on failure.
 bool WriteAll(int fd, std::string_view bytes);
 
+// From now on, standard input is a file in memory with these bytes.
+absl::Status ReplaceStandardInput(std::string_view bytes);
+
 // A reader sees the old file or the whole new one. It is written in `scratch_folder`, which must be
 // on the same file system, and renamed.
 absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes,

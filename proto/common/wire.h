@@ -10,6 +10,7 @@ namespace kiln::wire {
 inline constexpr uint32_t kReplyFormatVersion = 1;
 
 inline constexpr size_t kChunkBytes = 1 << 20;
+inline constexpr size_t kMaxRecordBytes = 4 << 20;
 // For uploads over TCP. At 20 KB/s, the server still answers one before a client would ping it.
 inline constexpr size_t kTcpChunkBytes = 64 << 10;
 

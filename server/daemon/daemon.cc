@@ -65,6 +65,7 @@ Daemon::Daemon(const DaemonOptions& options, Listener listener, std::unique_ptr<
       log_(metrics_),
       dispatcher_(*pool_, queue_, cache_.get()),
       compiler_service_(access_, dispatcher_, queue_, log_, options.stall_timeout),
+      records_service_(access_, queue_, log_, cache_.get(), options.stall_timeout),
       admin_service_(
           access_, log_, cache_.get(), [this] { return Status(); },
           [this] {
@@ -99,7 +100,9 @@ absl::Status Daemon::Listen() {
   acceptor_ =
       std::make_unique<Acceptor>(builder, ServerCredentialsFor(options_.access.certificates),
                                  options_.limits.max_connections(), metrics_);
-  builder.RegisterService(&compiler_service_).RegisterService(&admin_service_);
+  builder.RegisterService(&compiler_service_)
+      .RegisterService(&records_service_)
+      .RegisterService(&admin_service_);
   builder.SetMaxReceiveMessageSize(static_cast<int>(options_.limits.max_message_bytes()));
   LimitInflatedMessages(options_.limits.max_message_bytes());
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);

@@ -12,6 +12,7 @@
 #include "server/daemon/rpc/admin_service.h"
 #include "server/daemon/rpc/compiler_service.h"
 #include "server/daemon/rpc/listener.h"
+#include "server/daemon/rpc/records_service.h"
 #include "server/daemon/telemetry/monitor.h"
 
 namespace kiln {
@@ -55,6 +56,7 @@ class Daemon {
   JobLog log_;
   Dispatcher dispatcher_;
   CompilerService compiler_service_;
+  RecordsService records_service_;
   AdminService admin_service_;
   std::once_flag stopped_admitting_;
   std::unique_ptr<grpc::Server> server_;

@@ -83,13 +83,22 @@ absl::Status VerifyAndSetDigest(v1::Input& input) {
 }
 
 absl::Status CheckOptions(const v1::CompileRequest& request) {
-  if (request.emit() == v1::Output::SPLIT_DWARF || request.emit() == v1::Output::REMARKS_YAML) {
+  if (request.emit() == v1::Output::SPLIT_DWARF || request.emit() == v1::Output::REMARKS_YAML ||
+      request.emit() == v1::Output::STACK_USAGE) {
     return Invalid(v1::Output::Kind_Name(request.emit()),
-                   " cannot be the main output; set codegen.split_dwarf_file or remarks.yaml");
+                   " cannot be the main output; set codegen.split_dwarf_file, remarks.yaml or "
+                   "codegen.stack_usage");
   }
-  if (!request.codegen().split_dwarf_file().empty() && request.emit() != v1::Output::OBJECT &&
+  if (SplitsDwarf(request) && request.emit() != v1::Output::OBJECT &&
       request.emit() != v1::Output::KIND_UNSPECIFIED) {
     return Invalid("split DWARF needs an object as the output; emit one, or do not split");
+  }
+  if (request.pipeline().lto() != v1::Pipeline::NO_LTO &&
+      (request.emit() != v1::Output::LLVM_BITCODE || !request.pipeline().passes().empty() ||
+       CountInputs(request, v1::Input::THINLTO_INDEX) > 0)) {
+    return Invalid(
+        "pipeline.lto prepares bitcode for a link; emit LLVM_BITCODE, with no pipeline as text and "
+        "no index");
   }
   if (const uint32_t alignment = request.codegen().loop_alignment();
       alignment != 0 && (!std::has_single_bit(alignment) || alignment > 65536)) {
@@ -145,6 +154,9 @@ void FillDefaults(v1::CompileRequest& request) {
   if (!codegen.has_zeros_in_bss()) codegen.set_zeros_in_bss(true);
 
   if (!request.remarks().has_limit()) request.mutable_remarks()->set_limit(kDefaultRemarkLimit);
+  // A message with no fields would leave no mark on the cache's key.
+  if (request.has_front_end())
+    request.mutable_front_end()->set_last_name_suffix(request.front_end().last_name_suffix());
 }
 
 }  // namespace
@@ -189,6 +201,10 @@ absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits)
 
 int CountInputs(const v1::CompileRequest& request, v1::Input::Role role) {
   return static_cast<int>(std::ranges::count(request.inputs(), role, &v1::Input::role));
+}
+
+bool SplitsDwarf(const v1::CompileRequest& request) {
+  return !request.codegen().split_dwarf_file().empty() && !request.codegen().single_split_dwarf();
 }
 
 std::vector<int> MissingInputs(const v1::CompileRequest& request) {

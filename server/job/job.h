@@ -19,6 +19,8 @@ absl::Status CheckAllKnown(const google::protobuf::Message& message);
 absl::Status CheckRequest(v1::CompileRequest& request, const v1::Limits& limits);
 
 int CountInputs(const v1::CompileRequest& request, v1::Input::Role role);
+// Whether the reply has a SPLIT_DWARF output.
+bool SplitsDwarf(const v1::CompileRequest& request);
 
 // The indices of the inputs that came as a digest alone.
 std::vector<int> MissingInputs(const v1::CompileRequest& request);

@@ -11,6 +11,7 @@ v1::Diagnostic& Fail(v1::CompileResponse& response, v1::CompileResponse::Outcome
                      const std::string& message) {
   response.set_outcome(outcome);
   response.clear_outputs();
+  response.clear_transcript();
   v1::Diagnostic& error = *response.add_diagnostics();
   error.set_severity(v1::Diagnostic::ERROR);
   error.set_message(ToUtf8(message));

@@ -1,11 +1,12 @@
 import argparse
 
 from bench import cache_speed, compile_speed, farm_speed, incremental_speed, network_speed
-from bench import sizing, tool_speed
+from bench import project_speed, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
+        project_speed.projects,
         compile_speed.small,
         compile_speed.corpus,
         compile_speed.memory,

@@ -21,11 +21,8 @@ kiln_fuzzer(cache_entries
   SOURCES server/daemon/cache/entry.cc server/daemon/cache/signed_entry.cc
   LIBRARIES kiln_cache)
 kiln_fuzzer(worker_frames
-  SOURCES server/job/frames.cc server/job/job.cc
+  SOURCES proto/common/frames.cc server/job/job.cc
   LIBRARIES kiln_job)
-kiln_fuzzer(driver_lines
-  SOURCES client/driver/cc1_job.cc client/driver/driver_plan.cc client/driver/front_end_flags.cc
-  LIBRARIES kiln_driver)
 kiln_fuzzer(thin_lto_jobs
   SOURCES client/kiln-dtlto/bitcode_block.cc client/kiln-dtlto/canonical_index.cc
           client/kiln-dtlto/job_file.cc

@@ -3,7 +3,7 @@
 import shutil
 import struct
 
-from support.tools import CASES, ROOT, RV64GCV, amdgpu, run
+from support.tools import CASES, ROOT, RV64GCV, run
 
 
 def cache_entries(folder):
@@ -34,20 +34,6 @@ def worker_frames(folder):
             ' codegen { llvm_options: "-inline-threshold=1" loop_alignment: 8 }',
         )
     )
-
-
-def driver_lines(folder):
-    programs = CASES / "programs"
-    hip = ["--offload-arch=gfx90a", "--offload-arch=gfx1100", "-nogpuinc", "-nogpulib"]
-    commands = [
-        [*RV64GCV, "-O2", '-DTEXT="a $b\\n"', "-MD", programs / "options.c"],
-        [*RV64GCV, "-Os", "-g", "-gsplit-dwarf", "-gz", "-falign-loops=8", programs / "options.c"],
-        [*amdgpu("gfx90a"), "-mllvm", "-inline-threshold=1", programs / "kernels.cl"],
-        [*hip, ROOT / "deploy/examples/transpose.hip"],
-    ]
-    for number, flags in enumerate(commands):
-        printed = run("clang-22", "-###", "-c", *flags, cwd=folder).stderr
-        (folder / f"plan-{number}").write_text(printed)
 
 
 def thin_lto_jobs(folder):

@@ -14,7 +14,7 @@ from support.tools import BUILD, CASES
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["cache_entries", "worker_frames", "driver_lines", "thin_lto_jobs"]
+NAMES = ["cache_entries", "worker_frames", "thin_lto_jobs"]
 SECONDS = int(os.environ.get("KILN_FUZZ_SECONDS", 15))
 
 

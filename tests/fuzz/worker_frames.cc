@@ -3,7 +3,7 @@
 #include <google/protobuf/stubs/logging.h>
 #include <sys/socket.h>
 
-#include "server/job/frames.h"
+#include "proto/common/frames.h"
 #include "server/job/job.h"
 #include "server/job/worker.pb.h"
 #include "tests/fuzz/require.h"

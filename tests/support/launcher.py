@@ -1,16 +1,33 @@
 """Compares a command run through kiln-cc with the same command run alone."""
 
 import json
-import re
 import shutil
 
-from support.tools import BIN, run
+from support.tools import BIN, RV64GCV, run
+
+RISCV = ["clang-22", *RV64GCV]
+HIP = "clang-22 -O2 -nogpuinc -nogpulib --offload-arch=gfx90a -include hip-launch.h".split()
+
+# What `handling` gives for a command with one job: a miss, a direct hit, and a hit on the IR.
+SERVED = {"served": 3, "misses": 1, "direct": 1, "hits": 1}
+
+
+def report_of(kiln):
+    return json.loads(kiln("cache", "stats", "--json", status=None).stdout)
+
+
+def launcher_counts(kiln):
+    """How commands were handled: "served", "directHits", and "local" by reason."""
+    report = report_of(kiln)
+    counts = {name: int(report[name]) for name in ("served", "directHits")}
+    return {**counts, "local": {reason: int(count) for reason, count in report["local"].items()}}
 
 
 def counts(kiln):
-    """How commands were handled, as {"served" or a reason: count}, and the cache's figures."""
-    report = json.loads(kiln("cache", "stats", "--json", status=None).stdout)
-    figures = {**report.get("cache", {}), **report["local"], "served": report["served"]}
+    """All that, as {"served", "direct" or a reason: count}, and the cache's figures."""
+    report = report_of(kiln)
+    figures = {**report.get("cache", {}), **report["local"]}
+    figures.update(served=report["served"], direct=report["directHits"])
     others = ("folder", "shared", "writeError")
     return {name: int(value) for name, value in figures.items() if name not in others}
 
@@ -26,50 +43,32 @@ def growth(kiln, action):
     }
 
 
-def without_label_names(path):
-    """A file's contents. For an object, all of it but the names of its .L symbols."""
-    data = path.read_bytes()
-    if not data.startswith(b"\x7fELF") or b"\0.L" not in data:
-        return data
-    dump = run(
-        "llvm-readobj-22",
-        "--file-headers",
-        "--sections",
-        "--section-data",
-        "--symbols",
-        "--relocations",
-        "-",
-        input=data,
-        text=False,
-    ).stdout.decode(errors="replace")
-    # These two hold the names and their offsets. The symbols are listed apart as well.
-    dump = re.sub(r"Name: \.(strtab|symtab).*?\n  }", "", dump, flags=re.DOTALL)
-    return re.sub(r"\.L\S*| \(\d+\)$|SectionHeaderOffset.*", "", dump, flags=re.MULTILINE)
-
-
-def observe(command, folder, sources, env=None):
+def observe(command, folder, sources, env=None, **options):
     """Runs it in a fresh copy of `sources`. Gives its exit status, messages and every file."""
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(sources, folder)
-    result = run(*command, cwd=folder, env=env, status=None)
+    shutil.copytree(sources, folder, symlinks=True)
+    result = run(*command, cwd=folder, env=env, status=None, **options)
     files = {
-        str(path.relative_to(folder)): path.read_bytes()
+        str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mode)
         for path in folder.rglob("*")
         if path.is_file()
     }
     return result.returncode, result.stdout, result.stderr, files
 
 
-def assert_same_as_clang(kiln, command, folder, sources, rounds=2):
-    """On a miss and on a hit. Returns what clang did."""
-    expected = observe(command, folder, sources)
-    for _ in range(rounds):
-        actual = observe([BIN / "kiln-cc", *command], folder, sources, kiln.env)
+def assert_same_as_clang(kiln, command, folder, sources, rounds=3, **options):
+    """On a miss, on a direct hit and on a hit on the IR. Returns what clang did."""
+    expected = observe(command, folder, sources, **options)
+    for variables in [{}, {}, {"KILN_NO_DIRECT": "1"}][:rounds]:
+        env = {**kiln.env, **variables}
+        actual = observe([BIN / "kiln-cc", *command], folder, sources, env, **options)
         assert actual[:3] == expected[:3]
         assert actual[3].keys() == expected[3].keys()
-        for name in (name for name, data in expected[3].items() if actual[3][name] != data):
-            ours = without_label_names(folder / name)
-            (folder / name).write_bytes(expected[3][name])
-            same = ours == without_label_names(folder / name)
-            assert same, f"{name} differs"
+        assert [name for name, file in expected[3].items() if actual[3][name] != file] == []
     return expected
+
+
+def handling(kiln, command, folder, sources, **options):
+    """Compares it with clang in those three ways, and returns what that adds to the counts."""
+    work = folder / "work"
+    return growth(kiln, lambda: assert_same_as_clang(kiln, command, work, sources, **options))

@@ -19,12 +19,12 @@ def amdgpu(cpu):
     return ["--target=amdgcn-amd-amdhsa", f"-mcpu={cpu}", "-nogpulib"]
 
 
-def run(*command, status=0, text=True, **options):
+def run(*command, status=0, text=True, timeout=600, **options):
     """Runs a command, and fails unless it exits with `status`. None accepts any."""
     words = [str(word) for word in command]
     if text:
         options["errors"] = "backslashreplace"
-    result = subprocess.run(words, capture_output=True, text=text, timeout=600, **options)
+    result = subprocess.run(words, capture_output=True, text=text, timeout=timeout, **options)
     assert status in (
         None,
         result.returncode,

@@ -80,6 +80,14 @@ class Client {
 
   absl::StatusOr<v1::Capabilities> GetCapabilities(const CallOptions& options = {}) const;
 
+  // What kiln-cc keeps for direct hits. See the service Records.
+  absl::StatusOr<v1::FindRecordsResponse> FindRecords(const v1::FindRecordsRequest& request,
+                                                      const CallOptions& options = {}) const;
+  absl::StatusOr<v1::Piece> FetchPiece(const v1::FetchPieceRequest& request,
+                                       const CallOptions& options = {}) const;
+  absl::Status StoreRecord(const v1::StoreRecordRequest& request,
+                           const CallOptions& options = {}) const;
+
   // FAILED_PRECONDITION if the daemon has no cache.
   absl::StatusOr<v1::CacheStats> GetCacheStats(const CallOptions& options = {}) const;
   absl::StatusOr<v1::VerifyCacheResponse> VerifyCache(const CallOptions& options = {}) const;

@@ -128,13 +128,16 @@ Access::Access(const Address& address, const AccessOptions& options)
       tokens_(options.tokens),
       sharing_units_(options.sharing_units),
       // With the names, so that a caller who is struck off leaves no unit behind.
-      shared_scope_("shared " + absl::StrJoin(sharing_units_, ",")) {}
+      shared_scope_("shared " + absl::StrJoin(sharing_units_, ",")),
+      sharing_records_(options.sharing_records),
+      shared_records_scope_("shared " + absl::StrJoin(sharing_records_, ",")) {}
 
 absl::Status Access::Check(const grpc::ServerContext& context, Role needed, Origin& origin) const {
   origin.request_id = RequestId(context);
   origin.caller = ClaimedName(context);
   IdentifyPeer(context, origin);
   if (tokens_ != nullptr) RETURN_IF_ERROR(IdentifyToken(context, origin));
+  SetRecordScopes(origin);
   if (sharing_units_.contains("*") || sharing_units_.contains(origin.caller.front()))
     origin.unit_scope = shared_scope_;
   if (origin.role >= needed) return absl::OkStatus();
@@ -164,6 +167,15 @@ void Access::IdentifyPeer(const grpc::ServerContext& context, Origin& origin) co
     name = HostOfPeer(context.peer());
     origin.unit_scope = "host " + name;
   }
+}
+
+void Access::SetRecordScopes(Origin& origin) const {
+  // A host may be many people, or a proxy.
+  origin.has_own_records =
+      !origin.unit_scope.starts_with("host ") && !origin.unit_scope.starts_with("unknown ");
+  if (origin.has_own_records && !sharing_records_.contains(origin.caller.front()))
+    origin.record_scopes.push_back(origin.unit_scope);
+  if (!sharing_records_.empty()) origin.record_scopes.push_back(shared_records_scope_);
 }
 
 absl::Status Access::IdentifyToken(const grpc::ServerContext& context, Origin& origin) const {

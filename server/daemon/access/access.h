@@ -23,6 +23,8 @@ struct AccessOptions {
   bool allow_insecure = false;
   // The callers that trust each other's incremental units, by name. "*" is all of them.
   std::set<std::string> sharing_units;
+  // The callers whose records every caller may read, by name.
+  std::set<std::string> sharing_records;
 };
 
 // Refuses to offer `address` to other machines unprotected, unless the options say so outright.
@@ -57,12 +59,15 @@ class Access {
 
  private:
   void IdentifyPeer(const grpc::ServerContext& context, Origin& origin) const;
+  void SetRecordScopes(Origin& origin) const;
   absl::Status IdentifyToken(const grpc::ServerContext& context, Origin& origin) const;
 
   const Address& address_;
   const std::shared_ptr<Tokens> tokens_;
   const std::set<std::string> sharing_units_;
   const std::string shared_scope_;
+  const std::set<std::string> sharing_records_;
+  const std::string shared_records_scope_;
 };
 
 }  // namespace kiln

@@ -68,6 +68,15 @@ void AppendFields(std::string& text, const std::string& path, const Message& mes
 
 CacheKey Hash(const std::string& text) { return absl::BytesToHexString(DigestOf(text).hash()); }
 
+CacheKey KeyOfKind(const char* kind, std::string_view name, std::string_view compiler_identity,
+                   std::string_view salt) {
+  std::string text;
+  Append(text, kind, name);
+  Append(text, "compiler", compiler_identity);
+  Append(text, "salt", salt);
+  return Hash(text);
+}
+
 }  // namespace
 
 std::string CanonicalText(const Message& message) {
@@ -92,11 +101,12 @@ CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_i
 
 CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
                    std::string_view salt) {
-  std::string text;
-  Append(text, "unit", unit);
-  Append(text, "compiler", compiler_identity);
-  Append(text, "salt", salt);
-  return Hash(text);
+  return KeyOfKind("unit", unit, compiler_identity, salt);
+}
+
+CacheKey KeyOfValue(std::string_view name, std::string_view compiler_identity,
+                    std::string_view salt) {
+  return KeyOfKind("value", name, compiler_identity, salt);
 }
 
 }  // namespace kiln

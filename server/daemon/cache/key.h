@@ -30,5 +30,8 @@ CacheKey KeyOfUnit(std::string_view unit, std::string_view compiler_identity,
 
 // What a key hashes of a message. Equal messages give equal text, and no others do.
 std::string CanonicalText(const google::protobuf::Message& message);
+// For what a RecordStore keeps.
+CacheKey KeyOfValue(std::string_view name, std::string_view compiler_identity,
+                    std::string_view salt);
 
 }  // namespace kiln

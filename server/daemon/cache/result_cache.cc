@@ -71,7 +71,7 @@ std::optional<v1::CompileResponse> ResultCache::FindOnDisk(const CacheKeys& keys
 
 void ResultCache::Insert(const CacheKeys& keys, const v1::CompileResponse& response,
                          bool depends_on_names) {
-  if (response.outcome() != v1::CompileResponse::COMPILED) return;
+  if (response.outcome() != v1::CompileResponse::COMPILED && !response.has_transcript()) return;
   const KeyedValue entry = {depends_on_names ? keys.named : keys.unnamed,
                             Share(response.SerializeAsString())};
   if (shared_ != nullptr) shared_->Insert({entry});
@@ -121,6 +121,28 @@ void ResultCache::InsertUnits(std::vector<std::pair<CacheKey, std::string>> unit
   memory_.Insert(std::move(to_remember));
   if (shared_ != nullptr) shared_->Insert(to_store);
   disk_writer_.Add(std::move(to_store));
+}
+
+CachedValue ResultCache::FindValue(std::string_view name, const MayUnpack& may_unpack,
+                                   bool only_on_disk) {
+  const CacheKey key = KeyOfValue(name, capabilities_.compiler_identity(), options_.salt);
+  if (absl::StatusOr<std::string> value = ReadDisk(key, may_unpack); value.ok())
+    return Share(*std::move(value));
+  return shared_ == nullptr || only_on_disk ? nullptr : FindShared({&key, 1}, may_unpack).front();
+}
+
+void ResultCache::InsertValue(std::string_view name, std::string value) {
+  const KeyedValue entry = {KeyOfValue(name, capabilities_.compiler_identity(), options_.salt),
+                            Share(std::move(value))};
+  if (shared_ != nullptr) shared_->Insert({entry});
+  WriteDisk(entry.key, *entry.value);
+}
+
+void ResultCache::NoteVerifiedRecord(bool agrees) {
+  ++verified_;
+  if (agrees) return;
+  ++mismatches_;
+  warn_("a record for direct hits differs from a fresh compile, which replaces it");
 }
 
 bool ResultCache::ShouldVerify() {

@@ -48,7 +48,7 @@ class ResultCache {
   // A second look, for a result that this daemon may have stored since Find.
   std::optional<v1::CompileResponse> FindOnDisk(const CacheKeys& keys,
                                                 const MayUnpack& may_unpack = nullptr);
-  // Keeps only what compiled: a crash or a limit may not happen again.
+  // Keeps only what compiled, or has a transcript: a crash or a limit may not happen again.
   void Insert(const CacheKeys& keys, const v1::CompileResponse& response, bool depends_on_names);
 
   // A unit's key may be any bytes, and need not cover the compiler's identity or the salt. Gives
@@ -56,6 +56,12 @@ class ResultCache {
   std::vector<Unit> FindUnits(std::span<const CacheKey> keys);
   // Without `may_write` nothing is kept, so no untrusted job can shape another's object.
   void InsertUnits(std::vector<std::pair<CacheKey, std::string>> units, bool may_write);
+
+  // For a RecordStore: any bytes, by a name of any bytes, kept as results are. Null is a miss.
+  CachedValue FindValue(std::string_view name, const MayUnpack& may_unpack, bool only_on_disk);
+  void InsertValue(std::string_view name, std::string value);
+  // Counts a comparison of an old record with a new one, and logs a difference.
+  void NoteVerifiedRecord(bool agrees);
 
   // Whether to compile this hit again, and then to pass both results to Verify or VerifyUnit.
   bool ShouldVerify();

@@ -175,6 +175,8 @@ void AddAccessFlags(CLI::App& app, GivenSettings& given, AccessOptions& access) 
             "Listen beyond loopback without TLS and authentication");
   AddText(app, "--share-units", given.share_units, "NAME,...",
           "Callers that trust each other's incremental units, or * for all");
+  AddText(app, "--share-records", given.share_records, "NAME,...",
+          "Callers whose records give every caller direct hits");
 }
 
 void AddCacheFlags(CLI::App& app, GivenSettings& given, CacheOptions& cache) {

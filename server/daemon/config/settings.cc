@@ -99,9 +99,13 @@ absl::Status LoadAccess(const GivenSettings& given, const Address& address, Acce
   if (!given.token_file.empty()) {
     ASSIGN_OR_RETURN(access.tokens, Tokens::Load(given.token_file));
   }
-  for (const absl::string_view name :
-       absl::StrSplit(given.share_units, absl::ByAnyChar(", "), absl::SkipEmpty())) {
-    access.sharing_units.emplace(name);
+  access.sharing_units =
+      absl::StrSplit(given.share_units, absl::ByAnyChar(", "), absl::SkipEmpty());
+  access.sharing_records =
+      absl::StrSplit(given.share_records, absl::ByAnyChar(", "), absl::SkipEmpty());
+  if (access.sharing_records.contains("*")) {
+    return absl::InvalidArgumentError(
+        "--share-records: with *, any caller could choose every other's objects; name the callers");
   }
   return CheckExposure(address, access);
 }

@@ -16,6 +16,7 @@ struct GivenSettings {
   std::string log_format = "text";
   std::string token_file;
   std::string share_units;
+  std::string share_records;
 
   uint32_t workers = 0;
   uint64_t memory = 0;

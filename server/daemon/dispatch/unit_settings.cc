@@ -9,6 +9,8 @@ namespace kiln {
 
 const char* WholeReason(const v1::CompileRequest& job) {
   const v1::CodegenOptions& codegen = job.codegen();
+  const v1::Pipeline& pipeline = job.pipeline();
+  const v1::AssemblerOptions& assembler = codegen.assembler();
   const auto sets_threshold = [](const std::string& option) {
     return absl::StrContains(option, "inline") && absl::StrContains(option, "-threshold");
   };
@@ -25,6 +27,18 @@ const char* WholeReason(const v1::CompileRequest& job) {
            codegen.debug_compression() != v1::CodegenOptions::UNCOMPRESSED,
        "it compresses its debug information"},
       {codegen.crel(), "it asks for compact relocations"},
+      {codegen.stack_usage(), "it asks for stack usage"},
+      {job.front_end().saves_remarks(), "it saves every remark"},
+      {pipeline.lto() != v1::Pipeline::NO_LTO, "it is for a link to optimise"},
+      {pipeline.merge_functions() || pipeline.interchange_loops() || pipeline.fuse_loops() ||
+           pipeline.devirtualize_speculatively(),
+       "it adds a pass to the pipeline"},
+      {codegen.dwarf64() || codegen.strict_dwarf() || codegen.force_dwarf_frame() ||
+           std::ranges::count(codegen.llvm_options(), "-generate-type-units") > 0,
+       "it asks for another form of debug information"},
+      {codegen.separate_named_sections(), "it separates named sections"},
+      {assembler.relax_all() || assembler.external() || !assembler.binutils_version().empty(),
+       "it changes how the assembler works"},
       {std::ranges::any_of(codegen.llvm_options(), sets_threshold),
        "it sets an inlining threshold"}};
   const auto* found =
@@ -37,6 +51,12 @@ v1::CompileRequest SettingsOf(const v1::CompileRequest& job) {
   *settings.mutable_pipeline() = job.pipeline();
   *settings.mutable_codegen() = job.codegen();
   *settings.mutable_remarks() = job.remarks();
+  if (job.has_front_end()) {
+    v1::FrontEnd& front_end = *settings.mutable_front_end() = job.front_end();
+    // Units have names of their own, and are always measured.
+    front_end.set_last_name_suffix(0);
+    front_end.clear_measures_functions();
+  }
   return settings;
 }
 

@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/service.pb.h"
+#include "proto/common/frames.h"
 #include "server/daemon/pool/spares.h"
-#include "server/job/frames.h"
 #include "server/job/worker.pb.h"
 
 namespace kiln {

@@ -10,9 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include "proto/common/frames.h"
 #include "proto/common/mutex.h"
 #include "server/daemon/pool/warm_parent.h"
-#include "server/job/frames.h"
 
 namespace kiln {
 

@@ -6,9 +6,9 @@
 #include <array>
 #include <csignal>
 
+#include "proto/common/frames.h"
 #include "proto/common/spawn_setup.h"
 #include "proto/common/status.h"
-#include "server/job/frames.h"
 #include "server/job/worker.pb.h"
 
 namespace kiln {

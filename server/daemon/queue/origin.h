@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "server/daemon/queue/shares.h"
 
@@ -20,10 +21,16 @@ struct Origin {
   // Calls share incremental units only if this is equal. One process compiles many units of a
   // module, so a caller who takes it over can forge any of them.
   std::string unit_scope;
+  // Whose records it may read. A record is its writer's word, so these are the caller's own, if it
+  // is known well enough to have any, and then those that the operator shares.
+  std::vector<std::string> record_scopes;
+  bool has_own_records = false;
   Role role = Role::kReadOnly;
 
   // Whether anything that this call compiles may be kept, or given to another caller.
   bool may_write() const { return role != Role::kReadOnly; }
+  // If so, they go to the first of record_scopes.
+  bool may_store_records() const { return may_write() && has_own_records; }
 };
 
 }  // namespace kiln

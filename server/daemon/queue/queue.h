@@ -17,9 +17,9 @@
 
 #include "absl/status/statusor.h"
 #include "kiln/v1/service.pb.h"
+#include "proto/common/frames.h"
 #include "proto/common/mutex.h"
 #include "server/daemon/queue/shares.h"
-#include "server/job/frames.h"
 
 namespace kiln {
 

@@ -1,6 +1,6 @@
 add_library(kiln_rpc STATIC
   acceptor.cc admin_service.cc bounded_inflate.cc compiler_service.cc exchange.cc grpc_status.cc
-  listener.cc stall_watch.cc)
+  listener.cc records_service.cc stall_watch.cc)
 target_link_libraries(kiln_rpc PUBLIC kiln_access kiln_dispatch kiln_stubs)
 
 # bounded_inflate.h explains it.

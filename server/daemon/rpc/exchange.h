@@ -4,8 +4,8 @@
 
 #include "absl/status/status.h"
 #include "kiln/v1/service.grpc.pb.h"
+#include "proto/common/frames.h"
 #include "server/daemon/rpc/stall_watch.h"
-#include "server/job/frames.h"
 
 namespace kiln {
 

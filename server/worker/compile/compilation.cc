@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "llvm/Support/TargetSelect.h"
+#include "proto/common/name_suffix.h"
 #include "server/job/job.h"
 #include "server/worker/compile/check_instrumentation.h"
 #include "server/worker/compile/check_module.h"
@@ -34,12 +35,17 @@ class Compilation::Stages {
     if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status)) return status;
     if (status.ok()) {
       remarks_.Finish();
+      if (!diagnostics_.AreLlvms()) response_.clear_transcript();
       response_.set_outcome(v1::CompileResponse::COMPILED);
       return status;
     }
     if (!status.message().empty())
       diagnostics_.Add(v1::Diagnostic::ERROR, std::string(status.message()));
     response_.set_outcome(v1::CompileResponse::REJECTED);
+    if (!diagnostics_.AreLlvms() || response_.outputs().empty()) {
+      response_.clear_transcript();
+      response_.clear_outputs();
+    }
     return absl::OkStatus();
   }
 
@@ -51,7 +57,7 @@ class Compilation::Stages {
   using Clock = std::chrono::steady_clock;
 
   absl::Status RunStages(const v1::CompileRequest& job, const ObjectMaker& make_object) {
-    RETURN_IF_ERROR(remarks_.Configure(job.remarks()));
+    RETURN_IF_ERROR(reporter_.Configure(job));
     RETURN_IF_ERROR(ApplyLlvmOptions(job.codegen()));
     if (job.time_passes()) EnablePassTimes();
 
@@ -59,6 +65,7 @@ class Compilation::Stages {
     // From here on the module is for a target that can compile it, and valid if it was verified.
     StartPhase(v1::OPTIMIZE);
     DropInputName(job);
+    if (job.has_front_end()) LastNameSuffix(module()) = job.front_end().last_name_suffix();
     *statistics().mutable_ir_before() = MeasureIr(module());
     if (make_object) {
       RETURN_IF_ERROR(
@@ -68,7 +75,14 @@ class Compilation::Stages {
       RETURN_IF_ERROR(Optimize(job));
       RETURN_IF_ERROR(Emit(job));
     }
-    return Deliver(job);
+    RETURN_IF_ERROR(Deliver(job));
+    return diagnostics_.Check();
+  }
+
+  // clang goes on after an error, and may find more.
+  absl::Status CheckMayGoOn(const v1::CompileRequest& job) const {
+    return job.has_front_end() && job.emit() != v1::Output::HSACO ? absl::OkStatus()
+                                                                  : diagnostics_.Check();
   }
 
   absl::Status Load(const v1::CompileRequest& job, bool may_skip_verifier) {
@@ -84,6 +98,12 @@ class Compilation::Stages {
 
     StartPhase(v1::VERIFY);
     ASSIGN_OR_RETURN(const NamedTriple triple, ResolveTriple(job.target(), module()));
+    // As inside clang, nothing checks such a module. If it is wrong, the fork takes the harm.
+    if (job.has_front_end() && job.inputs_size() == 1 && !positions) {
+      ASSIGN_OR_RETURN(target_, TakeTargetAsGiven(job.target(), triple, module()));
+      *response_.mutable_target() = Describe(target_, {});
+      return CreateMachine(job);
+    }
     // The verifier may drop debug information, and the linker needs valid IR.
     is_verified_ = !may_skip_verifier || job.inputs_size() > 1 || positions ||
                    module().getNamedMetadata("llvm.dbg.cu") != nullptr;
@@ -91,9 +111,7 @@ class Compilation::Stages {
     if (positions) AttachTextPositions(module(), *positions);
     ASSIGN_OR_RETURN(target_, ResolveTarget(job.target(), triple, module()));
     *response_.mutable_target() = Describe(target_, job.target());
-    ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target_, job, module()));
-    module().setDataLayout(machine_->createDataLayout());
-    RETURN_IF_ERROR(CheckLayout(parsed_, module().getDataLayout()));
+    RETURN_IF_ERROR(CreateMachine(job));
 
     if (job.inputs_size() > 1) {
       StartPhase(v1::LINK_LIBRARIES);
@@ -111,6 +129,12 @@ class Compilation::Stages {
     return CheckModuleFitsTarget(module(), target_, diagnostics_);
   }
 
+  absl::Status CreateMachine(const v1::CompileRequest& job) {
+    ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target_, job, module()));
+    module().setDataLayout(machine_->createDataLayout());
+    return CheckLayout(parsed_, module().getDataLayout());
+  }
+
   absl::Status Optimize(const v1::CompileRequest& job) {
     context_.setDiscardValueNames(job.pipeline().discard_value_names());
     ASSIGN_OR_RETURN(optimizer_,
@@ -118,26 +142,29 @@ class Compilation::Stages {
     optimizer_->Run(module(), statistics());
     *statistics().mutable_ir_after() = MeasureIr(module());
     CollectPassTimes(v1::OPTIMIZE, statistics());
-    return diagnostics_.Check();
+    return CheckMayGoOn(job);
   }
 
-  // Once no pass can see the input's name, the result can be cached for any name. Text output shows
-  // it, a module without a source_filename has taken it for one, and an index and text positions
-  // refer to it.
+  // Once no pass can see the input's name, the result can be cached for any name. Text output and
+  // stack usage show it, a module without a source_filename has taken it for one, and an index and
+  // text positions refer to it.
   void DropInputName(const v1::CompileRequest& job) {
     names_dropped_ = job.emit() != v1::Output::LLVM_IR && parsed_.names_its_source &&
-                     thin_lto_index_ == nullptr && !job.text_positions();
+                     thin_lto_index_ == nullptr && !job.text_positions() &&
+                     !job.codegen().stack_usage();
     if (names_dropped_) module().setModuleIdentifier(module().getSourceFileName());
   }
 
   absl::Status Emit(const v1::CompileRequest& job) {
     StartPhase(v1::CODEGEN);
     if (job.emit() == v1::Output::LLVM_IR) {
-      module().print(output_, nullptr);
-    } else if (job.emit() == v1::Output::LLVM_BITCODE) {
-      EmitBitcode(module(), output_);
+      module().print(output_, nullptr, job.front_end().use_list_order());
+    } else if (job.emit() != v1::Output::LLVM_BITCODE) {
+      RETURN_IF_ERROR(GenerateCode(job));
+    } else if (job.has_front_end() || job.pipeline().lto() != v1::Pipeline::NO_LTO) {
+      optimizer_->WriteBitcode(module(), job.front_end().use_list_order(), output_);
     } else {
-      RETURN_IF_ERROR(GenerateCode(job.emit() == v1::Output::ASSEMBLY, SplitsDwarf(job)));
+      EmitBitcode(module(), output_);
     }
     return absl::OkStatus();
   }
@@ -155,27 +182,39 @@ class Compilation::Stages {
       output_.MoveTo(response_, job.emit());
     }
     if (SplitsDwarf(job)) dwo_.MoveTo(response_, v1::Output::SPLIT_DWARF);
+    if (!stack_usage_.bytes().empty()) stack_usage_.MoveTo(response_, v1::Output::STACK_USAGE);
     return absl::OkStatus();
   }
 
-  absl::Status GenerateCode(bool as_text, bool split_dwarf) {
-    // A ThinLTO module has been through clang's pipeline already.
-    if (thin_lto_index_ == nullptr) RETURN_IF_ERROR(CheckInstrumentation(module()));
+  absl::Status GenerateCode(const v1::CompileRequest& job) {
+    // A ThinLTO module has been through clang's pipeline already, and a front end knows its flags.
+    if (thin_lto_index_ == nullptr && !job.has_front_end())
+      RETURN_IF_ERROR(CheckInstrumentation(module()));
+    const bool as_text = job.emit() == v1::Output::ASSEMBLY;
+    const bool measures = !job.has_front_end() || job.front_end().measures_functions();
     back_end_ = CreateBackEnd(
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,
-        split_dwarf ? &dwo_ : nullptr);
-    const FunctionMeter meter = reporter_.RunMetered(*back_end_, module());
+        SplitsDwarf(job) ? &dwo_ : nullptr);
+    std::optional<StackUsageCapture> capture;
+    if (job.codegen().stack_usage()) capture.emplace();
+    FunctionMeter meter;
+    if (measures) {
+      meter = reporter_.RunMetered(*back_end_, module());
+    } else {
+      back_end_->run(module());
+    }
     CollectPassTimes(v1::CODEGEN, statistics());
-    RETURN_IF_ERROR(diagnostics_.Check());
+    // The assembly printer holds its last lines until it is destroyed.
+    if (as_text || capture) back_end_.reset();
+    if (capture) stack_usage_ << capture->Finish();
+    if (!measures || !diagnostics_.Check().ok()) return CheckMayGoOn(job);
 
     StartPhase(v1::MEASURE);
     if (!as_text) {
       meter.Measure(output_.bytes(), *machine_, statistics());
       return absl::OkStatus();
     }
-    // The assembly printer holds its last lines until it is destroyed.
-    back_end_.reset();
     if (const auto object = Assemble(output_.bytes(), *machine_)) {
       meter.Measure(*object, *machine_, statistics());
     } else {
@@ -199,10 +238,6 @@ class Compilation::Stages {
         std::chrono::duration<double>(phase_start_ - started).count());
   }
 
-  static bool SplitsDwarf(const v1::CompileRequest& job) {
-    return !job.codegen().split_dwarf_file().empty();
-  }
-
   llvm::Module& module() const { return *parsed_.module; }
   v1::Statistics& statistics() { return *response_.mutable_statistics(); }
 
@@ -214,6 +249,7 @@ class Compilation::Stages {
   OutputBudget budget_;
   OutputBuffer output_{budget_};
   OutputBuffer dwo_{budget_};
+  OutputBuffer stack_usage_{budget_};
 
   // Members, so that a job which exits straight after its reply never pays to free them.
   llvm::LLVMContext context_;

@@ -1,9 +1,12 @@
 #include "server/worker/compile/emit.h"
 
+#include <sys/mman.h>
+
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "proto/common/file_io.h"
 
 namespace kiln {
 
@@ -17,6 +20,20 @@ void EmitBitcode(const llvm::Module& module, llvm::raw_ostream& output) {
   if (module.getModuleInlineAsm().empty()) writer.writeSymtab();
   writer.writeStrtab();
   output.write(bytes.data(), bytes.size());
+}
+
+StackUsageCapture::StackUsageCapture()
+    : standard_output_(dup(STDOUT_FILENO)), captured_(memfd_create("stack usage", 0)) {
+  if (!standard_output_ || dup2(captured_.get(), STDOUT_FILENO) < 0)
+    llvm::reportFatalInternalError("cannot capture the stack usage");
+}
+
+std::string StackUsageCapture::Finish() {
+  dup2(standard_output_.get(), STDOUT_FILENO);
+  lseek(captured_.get(), 0, SEEK_SET);
+  absl::StatusOr<std::string> text = ReadToEnd(captured_.get(), "the stack usage", INT_MAX);
+  if (!text.ok()) llvm::reportFatalInternalError(text.status().ToString().c_str());
+  return *std::move(text);
 }
 
 std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& machine,

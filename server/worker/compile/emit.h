@@ -6,10 +6,26 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
+#include "proto/common/unique_fd.h"
 
 namespace kiln {
 
 void EmitBitcode(const llvm::Module& module, llvm::raw_ostream& output);
+
+// Takes what the back end writes for -fstack-usage. LLVM writes that to a file, which it opens by
+// name, and a job can open none but its standard output.
+class StackUsageCapture {
+ public:
+  static constexpr char kFileName[] = "-";
+
+  StackUsageCapture();
+  // Call it once the back end has been destroyed.
+  std::string Finish();
+
+ private:
+  UniqueFd standard_output_;
+  UniqueFd captured_;
+};
 
 // `dwo` takes split debug information, and may be null.
 std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& machine,

@@ -23,13 +23,20 @@ llvm::OptimizationLevel Level(v1::Pipeline::Level level) {
   }
 }
 
-llvm::PipelineTuningOptions Tuning(const v1::Pipeline& pipeline) {
+llvm::PipelineTuningOptions Tuning(const v1::Pipeline& pipeline,
+                                   const llvm::TargetMachine& machine) {
   llvm::PipelineTuningOptions tuning;
   tuning.LoopUnrolling = pipeline.unroll_loops();
   // clang's -fno-unroll-loops also turns interleaving off.
   tuning.LoopInterleaving = pipeline.unroll_loops();
   tuning.LoopVectorization = pipeline.vectorize_loops();
   tuning.SLPVectorization = pipeline.vectorize_slp();
+  tuning.MergeFunctions = pipeline.merge_functions();
+  tuning.LoopInterchange = pipeline.interchange_loops();
+  tuning.LoopFusion = pipeline.fuse_loops();
+  tuning.DevirtualizeSpeculatively = pipeline.devirtualize_speculatively();
+  // Only LLVM's own assembler knows the directive for it.
+  tuning.CallGraphProfile = !machine.Options.DisableIntegratedAS;
   return tuning;
 }
 
@@ -52,7 +59,7 @@ absl::Status CheckDisabledPasses(const v1::Pipeline& pipeline) {
 PassSetup::PassSetup(const v1::Pipeline& pipeline, llvm::TargetMachine& machine)
     : level(Level(pipeline.level())),
       library_info(machine.getTargetTriple(), machine.Options.VecLib),
-      builder(&machine, Tuning(pipeline), std::nullopt, &callbacks),
+      builder(&machine, Tuning(pipeline, machine), std::nullopt, &callbacks),
       options{.stock = pipeline.stock(),
               .disabled = {pipeline.disabled_passes().begin(), pipeline.disabled_passes().end()},
               .counters = &counters,

@@ -1,9 +1,11 @@
 #include "server/worker/compile/pipeline.h"
 
+#include "llvm/Bitcode/BitcodeWriterPass.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/IPO/ThinLTOBitcodeWriter.h"
 #include "server/worker/compile/pass_setup.h"
 #include "server/worker/diagnostics/errors.h"
 
@@ -16,6 +18,8 @@ class PassBuilderOptimizer final : public Optimizer {
   PassBuilderOptimizer(const v1::Pipeline& pipeline, llvm::TargetMachine& machine,
                        llvm::LLVMContext& context)
       : debugger_(machine.Options.DebuggerTuning),
+        lto_(pipeline.lto()),
+        split_lto_unit_(pipeline.split_lto_unit()),
         instrumentation_(context, /*DebugLogging=*/false),
         setup_(pipeline, machine) {
     // The standard instrumentation is what makes passes honour optnone.
@@ -26,6 +30,12 @@ class PassBuilderOptimizer final : public Optimizer {
     if (pipeline.passes().empty() && thin_lto_index != nullptr) {
       passes_ = setup_.builder.buildThinLTODefaultPipeline(setup_.level, thin_lto_index);
       passes::AddRequiredPasses(passes_, setup_.options);
+      return absl::OkStatus();
+    }
+    if (lto_ != v1::Pipeline::NO_LTO) {
+      passes_ = lto_ == v1::Pipeline::THIN_LTO
+                    ? setup_.builder.buildThinLTOPreLinkDefaultPipeline(setup_.level)
+                    : setup_.builder.buildLTOPreLinkDefaultPipeline(setup_.level);
       return absl::OkStatus();
     }
     if (pipeline.passes().empty()) {
@@ -51,12 +61,31 @@ class PassBuilderOptimizer final : public Optimizer {
   }
 
   void Run(llvm::Module& module, v1::Statistics& statistics) override {
+    // These come before the flags that passes add.
+    const auto add_flag = [&](llvm::StringRef name, bool value) {
+      if (module.getModuleFlag(name) == nullptr)
+        module.addModuleFlag(llvm::Module::Error, name, uint32_t{value});
+    };
+    if (lto_ == v1::Pipeline::FULL_LTO) add_flag("ThinLTO", false);
+    if (lto_ != v1::Pipeline::NO_LTO)
+      add_flag("EnableSplitLTOUnit", lto_ == v1::Pipeline::FULL_LTO || split_lto_unit_);
     passes_.run(module, setup_.module_analyses);
     setup_.Finish(statistics);
   }
 
+  void WriteBitcode(llvm::Module& module, bool use_list_order, llvm::raw_ostream& out) override {
+    if (lto_ == v1::Pipeline::THIN_LTO) {
+      llvm::ThinLTOBitcodeWriterPass(out, nullptr).run(module, setup_.module_analyses);
+    } else {
+      llvm::BitcodeWriterPass(out, use_list_order, lto_ == v1::Pipeline::FULL_LTO)
+          .run(module, setup_.module_analyses);
+    }
+  }
+
  private:
   llvm::DebuggerKind debugger_;
+  v1::Pipeline::Lto lto_;
+  bool split_lto_unit_;
   llvm::StandardInstrumentations instrumentation_;
   PassSetup setup_;
   llvm::ModulePassManager passes_;

@@ -13,6 +13,7 @@ class LLVMContext;
 class Module;
 class ModuleSummaryIndex;
 class TargetMachine;
+class raw_ostream;
 }  // namespace llvm
 
 namespace kiln {
@@ -28,6 +29,8 @@ class Optimizer {
 
   // Adds the counters of Kiln's transforms to `statistics`.
   virtual void Run(llvm::Module& module, v1::Statistics& statistics) = 0;
+  // Writes the optimised module as clang does, with the summary that the pipeline's `lto` needs.
+  virtual void WriteBitcode(llvm::Module& module, bool use_list_order, llvm::raw_ostream& out) = 0;
 };
 
 // The names that pipeline text may use.

@@ -2,53 +2,67 @@
 
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
+#include "proto/common/status.h"
 
 namespace kiln {
 
 // Sends what LLVM reports to those who want it, and tells LLVM which remarks to build.
 struct Reporter::Handler final : llvm::DiagnosticHandler {
-  Handler(Diagnostics& all_diagnostics, Remarks& all_remarks)
-      : diagnostics(all_diagnostics), remarks(all_remarks) {}
+  explicit Handler(Reporter& reporter) : owner(reporter) {}
 
   bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
     const auto* remark = dyn_cast<llvm::DiagnosticInfoOptimizationBase>(&info);
     if (remark != nullptr && info.getSeverity() == llvm::DS_Remark) {
-      if (meter != nullptr) meter->Observe(*remark);
-      remarks.Add(*remark);
+      if (owner.meter_ != nullptr) owner.meter_->Observe(*remark);
+      owner.remarks_.Add(*remark);
     } else {
-      diagnostics.Add(info);
+      owner.diagnostics_.Add(info);
     }
+    owner.transcriber_.Add(
+        info, remark != nullptr && FunctionMeter::NeedsAnalysis(remark->getPassName()));
     return true;
   }
   bool isPassedOptRemarkEnabled(llvm::StringRef pass) const override {
-    return remarks.Wants(v1::Remark::PASSED, pass);
+    return Wants(v1::Remark::PASSED, pass);
   }
   bool isMissedOptRemarkEnabled(llvm::StringRef pass) const override {
-    return remarks.Wants(v1::Remark::MISSED, pass);
+    return Wants(v1::Remark::MISSED, pass);
   }
   bool isAnalysisRemarkEnabled(llvm::StringRef pass) const override {
-    return FunctionMeter::NeedsAnalysis(pass) || remarks.Wants(v1::Remark::ANALYSIS, pass);
+    return (owner.meter_ != nullptr && FunctionMeter::NeedsAnalysis(pass)) ||
+           Wants(v1::Remark::ANALYSIS, pass);
   }
-  bool isAnyRemarkEnabled() const override { return meter != nullptr || remarks.WantsAny(); }
+  bool isAnyRemarkEnabled() const override {
+    return owner.meter_ != nullptr || owner.remarks_.filter().WantsAny() ||
+           owner.transcriber_.filter().WantsAny();
+  }
 
-  Diagnostics& diagnostics;
-  Remarks& remarks;
-  // Set only while the back end runs: the optimiser builds many remarks once any is enabled.
-  FunctionMeter* meter = nullptr;
+  bool Wants(v1::Remark::Kind kind, llvm::StringRef pass) const {
+    return owner.remarks_.filter().Wants(kind, pass) ||
+           owner.transcriber_.filter().Wants(kind, pass);
+  }
+
+  Reporter& owner;
 };
 
 Reporter::Reporter(v1::CompileResponse& response, OutputBudget& budget, llvm::LLVMContext& context)
-    : diagnostics_(response), remarks_(response, budget) {
-  auto handler = std::make_unique<Handler>(diagnostics_, remarks_);
-  handler_ = handler.get();
-  context.setDiagnosticHandler(std::move(handler));
+    : context_(context),
+      diagnostics_(response),
+      remarks_(response, budget),
+      transcriber_(response, budget) {
+  context.setDiagnosticHandler(std::make_unique<Handler>(*this));
+}
+
+absl::Status Reporter::Configure(const v1::CompileRequest& job) {
+  RETURN_IF_ERROR(remarks_.Configure(job.remarks()));
+  return job.has_front_end() ? transcriber_.Start(job.front_end(), context_) : absl::OkStatus();
 }
 
 FunctionMeter Reporter::RunMetered(llvm::legacy::PassManager& back_end, llvm::Module& module) {
   FunctionMeter meter;
-  handler_->meter = &meter;
+  meter_ = &meter;
   back_end.run(module);
-  handler_->meter = nullptr;
+  meter_ = nullptr;
   return meter;
 }
 

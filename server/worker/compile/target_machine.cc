@@ -3,6 +3,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "server/job/job.h"
+#include "server/worker/compile/emit.h"
 #include "server/worker/diagnostics/errors.h"
 #include "server/worker/targets/target_info.h"
 
@@ -108,15 +109,29 @@ llvm::TargetOptions Options(const Target& target, const v1::CompileRequest& job)
                                 : llvm::FPOpFusion::Standard;
   options.EmitCallSiteInfo = codegen.call_site_info();
   options.DebuggerTuning = Debugger(codegen.debugger_tuning());
+  options.SeparateNamedSections = codegen.separate_named_sections();
+  options.ForceDwarfFrameSection = codegen.force_dwarf_frame();
+  options.DebugStrictDwarf = codegen.strict_dwarf();
+  if (codegen.stack_usage()) options.StackUsageOutput = StackUsageCapture::kFileName;
   if (job.pipeline().vector_library() == v1::Pipeline::SLEEF) {
     options.VecLib = llvm::VectorLibrary::SLEEFGNUABI;
   }
 
+  const v1::AssemblerOptions& asked = codegen.assembler();
+  options.DisableIntegratedAS = asked.external();
+  options.BinutilsVersion = llvm::TargetMachine::parseBinutilsVersion(asked.binutils_version());
   llvm::MCTargetOptions& assembler = options.MCOptions;
   assembler.ABIName = target.abi;
-  assembler.AsmVerbose = true;
-  assembler.PreserveAsmComments = true;
-  assembler.MCUseDwarfDirectory = llvm::MCTargetOptions::EnableDwarfDirectory;
+  assembler.MCRelaxAll = asked.relax_all();
+  assembler.MCNoExecStack = asked.no_exec_stack();
+  assembler.MCFatalWarnings = asked.fatal_warnings();
+  assembler.MCNoWarn = asked.no_warnings();
+  assembler.AsmVerbose = !asked.terse();
+  assembler.PreserveAsmComments = !asked.drop_comments();
+  assembler.MCUseDwarfDirectory = asked.no_dwarf_directory()
+                                      ? llvm::MCTargetOptions::DisableDwarfDirectory
+                                      : llvm::MCTargetOptions::EnableDwarfDirectory;
+  assembler.Dwarf64 = codegen.dwarf64();
   assembler.SplitDwarfFile = codegen.split_dwarf_file();
   assembler.CompressDebugSections = Compression(codegen.debug_compression());
   assembler.MCSaveTempLabels = codegen.keep_local_labels();

@@ -55,14 +55,13 @@ std::string MessageOf(const llvm::DiagnosticInfo& info,
            (wants_file ? "; a job cannot open files, so put their contents in the module" : "") +
            Quote(error.getLineContents());
   }
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  llvm::DiagnosticPrinterRawOStream printer(stream);
-  info.print(printer);
+  const std::string text = Printed(info);
   llvm::StringRef message = text;
   if (located != nullptr) message.consume_front(located->getLocationStr() + ": ");
   return message.str();
 }
+
+}  // namespace
 
 const llvm::DiagnosticInfoWithLocationBase* AsLocated(const llvm::DiagnosticInfo& info) {
   // The base class has no classof.
@@ -74,9 +73,20 @@ const llvm::DiagnosticInfoWithLocationBase* AsLocated(const llvm::DiagnosticInfo
   return nullptr;
 }
 
-}  // namespace
+std::string Printed(const llvm::DiagnosticInfo& info) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  info.print(printer);
+  return text;
+}
 
 v1::Diagnostic& Diagnostics::Add(v1::Diagnostic::Severity severity, llvm::StringRef message) {
+  are_llvms_ = false;
+  return Append(severity, message);
+}
+
+v1::Diagnostic& Diagnostics::Append(v1::Diagnostic::Severity severity, llvm::StringRef message) {
   const bool first_error = severity == v1::Diagnostic::ERROR && !std::exchange(has_error_, true);
   if (!first_error && response_.diagnostics_size() > kMaxDiagnostics) return discarded_;
   v1::Diagnostic& diagnostic = *response_.add_diagnostics();
@@ -92,7 +102,7 @@ v1::Diagnostic& Diagnostics::Add(v1::Diagnostic::Severity severity, llvm::String
 
 void Diagnostics::Add(const llvm::DiagnosticInfo& info) {
   const auto* located = AsLocated(info);
-  v1::Diagnostic& diagnostic = Add(SeverityOf(info), MessageOf(info, located));
+  v1::Diagnostic& diagnostic = Append(SeverityOf(info), MessageOf(info, located));
   const llvm::Instruction* instruction = nullptr;
   if (located != nullptr) {
     Locate(diagnostic, located->getFunction(), located->getLocation());
@@ -107,7 +117,7 @@ void Diagnostics::Add(const llvm::DiagnosticInfo& info) {
 }
 
 void Diagnostics::Add(const v1::Diagnostic& diagnostic) {
-  Add(diagnostic.severity(), "") = diagnostic;
+  Append(diagnostic.severity(), "") = diagnostic;
 }
 
 void Diagnostics::AddSyntaxError(const llvm::SMDiagnostic& error, llvm::StringRef remedy) {

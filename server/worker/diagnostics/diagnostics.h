@@ -8,11 +8,17 @@
 
 namespace llvm {
 class DiagnosticInfo;
+class DiagnosticInfoWithLocationBase;
 class Instruction;
 class SMDiagnostic;
 }  // namespace llvm
 
 namespace kiln {
+
+// Null if it is of a kind that has no function and position.
+const llvm::DiagnosticInfoWithLocationBase* AsLocated(const llvm::DiagnosticInfo& info);
+// All that LLVM would print of it.
+std::string Printed(const llvm::DiagnosticInfo& info);
 
 class Diagnostics {
  public:
@@ -30,10 +36,15 @@ class Diagnostics {
   // Rejects the module if there has been an error. The back end often goes on after one and
   // writes an object, so every stage ends with this.
   absl::Status Check() const;
+  // Whether every diagnostic came from LLVM's handler, and none from Kiln's own checks.
+  bool AreLlvms() const { return are_llvms_; }
 
  private:
+  v1::Diagnostic& Append(v1::Diagnostic::Severity severity, llvm::StringRef message);
+
   v1::CompileResponse& response_;
   bool has_error_ = false;
+  bool are_llvms_ = true;
   // Stands in for the entries past the bound.
   v1::Diagnostic discarded_;
 };

@@ -52,19 +52,15 @@ v1::Remark ToMessage(const llvm::DiagnosticInfoOptimizationBase& remark) {
 
 }  // namespace
 
-absl::Status Remarks::Configure(const v1::RemarkOptions& options) {
-  ASSIGN_OR_RETURN(passed_, ParseFilter(options.passed()));
-  ASSIGN_OR_RETURN(missed_, ParseFilter(options.missed()));
-  ASSIGN_OR_RETURN(analysis_, ParseFilter(options.analysis()));
-  limit_ = options.limit();
-  if (options.yaml()) {
-    yaml_streamer_ = std::make_unique<llvm::remarks::RemarkStreamer>(
-        llvm::cantFail(llvm::remarks::createRemarkSerializer(llvm::remarks::Format::YAML, yaml_)));
-  }
+absl::Status RemarkFilter::Configure(const std::string& passed, const std::string& missed,
+                                     const std::string& analysis) {
+  ASSIGN_OR_RETURN(passed_, ParseFilter(passed));
+  ASSIGN_OR_RETURN(missed_, ParseFilter(missed));
+  ASSIGN_OR_RETURN(analysis_, ParseFilter(analysis));
   return absl::OkStatus();
 }
 
-bool Remarks::Wants(v1::Remark::Kind kind, llvm::StringRef pass) const {
+bool RemarkFilter::Wants(v1::Remark::Kind kind, llvm::StringRef pass) const {
   // LLVM's mark on the reasons why a pragma could not be obeyed.
   if (pass == llvm::OptimizationRemarkAnalysis::AlwaysPrint) return WantsAny();
   const auto& filter = kind == v1::Remark::PASSED   ? passed_
@@ -73,8 +69,22 @@ bool Remarks::Wants(v1::Remark::Kind kind, llvm::StringRef pass) const {
   return filter && filter->match(pass);
 }
 
+bool RemarkFilter::Wants(const llvm::DiagnosticInfoOptimizationBase& remark) const {
+  return Wants(KindOf(remark), remark.getPassName());
+}
+
+absl::Status Remarks::Configure(const v1::RemarkOptions& options) {
+  RETURN_IF_ERROR(filter_.Configure(options.passed(), options.missed(), options.analysis()));
+  limit_ = options.limit();
+  if (options.yaml()) {
+    yaml_streamer_ = std::make_unique<llvm::remarks::RemarkStreamer>(
+        llvm::cantFail(llvm::remarks::createRemarkSerializer(llvm::remarks::Format::YAML, yaml_)));
+  }
+  return absl::OkStatus();
+}
+
 void Remarks::Add(const llvm::DiagnosticInfoOptimizationBase& remark) {
-  if (!Wants(KindOf(remark), remark.getPassName())) return;
+  if (!filter_.Wants(remark)) return;
   if (yaml_streamer_) llvm::LLVMRemarkStreamer(*yaml_streamer_).emit(remark);
   // clang saves a verbose remark, but prints it only beside a profile.
   if (remark.isVerbose()) return;

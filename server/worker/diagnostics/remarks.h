@@ -16,6 +16,20 @@ class DiagnosticInfoOptimizationBase;
 
 namespace kiln {
 
+// Chooses remarks by their kind and pass, as -Rpass and its like do.
+class RemarkFilter {
+ public:
+  absl::Status Configure(const std::string& passed, const std::string& missed,
+                         const std::string& analysis);
+
+  bool WantsAny() const { return passed_ || missed_ || analysis_; }
+  bool Wants(v1::Remark::Kind kind, llvm::StringRef pass) const;
+  bool Wants(const llvm::DiagnosticInfoOptimizationBase& remark) const;
+
+ private:
+  std::optional<llvm::Regex> passed_, missed_, analysis_;
+};
+
 class Remarks {
  public:
   Remarks(v1::CompileResponse& response, OutputBudget& budget)
@@ -23,8 +37,7 @@ class Remarks {
 
   absl::Status Configure(const v1::RemarkOptions& options);
 
-  bool WantsAny() const { return passed_ || missed_ || analysis_; }
-  bool Wants(v1::Remark::Kind kind, llvm::StringRef pass) const;
+  const RemarkFilter& filter() const { return filter_; }
   // Ignores a remark that is not wanted.
   void Add(const llvm::DiagnosticInfoOptimizationBase& remark);
   // These take what another Remarks with the same options kept, dropped and wrote.
@@ -40,7 +53,7 @@ class Remarks {
 
   v1::CompileResponse& response_;
   OutputBudget& budget_;
-  std::optional<llvm::Regex> passed_, missed_, analysis_;
+  RemarkFilter filter_;
   uint32_t limit_ = 0;
   OutputBuffer yaml_;
   std::unique_ptr<llvm::remarks::RemarkStreamer> yaml_streamer_;

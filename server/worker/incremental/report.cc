@@ -24,6 +24,16 @@ class ReportMerger {
       Restore(*diagnostic.mutable_message());
       if (IsNew(diagnostic)) loaded_.reporter.diagnostics().Add(diagnostic);
     }
+    for (v1::Transcript::Entry& entry : *report.mutable_transcript()->mutable_entries()) {
+      for (std::string* text :
+           {entry.mutable_function(), entry.mutable_message(), entry.mutable_printed()})
+        Restore(*text);
+      if (entry.has_remark()) {
+        for (auto& part : *entry.mutable_remark()->mutable_arguments())
+          Restore(*part.mutable_value());
+      }
+      if (IsNew(entry)) loaded_.reporter.transcriber().Add(std::move(entry));
+    }
     Remarks& remarks = loaded_.reporter.remarks();
     for (v1::Remark& remark : *report.mutable_remarks()) {
       Restore(*remark.mutable_function());

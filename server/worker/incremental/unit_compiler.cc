@@ -95,7 +95,7 @@ absl::StatusOr<std::string> UnitCompiler::Compile(const Recipe& recipe, const wo
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   Reporter reporter(report, budget, context);
-  RETURN_IF_ERROR(reporter.remarks().Configure(settings_.remarks()));
+  RETURN_IF_ERROR(reporter.Configure(settings_));
   UnitModule module(context, prelude_, recipe, parts);
   RETURN_IF_ERROR(Verify(module.module()));
 
@@ -117,6 +117,7 @@ absl::StatusOr<std::string> UnitCompiler::Compile(const Recipe& recipe, const wo
                         llvm::StringRef(diagnostic.message()).split('\n').first);
   }
   reporter.remarks().Finish();
+  if (report.transcript().entries().empty()) report.clear_transcript();
   if (statistics.ByteSizeLong() == 0) report.clear_statistics();
   if (report.ByteSizeLong() == 0) result.clear_report();
 

@@ -7,9 +7,9 @@
 
 #include <climits>
 
+#include "proto/common/frames.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
-#include "server/job/frames.h"
 #include "server/job/outcome.h"
 #include "server/job/worker.pb.h"
 #include "server/worker/compile/compilation.h"
@@ -56,8 +56,7 @@ class JobProcess {
     if (role == worker::Assignment::UNITS) CompileUnits(job);
     FinishIfFailed(
         compilation_.Run(job, role == worker::Assignment::PLANNER ? Planner(job) : nullptr));
-    if (response().outcome() == v1::CompileResponse::COMPILED &&
-        response().ByteSizeLong() > limits_.max_output_bytes()) {
+    if (!response().outputs().empty() && response().ByteSizeLong() > limits_.max_output_bytes()) {
       StopAt(v1::CompileResponse::OUTPUT);
     }
     Reply();
@@ -148,6 +147,8 @@ class JobProcess {
     std::string text(kMaxPrintedBytes + 1, '\0');
     text.resize(std::max<ssize_t>(pread(STDERR_FILENO, text.data(), text.size(), 0), 0));
     if (text.ends_with('\n')) text.pop_back();
+    response().clear_transcript();
+    if (response().outcome() != v1::CompileResponse::COMPILED) response().clear_outputs();
     v1::Diagnostic& note = *response().add_diagnostics();
     note.set_severity(v1::Diagnostic::NOTE);
     note.set_message("LLVM printed:\n" + Abbreviate(text, kMaxPrintedBytes));

@@ -14,8 +14,8 @@
 #include <fstream>
 #include <iostream>
 
+#include "proto/common/frames.h"
 #include "proto/common/status.h"
-#include "server/job/frames.h"
 #include "server/job/worker.pb.h"
 #include "server/worker/compile/capabilities.h"
 #include "server/worker/compile/compilation.h"

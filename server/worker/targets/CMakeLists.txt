@@ -4,20 +4,13 @@ target_precompile_headers(kiln_targets PRIVATE
   <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/Support/FormatVariadic.h>
   <llvm/Target/TargetMachine.h>)
 
-# LLVM's name for each target. Its folder has that name in lower case.
-set(back_ends AMDGPU RISCV)
-foreach(back_end ${back_ends})
+# A target's folder has its back end's name, in lower case.
+foreach(back_end ${KILN_BACK_ENDS})
   string(TOLOWER ${back_end} folder)
   add_subdirectory(${folder})
 endforeach()
 
-# llvm-config names the archives without the shared libraries that LLVM's CMake targets add.
-execute_process(
-  COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles
-          ${back_ends} debuginfodwarf irreader linker lto option passes
-  OUTPUT_VARIABLE archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-separate_arguments(archives)
-list(FILTER archives EXCLUDE REGEX "Polly")
+kiln_llvm_archives(archives ${KILN_BACK_ENDS} debuginfodwarf irreader linker lto option passes)
 foreach(name lldELF lldCommon LLVMDTLTO)
   list(APPEND archives ${LLVM_LIBRARY_DIR}/lib${name}.a)
 endforeach()
@@ -27,7 +20,7 @@ target_link_libraries(kiln_targets
 
 # amdgpu/hsaco.cc explains it.
 set(unused_back_ends ${LLVM_TARGETS_TO_BUILD})
-list(REMOVE_ITEM unused_back_ends ${back_ends})
+list(REMOVE_ITEM unused_back_ends ${KILN_BACK_ENDS})
 foreach(back_end ${unused_back_ends})
   foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
     target_link_options(kiln_targets INTERFACE

@@ -8,13 +8,43 @@ namespace kiln {
 namespace {
 
 // Each target adds its own.
-constexpr const char* kForAllTargets[] = {
-    "enable-machine-outliner", "enable-misched",       "enable-post-misched",
-    "force-vector-interleave", "force-vector-width",   "generate-arange-section",
-    "inline-threshold",        "inlinehint-threshold", "prefer-predicate-over-epilogue",
-    "scalable-vectorization",  "slp-threshold",        "unroll-count",
-    "unroll-max-count",        "unroll-runtime",       "unroll-threshold",
-};
+constexpr const char* kForAllTargets[] = {"align-all-functions",
+                                          "disable-licm-promotion",
+                                          "disable-lsr",
+                                          "disable-machine-licm",
+                                          "disable-machine-sink",
+                                          "enable-dfa-jump-thread",
+                                          "enable-gvn-hoist",
+                                          "enable-gvn-sink",
+                                          "enable-machine-outliner",
+                                          "enable-matrix",
+                                          "enable-misched",
+                                          "enable-noalias-to-md-conversion",
+                                          "enable-post-misched",
+                                          "force-vector-interleave",
+                                          "force-vector-width",
+                                          "generate-arange-section",
+                                          "generate-type-units",
+                                          "greedy-regclass-priority-trumps-globalness",
+                                          "greedy-reverse-local-assignment",
+                                          "import-instr-limit",
+                                          "inline-threshold",
+                                          "inlinehint-threshold",
+                                          "lsr-drop-solution",
+                                          "min-jump-table-entries",
+                                          "pragma-unroll-threshold",
+                                          "prefer-predicate-over-epilogue",
+                                          "scalable-vectorization",
+                                          "slp-threshold",
+                                          "unroll-allow-partial",
+                                          "unroll-count",
+                                          "unroll-full-max-count",
+                                          "unroll-max-count",
+                                          "unroll-partial-threshold",
+                                          "unroll-runtime",
+                                          "unroll-threshold",
+                                          "vectorize-loops",
+                                          "vectorize-slp"};
 
 // As LLVM's own parser would, but that can also read response files and exit.
 bool Set(llvm::StringRef name, llvm::StringRef value) {

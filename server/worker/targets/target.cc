@@ -143,6 +143,14 @@ absl::StatusOr<Target> ResolveTarget(const v1::Target& request, const NamedTripl
   return target;
 }
 
+absl::StatusOr<Target> TakeTargetAsGiven(const v1::Target& request, const NamedTriple& triple,
+                                         llvm::Module& module) {
+  const Architecture architecture(triple.triple);
+  ASSIGN_OR_RETURN(Target target, ResolveAsLinker(request, architecture, module));
+  target.abi = request.abi();
+  return target;
+}
+
 v1::Target Describe(const Target& target, const v1::Target& request) {
   v1::Target described;
   described.set_triple(ToUtf8(target.triple.str()));

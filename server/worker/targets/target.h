@@ -52,6 +52,10 @@ absl::StatusOr<NamedTriple> ResolveTriple(const v1::Target& request, llvm::Modul
 absl::StatusOr<Target> ResolveTarget(const v1::Target& request, const NamedTriple& triple,
                                      llvm::Module& module);
 
+// For a request from clang's front end, whose CPU, features and ABI stand as they are.
+absl::StatusOr<Target> TakeTargetAsGiven(const v1::Target& request, const NamedTriple& triple,
+                                         llvm::Module& module);
+
 // The target as a reply gives it.
 v1::Target Describe(const Target& target, const v1::Target& request);
 

@@ -106,7 +106,7 @@ class TargetInfo {
 
   // The family's part of ResolveTarget. The request's features are known ones.
   virtual absl::StatusOr<Target> Resolve(const TargetSources& sources) const = 0;
-  // Checks and completes a target that has a linker's CPU and features as they stand.
+  // Checks and completes a target that has a linker's or a front end's CPU and features.
   virtual absl::Status CompleteAsLinker(const llvm::Module&, Target&) const { return {}; }
   // Refuses the settings that the back end would ignore or abort on.
   virtual absl::Status CheckSettings(const v1::CompileRequest& job, const llvm::Triple& triple,

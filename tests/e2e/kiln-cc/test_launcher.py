@@ -1,50 +1,11 @@
 """Through kiln-cc, the exit status, the messages and every file are clang's."""
 
-import os
 import shutil
-import signal
-import subprocess
 
 import pytest
 
-from support.daemon import Daemon
-from support.launcher import assert_same_as_clang, counts, growth
-from support.tools import BIN, CASES, ROOT, RV64GCV, Kiln, amdgpu, in_parallel, run
-
-RISCV = ["clang-22", *RV64GCV]
-HIP = [
-    "clang-22",
-    "-O2",
-    "-nogpuinc",
-    "-nogpulib",
-    "--offload-arch=gfx90a",
-    "-include",
-    "hip-launch.h",
-]
-
-
-@pytest.fixture(scope="module")
-def sources(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sources")
-    shutil.copytree(CASES / "builds", folder, dirs_exist_ok=True)
-    for path in [*(CASES / "programs").iterdir(), *(ROOT / "deploy/examples").iterdir()]:
-        shutil.copy(path, folder)
-    return folder
-
-
-@pytest.fixture
-def fresh():
-    """A kiln command whose cache and counts start empty."""
-    with Daemon() as daemon:
-        yield daemon.kiln
-
-
-def check(kiln, command, folder, sources):
-    """Compares twice, and returns how kiln-cc handled the two."""
-    return growth(kiln, lambda: assert_same_as_clang(kiln, command, folder / "work", sources))
-
-
-SERVED = {"served": 2, "misses": 1, "hits": 1}
+from support.launcher import HIP, RISCV, SERVED, assert_same_as_clang, counts, handling
+from support.tools import BIN, RV64GCV, Kiln, amdgpu, in_parallel, run
 
 MATRIX = [
     "",
@@ -105,6 +66,8 @@ MATRIX = [
     "-O2 -march=rv64g",
     "-O2 -march=rv64imac -mabi=lp64",
     "-O2 -march=rva23u64",
+    "-O2 --target=riscv32-unknown-elf -march=rv32emc -mabi=ilp32e",
+    "-O2 -mcpu=sifive-x280 -march=rv64gc",
     "-O2 -mcpu=sifive-u74",
     "-O2 -mtune=sifive-7-series",
     "-O2 -mrvv-vector-bits=256",
@@ -117,6 +80,31 @@ MATRIX = [
     "-O2 -std=c99 -pedantic -pthread -pipe -lm",
     "-O2 -fno-discard-value-names",
     "-O2 -x c++ -std=c++20 -Drestrict=__restrict -D_Thread_local=thread_local -fno-rtti",
+    "-O2 -Wwrite-strings -mstack-alignment=16 -fmax-type-align=8",
+    "-O2 -fstack-protector -mstack-protector-guard=tls -mstack-protector-guard-reg=tp"
+    " -mstack-protector-guard-offset=64",
+    "-Os -fstack-usage",
+    "-Oz -g -fstack-usage",
+    "-O2 -Rpass",
+    "-O2 -g -Rpass=inline -Rpass-missed=.* -Rpass-analysis=loop-vectorize|prologepilog",
+    "-O2 -Reverything",
+    "-O2 -fsave-optimization-record",
+    "-O2 -g -fsave-optimization-record=yaml -foptimization-record-passes=licm|asm-printer",
+    "-O2 -g -grecord-command-line -frecord-command-line",
+    "-O2 -finstrument-functions",
+    "-O2 -pg",
+    "-O2 -Wa,--noexecstack,--fatal-warnings,--no-warn -mrelax-all",
+    "-O2 -g -gsplit-dwarf=single",
+    "-O2 -g -gdwarf64 -gstrict-dwarf -fforce-dwarf-frame -fdebug-types-section",
+    "-O2 -Xclang -fmerge-functions -floop-interchange -fseparate-named-sections",
+    "-O2 -fsanitize=undefined -fopenmp",
+    "-O0 -flto",
+    "-O2 -g -flto",
+    "-O0 -flto=thin",
+    "-O2 -g -flto=thin -fsplit-lto-unit",
+    "-O2 -g -emit-llvm",
+    "-O2 -g -save-temps",
+    "-O2 -H --serialize-diagnostics said.dia -Weverything",
 ]
 
 
@@ -124,7 +112,7 @@ MATRIX = [
 @pytest.mark.slow
 def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
     command = [*RISCV, *flags.split(), "-c", "options.c", "-o", "out.o"]
-    assert check(fresh, command, tmp_path, sources) == SERVED
+    assert handling(fresh, command, tmp_path, sources) == SERVED
 
 
 @pytest.mark.parametrize(
@@ -143,7 +131,14 @@ def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
             "-o",
             "response-files/x.o",
         ],
-        [*RISCV, "-O2", "-fuse-ld=lld", "-static", "blur.c", "-o", "blur"],
+        [*RISCV, "-O2", "-g", "-S", "options.c"],
+        [*RISCV, "-O2", "-fno-integrated-as", "-fbinutils-version=2.40", "-S", "options.c"],
+        [*RISCV, "-O2", "-S", "-emit-llvm", "options.c"],
+        [*RISCV, "-O2", "-S", "-o", "-", "side-outputs.c"],
+        [*RISCV, "-O2", "-c", "loop.ll"],
+        [*RISCV, "-O2", "-march=rv64imac", "-mabi=lp64", "-c", "target-attributes.c"],
+        [*RISCV, "-Os", "-c", "repeated-asm.c"],
+        [*RISCV, "-Werror", "-c", "-x", "c", "/dev/null", "-o", "/dev/null"],
         ["clang-22", *amdgpu("gfx90a:xnack+"), "-c", "kernels.cl", "-w"],
         [
             "clang-22",
@@ -174,12 +169,18 @@ def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
             )
         ),
         [*HIP, "-c", "transpose.hip"],
+        [*HIP, "-c", "transpose.hip", "-fgpu-rdc"],
+        [*HIP, "-c", "transpose.hip", "--offload-new-driver"],
+        [*HIP, "-c", "transpose.hip", "-MD", "-save-temps"],
+        [*HIP, "-c", "transpose.hip", "-Rpass-analysis=kernel-resource-usage"],
+        [*HIP, "-c", "transpose.hip", "-mllvm", "-amdgpu-sched-strategy=max-ilp"],
+        [*HIP, "-c", "transpose.hip", "--offload-device-only", "--no-gpu-bundle-output"],
         [*HIP, "--offload-device-only", "-ffast-math", "-c", "transpose.hip"],
     ],
     ids=lambda command: " ".join(command[-3:]),
 )
 def test_a_command_is_served(fresh, sources, tmp_path, command):
-    assert check(fresh, command, tmp_path, sources) == SERVED
+    assert handling(fresh, command, tmp_path, sources) == SERVED
 
 
 @pytest.mark.parametrize(
@@ -190,39 +191,47 @@ def test_a_command_is_served(fresh, sources, tmp_path, command):
     ],
 )
 def test_each_compile_of_a_command_is_its_own_job(fresh, sources, tmp_path, command):
-    assert check(fresh, command, tmp_path, sources) == {"served": 2, "misses": 2, "hits": 2}
+    assert handling(fresh, command, tmp_path, sources) == {**SERVED, "misses": 2, "hits": 2}
+
+
+def test_a_command_that_links_is_served_but_not_recorded(fresh, sources, tmp_path):
+    command = [*RISCV, "-O2", "-fuse-ld=lld", "-static", "blur.c", "-o", "blur"]
+    assert handling(fresh, command, tmp_path, sources) == {"served": 3, "misses": 1, "hits": 2}
+
+
+def test_standard_input_is_served_but_not_recorded(fresh, sources, tmp_path):
+    command = [*RISCV, "-O2", "-x", "c", "-", "-S", "-o", "-"]
+    handled = handling(fresh, command, tmp_path, sources, input="int f(void) { return 7; }")
+    assert handled == {"served": 3, "misses": 1, "hits": 2}
 
 
 def test_response_files(fresh, sources, tmp_path):
     command = [*RISCV, "@outer.rsp", "-c", "main.c"]
-    assert check(fresh, command, tmp_path, sources / "response-files") == SERVED
+    assert handling(fresh, command, tmp_path, sources / "response-files") == SERVED
 
 
 @pytest.mark.parametrize(
-    "flags, reason, forbidden",
+    "flags, reason, forbidden, more",
     [
-        ("-fsanitize=address -c", "flag -fsanitize", True),
-        ("-fprofile-generate -c", "flag -fprofile-instrument", True),
-        ("-flto=thin -c", "flag -flto", True),
-        ("-fstack-usage -c", "flag -stack-usage-file", True),
-        ("-fsave-optimization-record -c", "flag -opt-record-file", True),
-        ("-Rpass=inline -c", "flag -Rpass", True),
-        ("-g -grecord-command-line -c", "flag -dwarf-debug-flags", True),
-        ("-MJ entry.json -c", "flag -MJ", True),
-        ("-g -gsplit-dwarf=single -c", "flag -gsplit-dwarf=single", True),
-        ("-mllvm -enable-gvn-hoist -c", "request refused", True),
-        ("-S", "flag -S", True),
-        ("-emit-llvm -c", "flag -emit-llvm-bc", True),
-        ("-E", "no compile", False),
-        ("-fsyntax-only", "no compile", False),
-        ("-### -c", "no compile", False),
-        ("-fnonesuch -c", "command failed", False),
+        # The front end finishes these, and they are recorded.
+        ("-fsanitize=address -c", "flag -fsanitize=address", True, {"direct": 1}),
+        ("-fprofile-generate -c", "flag -fprofile-generate", True, {"direct": 1}),
+        ("--coverage -c", "flag --coverage", True, {"direct": 1}),
+        ("-flto -ffat-lto-objects -c", "flag -ffat-lto-objects", True, {"direct": 1}),
+        ("-mllvm -enable-newgvn -c", "flag -mllvm -enable-newgvn", True, {}),
+        # The real compiler runs these.
+        ("-mllvm -polly -c", "flag -mllvm -polly", True, {}),
+        ("-fpass-plugin=absent.so -c", "flag -fpass-plugin=absent.so", True, {}),
+        ("-E", "no compile", False, {}),
+        ("-fsyntax-only", "no compile", False, {}),
+        ("-### -c", "no compile", False, {}),
+        ("-fnonesuch -c", "command failed", False, {}),
     ],
 )
 @pytest.mark.slow
-def test_anything_else_runs_the_real_compiler(fresh, sources, tmp_path, flags, reason, forbidden):
+def test_a_local_compile_says_why(fresh, sources, tmp_path, flags, reason, forbidden, more):
     command = [*RISCV, "-O2", *flags.split(), "side-outputs.c"]
-    assert check(fresh, command, tmp_path, sources) == {reason: 2}
+    assert handling(fresh, command, tmp_path, sources) == {reason: 3, **more}
     strict = run(
         BIN / "kiln-cc",
         *command,
@@ -240,46 +249,49 @@ def test_other_targets_and_compilers_pass_even_when_strict(
     fresh, sources, tmp_path, compiler, reason
 ):
     fresh.env["KILN_STRICT"] = "1"
-    assert check(fresh, [compiler, "-O2", "-c", "side-outputs.c"], tmp_path, sources) == {reason: 2}
+    assert handling(fresh, [compiler, "-O2", "-c", "side-outputs.c"], tmp_path, sources) == {reason: 3}
 
 
-def test_another_clang_version_runs_itself(fresh, sources, tmp_path):
-    older = tmp_path / "clang-older"
-    older.write_text('#!/bin/bash\nclang-22 "$@" 2>&1 | sed "s/version 22/version 21/" >&2\n')
-    older.chmod(0o755)
-    command = [older, *RV64GCV, "-c", "side-outputs.c"]
-    assert check(fresh, command, tmp_path, sources) == {"other clang version": 2}
+def with_another_build_id(original, copy):
+    data = bytearray(open(original, "rb").read())
+    build_id = run("llvm-readelf-22", "--notes", original).stdout.split("Build ID: ")[1].split()[0]
+    data[data.index(bytes.fromhex(build_id))] ^= 1
+    copy.write_bytes(data)
+    copy.chmod(0o755)
+    return copy
 
 
-@pytest.mark.parametrize("flags", ["", "-Werror"])
-def test_back_end_warnings_keep_their_positions(fresh, sources, tmp_path, flags):
-    command = [
-        *RISCV,
-        "-O2",
-        "-Wframe-larger-than=1024",
-        *flags.split(),
-        "-c",
-        "backend-warnings.c",
-    ]
-    assert (
-        "backend-warnings.c:7:3" in assert_same_as_clang(fresh, command, tmp_path / "w", sources)[2]
-    )
-    assert counts(fresh)["back end warned"] == 2
+def test_another_build_of_the_same_version_runs_itself(fresh, sources, tmp_path):
+    vendors = with_another_build_id(shutil.which("clang-22"), tmp_path / "clang")
+    command = [vendors, *RV64GCV, "-c", "side-outputs.c"]
+    assert handling(fresh, command, tmp_path, sources) == {"other clang version": 3}
 
 
-@pytest.mark.parametrize(
-    "text, handled",
-    [
-        ("int f(void) { return nonesuch; }", {"served": 2}),
-        ('void f(void) { __asm__("nonesuch"); }', {"back end failed": 2, "misses": 2}),
-        ('__asm__(".data\\n.incbin \\"a.c\\"");', {"back end failed": 2, "misses": 2}),
-    ],
-)
-def test_errors_and_included_files_are_clangs(fresh, tmp_path, text, handled):
+@pytest.mark.slow
+def test_so_does_a_clang_that_loads_another_library(fresh, sources, tmp_path):
+    name = "libclang-cpp.so.22.1"
+    with_another_build_id(f"/usr/lib/llvm-22/lib/{name}", tmp_path / name)
+    fresh.env["LD_LIBRARY_PATH"] = str(tmp_path)
+    command = [*RISCV, "-c", "side-outputs.c"]
+    assert handling(fresh, command, tmp_path, sources) == {"other clang version": 3}
+
+
+@pytest.mark.parametrize("name", ["clang++-22", "riscv64-linux-gnu-clang"])
+def test_the_compilers_name_counts_as_it_does_for_clang(fresh, sources, tmp_path, name):
+    (tmp_path / name).symlink_to(shutil.which("clang-22"))
+    target = [] if "riscv" in name else RV64GCV
+    command = [tmp_path / name, *target, "-O2", "-lm", "-c", "side-outputs.c"]
+    assert handling(fresh, command, tmp_path, sources) == SERVED
+
+
+def test_assembly_is_recorded_unless_it_reads_a_file(fresh, tmp_path):
     (tmp_path / "src").mkdir()
-    (tmp_path / "src/a.c").write_text(text)
-    (tmp_path / "src/a.o").write_text("stale")
-    assert check(fresh, [*RISCV, "-MD", "-c", "a.c"], tmp_path, tmp_path / "src") == handled
+    (tmp_path / "src/a.S").write_text('#include "a.h"\nf: li a0, N\n')
+    (tmp_path / "src/a.h").write_text("#define N 1\n")
+    (tmp_path / "src/b.s").write_text('.INCBIN "a.h"\n')
+    for source, handled in (("a.S", {"direct": 1}), ("b.s", {})):
+        command = [*RISCV, "-g", "-c", source]
+        assert handling(fresh, command, tmp_path, tmp_path / "src") == {"no compile": 3, **handled}
 
 
 def test_every_corpus_source(fresh, modules, tmp_path):
@@ -291,11 +303,12 @@ def test_every_corpus_source(fresh, modules, tmp_path):
             ["clang-22", module.source_arguments, "-MD", "-c", "-o", "out.o"],
             tmp_path / module.name,
             tmp_path / "empty",
+            rounds=2,
         ),
         modules.values(),
     )
     figures = counts(fresh)
-    assert (figures["served"], figures["misses"], figures["hits"]) == (106, 53, 53)
+    assert [figures[name] for name in ("served", "misses", "direct")] == [106, 53, 53]
 
 
 @pytest.mark.slow
@@ -361,7 +374,7 @@ def test_a_script_around_clang_runs_itself(fresh, sources, tmp_path):
     script.write_text('#!/bin/sh\nexec clang-22 $MORE "$@"\n')
     script.chmod(0o755)
     command = [script, *RV64GCV, "-c", "side-outputs.c"]
-    assert check(fresh, command, tmp_path, sources) == {"other compiler": 2}
+    assert handling(fresh, command, tmp_path, sources) == {"other compiler": 3}
 
 
 def test_an_output_that_is_a_link_is_replaced_as_by_clang(fresh, sources, tmp_path):
@@ -384,105 +397,3 @@ def test_a_quoted_dependency_target_is_not_taken_for_the_output(fresh, sources, 
             env=fresh.env,
         )
         assert (tmp_path / "deps.d").read_text().startswith("one.o:")
-
-
-class TestRememberedPlans:
-    @pytest.fixture
-    def compile_with(self, fresh, tmp_path):
-        """Compiles a source. Says whether the driver was asked, and what the object defines."""
-        (tmp_path / "bin").mkdir()
-        compiler = shutil.copy(shutil.which("clang-22"), tmp_path / "bin/clang")
-
-        def compile_with(name, *flags, **variables):
-            (tmp_path / f"{name}.c").write_text("#include <v.h>\nint VALUE = 1;\n")
-            tracer = ["strace", "-f", "-etrace=execve", "-o", tmp_path / "trace"]
-            files = [
-                "-MD",
-                "-MT",
-                f"{name}.o",
-                "-MF",
-                f"{name}.d",
-                "-o",
-                f"{name}.o",
-                "-c",
-                f"{name}.c",
-            ]
-            env = {**fresh.env, "KILN_STRICT": "1", **variables}
-            # The copy's own headers are missing, and their folder's parents change with each run.
-            run(
-                *tracer,
-                BIN / "kiln-cc",
-                compiler,
-                *RV64GCV,
-                "-nostdinc",
-                *flags,
-                *files,
-                cwd=tmp_path,
-                env=env,
-            )
-            assert (tmp_path / f"{name}.d").read_text().startswith(f"{name}.o: {name}.c")
-            symbols = run("llvm-nm-22", "-aj", tmp_path / f"{name}.o").stdout.split()
-            assert f"{name}.c" in symbols
-            return "-###" in (tmp_path / "trace").read_text(), symbols
-
-        for folder in ("one", "two"):
-            (tmp_path / folder).mkdir()
-            (tmp_path / folder / "v.h").write_text(f"#define VALUE {folder}\n")
-        return compile_with
-
-    def test_one_serves_every_file_with_the_same_flags(self, compile_with):
-        assert [compile_with(name, "-Ione")[0] for name in ("first", "second")] == [True, False]
-
-    def test_none_is_shared_if_a_name_follows_from_the_files(self, compile_with, tmp_path):
-        flags = ["-Ione", "-g", "-gsplit-dwarf"]
-        assert [compile_with(name, *flags)[0] for name in ("first", "second", "second")] == [
-            True,
-            True,
-            False,
-        ]
-        assert (tmp_path / "second.dwo").exists()
-
-    def test_the_environment_counts(self, compile_with):
-        for folder in ("one", "two"):
-            assert folder in compile_with("first", CPATH=folder)[1]
-
-    def test_a_response_file_counts(self, compile_with, tmp_path):
-        for folder in ("one", "two"):
-            (tmp_path / "flags").write_text(f"-I{folder}")
-            assert folder in compile_with("first", "@flags")[1]
-
-    def test_a_changed_compiler_counts(self, compile_with, tmp_path):
-        compile_with("first", "-Ione")
-        os.utime(tmp_path / "bin/clang")
-        assert compile_with("first", "-Ione")[0]
-
-    def test_a_damaged_one_is_forgotten(self, compile_with, fresh):
-        compile_with("first", "-Ione")
-        folder = os.path.join(fresh.env["XDG_CACHE_HOME"], "kiln/launcher/plans")
-        [name] = os.listdir(folder)
-        with open(os.path.join(folder, name), "r+b") as file:
-            data = file.read()
-            file.seek(0)
-            file.write(data.replace(b"one", b"two"))
-        asked, symbols = compile_with("first", "-Ione")
-        assert asked and "one" in symbols
-
-
-@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_temporary_folder(tmp_path, interrupt):
-    source = tmp_path / "endless.hip"
-    source.write_text(
-        "typedef int Huge __attribute__((vector_size(1 << 16)));\n"
-        "__attribute__((device, used)) void f(Huge* a, Huge* b) { *a /= *b; }\n"
-    )
-    temporary = tmp_path / "tmp"
-    temporary.mkdir()
-    command = [BIN / "kiln-cc", *HIP[:5], "--offload-device-only", "-c", source, "-o", "a.o"]
-    with Daemon() as daemon:
-        env = {**daemon.kiln.env, "TMPDIR": str(temporary)}
-        with subprocess.Popen(command, cwd=tmp_path, env=env) as launcher:
-            daemon.busy_workers()
-            assert list(temporary.iterdir())
-            launcher.send_signal(interrupt)
-    assert launcher.returncode == -interrupt
-    assert not list(temporary.iterdir())

@@ -310,7 +310,7 @@ def for_cc1(*words):
     [
         (["-I@plugin"], "argument that starts with @"),
         (["-Wp,@plugin"], "argument that starts with @"),
-        (for_cc1("-load", "./absent.so"), "flag -load"),
+        (for_cc1("-load", "./absent.so"), "-load"),
         (for_cc1("-I", "-mllvm", "-w", "-I", "-fpass-plugin=./absent.so"), None),
         (["-mllvm", "-load=./absent.so"], "load"),
         (["--serialize-diagnostics", "notes"], None),

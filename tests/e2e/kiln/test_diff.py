@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from support.launcher import without_label_names
 from support.modules import RISCV, SMALL, write
 from support.tools import BIN, CASES, ROOT, RV64GCV, amdgpu, front_end, run
 
@@ -262,11 +261,11 @@ def test_a_whole_build_is_gated_across_checkouts(kiln, diff, tmp_path):
     budget = 'function { module: "b.cc" keep_vectorized: true }'
     assert "Passed. Compared 6 functions" in diff(old, new, budget=budget)
     run("clang-22", "-O2", *RV64GCV, "-c", new.parent / "b.cc", "-o", tmp_path / "clang.o")
-    assert without_label_names(new / "b.o") == without_label_names(tmp_path / "clang.o")
+    assert (new / "b.o").read_bytes() == (tmp_path / "clang.o").read_bytes()
 
     assert re.search("new/k.cl +reduce +on gfx90a, lost", diff(old, build("new", "lds"), status=1))
     # This flag makes it compile locally. The reply of the build before must not stand in.
-    build("new", "base", "-fstack-usage")
+    build("new", "base", "-fsanitize=address")
     assert "b.o' has no reply" in diff(old, new, status=1)
     assert "in the old build" in diff(new, old, status=1)
     assert "b.o' has no reply" in diff(new, new, status=1)

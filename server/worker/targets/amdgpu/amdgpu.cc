@@ -25,6 +25,54 @@ define amdgpu_kernel void @clear(ptr addrspace(1) %out) "target-cpu"="gfx90a" {
   ret void
 })";
 
+constexpr const char* kLlvmOptions[] = {"amdgpu-atomic-optimizer-strategy",
+                                        "amdgpu-disable-clustered-low-occupancy-reschedule",
+                                        "amdgpu-disable-loop-alignment",
+                                        "amdgpu-disable-unclustered-high-rp-reschedule",
+                                        "amdgpu-dpp-combine",
+                                        "amdgpu-early-ifcvt",
+                                        "amdgpu-early-inline-all",
+                                        "amdgpu-enable-delay-alu",
+                                        "amdgpu-enable-vopd",
+                                        "amdgpu-expert-scheduling-mode",
+                                        "amdgpu-function-calls",
+                                        "amdgpu-hard-clause-length-limit",
+                                        "amdgpu-igrouplp-exact-solver",
+                                        "amdgpu-igrouplp-exact-solver-max-branches",
+                                        "amdgpu-inline-arg-alloca-cost",
+                                        "amdgpu-inline-arg-alloca-cutoff",
+                                        "amdgpu-inline-max-bb",
+                                        "amdgpu-internalize-symbols",
+                                        "amdgpu-kernarg-preload",
+                                        "amdgpu-kernarg-preload-count",
+                                        "amdgpu-load-store-vectorizer",
+                                        "amdgpu-loop-prefetch",
+                                        "amdgpu-max-memory-clause",
+                                        "amdgpu-mfma-padding-ratio",
+                                        "amdgpu-mfma-vgpr-form",
+                                        "amdgpu-nsa-threshold",
+                                        "amdgpu-prealloc-sgpr-spill-vgprs",
+                                        "amdgpu-promote-alloca-to-vector-limit",
+                                        "amdgpu-promote-alloca-to-vector-max-regs",
+                                        "amdgpu-promote-alloca-to-vector-vgpr-ratio",
+                                        "amdgpu-scalarize-global-loads",
+                                        "amdgpu-sched-strategy",
+                                        "amdgpu-schedule-metric-bias",
+                                        "amdgpu-schedule-relaxed-occupancy",
+                                        "amdgpu-sdwa-peephole",
+                                        "amdgpu-set-wave-priority",
+                                        "amdgpu-simplify-libcall",
+                                        "amdgpu-unroll-max-block-to-analyze",
+                                        "amdgpu-unroll-runtime-local",
+                                        "amdgpu-unroll-threshold-if",
+                                        "amdgpu-unroll-threshold-local",
+                                        "amdgpu-unroll-threshold-private",
+                                        "amdgpu-use-amdgpu-trackers",
+                                        "amdgpu-use-divergent-register-indexing",
+                                        "amdgpu-waitcnt-forcezero",
+                                        "disable-promote-alloca-to-lds",
+                                        "disable-promote-alloca-to-vector"};
+
 constexpr llvm::StringRef kNop("\0\0\x80\xbf", 4);
 
 // "10.30" is one GPU. "10.3" and "11" are families, which LLVM 22 calls generic processors.
@@ -38,22 +86,18 @@ std::string GpuOfVersion(llvm::StringRef version) {
 class Amdgpu final : public TargetInfo {
  public:
   Amdgpu()
-      : TargetInfo(
-            {.architectures = {"amdgcn"},
-             .example_triples = {"amdgcn-amd-amdhsa"},
-             .option_prefix = "amdgpu-",
-             .llvm_options = {"amdgpu-early-inline-all", "amdgpu-function-calls",
-                              "amdgpu-internalize-symbols", "amdgpu-kernarg-preload-count",
-                              "amdgpu-promote-alloca-to-vector-limit",
-                              "amdgpu-unroll-threshold-local", "amdgpu-unroll-threshold-private"},
-             .warm_up_module = kWarmUpModule,
-             .module_wide_features = {"sramecc", "xnack"},
-             .is_always_pic = true,
-             .kernel_symbol_type = llvm::ELF::STT_AMDGPU_HSA_KERNEL,
-             .cut_strategy = CutStrategy::kCopyCallees,
-             .kernel_address_space = llvm::AMDGPUAS::LOCAL_ADDRESS,
-             // The padding is for the instruction prefetcher.
-             .join = {.nop = kNop, .pads_end_of_code = true, .merge_notes = MergeNotes}}) {}
+      : TargetInfo({.architectures = {"amdgcn"},
+                    .example_triples = {"amdgcn-amd-amdhsa"},
+                    .option_prefix = "amdgpu-",
+                    .llvm_options = {std::begin(kLlvmOptions), std::end(kLlvmOptions)},
+                    .warm_up_module = kWarmUpModule,
+                    .module_wide_features = {"sramecc", "xnack"},
+                    .is_always_pic = true,
+                    .kernel_symbol_type = llvm::ELF::STT_AMDGPU_HSA_KERNEL,
+                    .cut_strategy = CutStrategy::kCopyCallees,
+                    .kernel_address_space = llvm::AMDGPUAS::LOCAL_ADDRESS,
+                    // The padding is for the instruction prefetcher.
+                    .join = {.nop = kNop, .pads_end_of_code = true, .merge_notes = MergeNotes}}) {}
 
   std::optional<NamedTriple> ReadOtherSpelling(llvm::StringRef text) const override {
     auto [architecture, rest] = text.split('-');

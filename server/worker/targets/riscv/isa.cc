@@ -173,6 +173,21 @@ std::vector<std::string> Abis(const llvm::Triple& triple) {
   return {base, base + "f", base + "d", base + "e"};
 }
 
+void DropIdleFeatures(Target& target) {
+  if (!target.cpu.starts_with("generic-rv")) return;
+  Features on = target.features;
+  llvm::erase_if(on, [](llvm::StringRef f) { return !f.starts_with('+') || !IsExtension(f); });
+  const auto isa =
+      llvm::expectedToOptional(Isa::parseFeatures(target.triple.getArchPointerBitWidth(), on));
+  if (!isa) return;
+  const Features implied = (*isa)->toFeatures();
+  llvm::erase_if(target.features, [&](const std::string& feature) {
+    // The generic CPUs have the base `i`.
+    return feature.starts_with('-') && feature != "-i" && IsExtension(feature) &&
+           !llvm::is_contained(implied, "+" + feature.substr(1));
+  });
+}
+
 absl::StatusOr<Target> ResolveIsa(const TargetSources& sources) {
   const auto& [request, triple_gpu, architecture, module, subtargets] = sources;
   const llvm::Triple& triple = architecture.triple();

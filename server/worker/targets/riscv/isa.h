@@ -10,4 +10,8 @@ absl::StatusOr<Target> ResolveIsa(const TargetSources& sources);
 
 std::vector<std::string> Abis(const llvm::Triple& triple);
 
+// clang lists hundreds of extensions as off, which are slow to apply. Drops those that nothing
+// would have turned on.
+void DropIdleFeatures(Target& target);
+
 }  // namespace kiln::riscv

@@ -58,7 +58,10 @@ class Riscv final : public TargetInfo {
       : TargetInfo({.architectures = {"riscv32", "riscv64"},
                     .example_triples = {"riscv64-linux-gnu", "riscv32-unknown-elf"},
                     .option_prefix = "riscv-",
-                    .llvm_options = {"riscv-add-build-attributes"},
+                    .llvm_options = {"riscv-add-build-attributes", "riscv-enable-pipeliner",
+                                     "riscv-no-aliases", "riscv-v-fixed-length-vector-lmul-max",
+                                     "riscv-v-register-bit-width-lmul", "riscv-v-slp-max-vf",
+                                     "riscv-v-vector-bits-max", "riscv-v-vector-bits-min"},
                     .warm_up_module = kWarmUpModule,
                     .default_features = {"relax"},
                     .join = {.attributes_type = llvm::ELF::SHT_RISCV_ATTRIBUTES,
@@ -83,6 +86,11 @@ class Riscv final : public TargetInfo {
 
   absl::StatusOr<Target> Resolve(const TargetSources& sources) const override {
     return riscv::ResolveIsa(sources);
+  }
+
+  absl::Status CompleteAsLinker(const llvm::Module&, Target& target) const override {
+    riscv::DropIdleFeatures(target);
+    return absl::OkStatus();
   }
 
   absl::Status CheckSettings(const v1::CompileRequest&, const llvm::Triple& triple,

@@ -30,16 +30,25 @@ std::map<std::string, Class> Classes() {
       {kPlanner, "Target", "triple cpu features abi code_object_version as_linker"},
       {kEveryUnit, "Pipeline",
        "stock disabled_passes vectorize_loops vectorize_slp unroll_loops vector_library "
-       "discard_value_names"},
+       "discard_value_names split_lto_unit"},
       {kEveryUnit, "CodegenOptions",
        "relocation_model code_model tls_descriptors emulated_tls function_sections data_sections "
        "unique_section_names addrsig init_array zeros_in_bss loop_alignment stack_size_section "
        "fp_fusion call_site_info debugger_tuning debug_compression keep_local_labels llvm_options "
-       "level"},
+       "level single_split_dwarf"},
+      {kEveryUnit, "AssemblerOptions",
+       "no_exec_stack fatal_warnings no_warnings terse drop_comments no_dwarf_directory"},
+      {kEveryUnit, "FrontEnd",
+       "passed missed analysis last_name_suffix use_list_order measures_functions"},
       {kEveryUnit, "RemarkOptions", "passed missed analysis limit yaml"},
       {kWhole, "CompileRequest", "time_passes"},
-      {kWhole, "Pipeline", "level passes"},
-      {kWhole, "CodegenOptions", "split_dwarf_file crel"}};
+      {kWhole, "Pipeline",
+       "level passes lto merge_functions interchange_loops fuse_loops devirtualize_speculatively"},
+      {kWhole, "CodegenOptions",
+       "split_dwarf_file crel stack_usage separate_named_sections force_dwarf_frame strict_dwarf "
+       "dwarf64"},
+      {kWhole, "AssemblerOptions", "relax_all external binutils_version"},
+      {kWhole, "FrontEnd", "saves_remarks"}};
   std::map<std::string, Class> classes;
   for (const auto& [kind, message, fields] : rows) {
     for (const absl::string_view field : absl::StrSplit(fields, ' '))

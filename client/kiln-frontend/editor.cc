@@ -1,0 +1,132 @@
+#include "client/kiln-frontend/editor.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+
+#include "clang/Lex/PreprocessorOptions.h"
+#include "client/kiln-frontend/cc1.h"
+#include "client/kiln-frontend/local_flags.h"
+#include "client/kiln-frontend/parent.h"
+#include "client/kiln-frontend/request.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Signals.h"
+#include "proto/common/text.h"
+
+namespace kiln::frontend {
+namespace {
+
+// An error in a header is placed on the line of the source that includes it.
+class ErrorCollector final : public clang::DiagnosticConsumer {
+ public:
+  void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
+                        const clang::Diagnostic& info) override {
+    DiagnosticConsumer::HandleDiagnostic(level, info);
+    if (level < clang::DiagnosticsEngine::Error) return;
+    llvm::SmallString<256> text;
+    info.FormatDiagnostic(text);
+    std::string message(text);
+    v1::Diagnostic& error = *errors.add_errors();
+    if (info.getLocation().isValid()) {
+      const clang::SourceManager& sources = info.getSourceManager();
+      clang::PresumedLoc at = sources.getPresumedLoc(sources.getFileLoc(info.getLocation()), false);
+      if (at.isValid() && at.getFileID() == sources.getMainFileID()) {
+        error.set_column(at.getColumn());
+      } else if (at.isValid()) {
+        message = llvm::formatv("{0}:{1}:{2}: error: {3}", at.getFilename(), at.getLine(),
+                                at.getColumn(), text);
+      }
+      while (at.isValid() && at.getFileID() != sources.getMainFileID())
+        at = sources.getPresumedLoc(at.getIncludeLoc(), false);
+      if (at.isValid()) error.set_line(at.getLine());
+    }
+    error.set_message(ToUtf8(message));
+  }
+
+  cc::Event::Errors errors;
+};
+
+bool ForbidChanges() {
+  constexpr int kChanges[] = {
+      SCMP_SYS(creat),    SCMP_SYS(truncate),  SCMP_SYS(unlink),    SCMP_SYS(unlinkat),
+      SCMP_SYS(rename),   SCMP_SYS(renameat),  SCMP_SYS(renameat2), SCMP_SYS(mkdir),
+      SCMP_SYS(mkdirat),  SCMP_SYS(rmdir),     SCMP_SYS(link),      SCMP_SYS(linkat),
+      SCMP_SYS(symlink),  SCMP_SYS(symlinkat), SCMP_SYS(chmod),     SCMP_SYS(fchmod),
+      SCMP_SYS(fchmodat), SCMP_SYS(utimensat), SCMP_SYS(openat2),   SCMP_SYS(execve),
+      SCMP_SYS(execveat), SCMP_SYS(socket)};
+  const uint32_t refuse = SCMP_ACT_ERRNO(EROFS);
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
+                                                                 seccomp_release);
+  int error = filter ? 0 : -1;
+  for (const int call : kChanges) error |= seccomp_rule_add(filter.get(), refuse, call, 0);
+  for (const scmp_datum_t flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC}) {
+    error |= seccomp_rule_add(filter.get(), refuse, SCMP_SYS(open), 1,
+                              scmp_arg_cmp{1, SCMP_CMP_MASKED_EQ, flag, flag});
+    error |= seccomp_rule_add(filter.get(), refuse, SCMP_SYS(openat), 1,
+                              scmp_arg_cmp{2, SCMP_CMP_MASKED_EQ, flag, flag});
+  }
+  // Older kernels otherwise slow every filtered process with a speculation barrier.
+  if (error == 0) seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
+  return error == 0 && seccomp_load(filter.get()) == 0;
+}
+
+// Takes out what asks for a file, or would rename one in the line tables.
+void PointAtBuffers(const cc::Start::Editor& editor, clang::CompilerInvocation& invocation) {
+  clang::FrontendOptions& front = invocation.getFrontendOpts();
+  // With the editor's own path, every position names the file as the editor does.
+  front.Inputs = {clang::FrontendInputFile(editor.source(), front.Inputs[0].getKind())};
+  front.ProgramAction = clang::frontend::EmitObj;
+  front.TimeTracePath.clear();
+  front.ModuleOutputPath.clear();
+  invocation.getDependencyOutputOpts() = {};
+  invocation.getDiagnosticOpts().DiagnosticSerializationFile.clear();
+  clang::CodeGenOptions& code = invocation.getCodeGenOpts();
+  for (std::string* file :
+       {&code.OptRecordFile, &code.StackUsageOutput, &code.SplitDwarfFile, &code.SplitDwarfOutput})
+    file->clear();
+  code.DebugPrefixMap.clear();
+  code.TimePasses = code.PrepareForLTO = code.PrepareForThinLTO = false;
+  for (const cc::Start::Editor::Buffer& buffer : editor.buffers()) {
+    invocation.getPreprocessorOpts().addRemappedFile(
+        buffer.path(), llvm::MemoryBuffer::getMemBuffer(buffer.text(), buffer.path()).release());
+  }
+}
+
+}  // namespace
+
+void RunForEditor(const cc::Start& start, Words words) {
+  ErrorCollector collector;
+  Plan plan(words, start.compiler(), &collector);
+  if (plan.has_failed()) {
+    const auto& errors = collector.errors.errors();
+    StepAside(
+        {Local::Kind::kNoCompile, "command failed", errors.empty() ? "" : errors[0].message()});
+  }
+  // Those are the driver's temporary files.
+  llvm::sys::RunInterruptHandlers();
+  if (!ForbidChanges()) StepAside(Unsupported("the kernel does not allow a seccomp filter"));
+
+  std::vector<Job> jobs = plan.ParseJobs();
+  const auto job = llvm::find_if(jobs, [&](const Job& each) {
+    const std::string& cpu = start.editor().cpu();
+    return each.IsOurs() && (cpu.empty() || each.invocation->getTargetOpts().CPU == cpu);
+  });
+  if (job == jobs.end()) StepAside(OtherTarget());
+  PointAtBuffers(start.editor(), *job->invocation);
+  for (const auto& local :
+       {WhyOnlyClang(*job, plan.words()), WhyNotCarried(*job->invocation, plan.words())}) {
+    if (local) StepAside(*local);
+  }
+
+  cc::Event event;
+  const auto keep_request = [&](llvm::Module& module, llvm::raw_pwrite_stream&) {
+    auto request = RequestFor(*job->invocation, module);
+    if (const auto* local = std::get_if<Local>(&request)) StepAside(*local);
+    *event.mutable_compile()->mutable_request() = std::get<v1::CompileRequest>(std::move(request));
+    return true;
+  };
+  if (!RunCc1(*job, {.back_end = keep_request, .consumer = &collector}))
+    *event.mutable_errors() = collector.errors;
+  Tell(event);
+}
+
+}  // namespace kiln::frontend

@@ -1,0 +1,44 @@
+// Records all that clang asks of the system, and each file that it writes.
+//
+// The linker sends the program's calls of the C library here, so it does not matter which part of
+// clang or LLVM asks, or whether it goes through a virtual file system. CMakeLists.txt lists the
+// calls. For one thread at a time, as clang uses it.
+#pragma once
+
+#include <string>
+
+#include "client/driver/front_end.pb.h"
+
+namespace kiln::frontend {
+
+// From here on, clang also takes the Start's terminal for that of its standard error.
+void StartObserving(const cc::Start& start);
+
+// Sends the parent what has been observed, if it wants that, and starts afresh.
+void SendObservations();
+// For a fork, whose parent will send these.
+void ForgetObservations();
+
+// The same conditions may give another result.
+void NoteUnrepeatable();
+void NoteDependenceOnFolder();
+// What another program does for the command.
+void NoteProgram(const std::string& path);
+void NoteVariable(const char* name);
+// An output of a job that has ended. Later jobs may read it, which is no condition.
+void NoteOutput(const std::string& path);
+
+// While one of these lives, nothing is recorded.
+class Unobserved {
+ public:
+  Unobserved();
+  Unobserved(const Unobserved&) = delete;
+  Unobserved& operator=(const Unobserved&) = delete;
+  ~Unobserved();
+
+ private:
+  const bool was_on_;
+  const int error_;
+};
+
+}  // namespace kiln::frontend

@@ -1,0 +1,21 @@
+// Makes the request that has the service do what clang's back end would.
+#pragma once
+
+#include <variant>
+
+#include "clang/Frontend/CompilerInvocation.h"
+#include "client/support/local.h"
+#include "kiln/v1/request.pb.h"
+#include "llvm/IR/Module.h"
+
+namespace kiln::frontend {
+
+// For settings that WhyNotCarried has passed. A Local if the module itself must stay here, which
+// is left as it was.
+std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocation& invocation,
+                                                   llvm::Module& module);
+
+// Whether the assembler would read another file for this text.
+bool IncludesFile(llvm::StringRef assembly);
+
+}  // namespace kiln::frontend

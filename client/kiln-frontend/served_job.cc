@@ -1,0 +1,64 @@
+#include "client/kiln-frontend/served_job.h"
+
+#include "client/kiln-frontend/cc1.h"
+#include "client/kiln-frontend/local_flags.h"
+#include "client/kiln-frontend/parent.h"
+#include "client/kiln-frontend/replay.h"
+#include "client/kiln-frontend/request.h"
+
+namespace kiln::frontend {
+namespace {
+
+bool WriteSideFile(const std::string& path, llvm::StringRef bytes) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error);
+  if (error) return false;
+  file << bytes;
+  return true;
+}
+
+// If one cannot be opened, clang's back end will say so in its own way.
+bool WriteSideFiles(const v1::CompileResponse& reply, const clang::CodeGenOptions& code) {
+  return llvm::all_of(llvm::drop_begin(reply.outputs()), [&](const v1::Output& output) {
+    return WriteSideFile(
+        output.kind() == v1::Output::SPLIT_DWARF ? code.SplitDwarfOutput : code.StackUsageOutput,
+        output.data());
+  });
+}
+
+}  // namespace
+
+bool RunServedJob(Plan& plan, Job& job, size_t number, const std::function<void()>& await_turn) {
+  const clang::CompilerInvocation& invocation = *job.invocation;
+  const auto ask_service = [&](llvm::Module& module) -> cc::Answer {
+    if (!job.IsOurs()) return {};
+    const std::optional<Local> not_carried = WhyNotCarried(invocation, plan.words());
+    auto request = not_carried ? *not_carried : RequestFor(invocation, module);
+    if (const auto* local = std::get_if<Local>(&request)) {
+      TellLocal(*local);
+      return {};
+    }
+    cc::Event event;
+    cc::Event::Compile& compile = *event.mutable_compile();
+    *compile.mutable_request() = std::get<v1::CompileRequest>(std::move(request));
+    compile.set_job(number);
+    compile.set_is_parallel(await_turn != nullptr);
+    compile.set_source(module.getSourceFileName());
+    const std::string& output = invocation.getFrontendOpts().OutputFile;
+    if (!plan.IsTemporary(output)) compile.set_output(output);
+    return Tell(event);
+  };
+  const auto back_end = [&](llvm::Module& module, llvm::raw_pwrite_stream& output) {
+    const cc::Answer answer = ask_service(module);
+    if (await_turn) await_turn();
+    const v1::CompileResponse& reply = answer.reply();
+    if (reply.outputs().empty() || !WriteSideFiles(reply, invocation.getCodeGenOpts()))
+      return false;
+    Replay(reply.transcript(), module);
+    output << reply.outputs(0).data();
+    return true;
+  };
+  return RunCc1(job, {.back_end = back_end, .before_outputs = await_turn});
+}
+
+}  // namespace kiln::frontend

@@ -1,0 +1,35 @@
+// Keeps callers' records, as service.proto describes them, among the cache's entries. Thread-safe.
+//
+//   a key's entry      a FindRecordsResponse, with its records alone
+//   a piece's entry    its bytes
+//
+// That is version 1, which is part of each entry's name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "server/daemon/cache/result_cache.h"
+
+namespace kiln {
+
+class RecordStore {
+ public:
+  explicit RecordStore(ResultCache& cache) : cache_(cache) {}
+
+  // Each looks in all of `scopes`, in order. With `may_sample`, it finds nothing for the share of
+  // calls that the cache verifies, so that the caller compiles, and Store compares.
+  v1::FindRecordsResponse Find(std::span<const std::string> scopes, const std::string& key,
+                               bool may_sample, const MayUnpack& may_unpack);
+  absl::StatusOr<v1::Piece> Fetch(std::span<const std::string> scopes, const std::string& sha256,
+                                  const MayUnpack& may_unpack);
+
+  absl::Status Store(const std::string& scope, v1::StoreRecordRequest request);
+
+ private:
+  ResultCache& cache_;
+  // Held while a key's list is changed. Between daemons a record may be lost, which costs a miss.
+  Mutex changing_;
+};
+
+}  // namespace kiln

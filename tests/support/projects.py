@@ -1,0 +1,213 @@
+"""The reference set: real projects, each built by its own build system, with its own flags and a
+RISC-V or AMDGPU target. Their sources are unpacked into build/projects on first use."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.corpus import ensure_corpus
+from support.tools import BUILD, ROOT, run
+
+LINUX = "clang-22 --target=riscv64-linux-gnu"
+BINUTILS = ["AR=llvm-ar-22", "RANLIB=llvm-ranlib-22"]
+JOBS = f"-j{os.cpu_count()}"
+# What a compiler leaves behind.
+PRODUCTS = {".o", ".d", ".s", ".su", ".dwo", ".a"}
+
+
+@dataclass
+class Project:
+    """Both functions take the build folder. `configure` fills it, and runs no launcher."""
+
+    configure: Callable
+    # Also takes the launcher, as a list of no words or one. Returns the command that builds.
+    command: Callable
+
+
+def source_of(package):
+    run(ROOT / "tests/get-sources", BUILD / "projects", package)
+    return BUILD / "projects" / package
+
+
+def copy_of(package):
+    return lambda folder: shutil.copytree(source_of(package), folder, dirs_exist_ok=True)
+
+
+def make(*words, compiler=LINUX):
+    def command(folder, launcher):
+        whole = " ".join([*map(str, launcher), compiler])
+        return ["make", "-s", "-O", "--no-print-directory", JOBS, f"CC={whole}", *words]
+
+    return command
+
+
+def cmake(source, *definitions, targets=()):
+    def configure(folder):
+        toolchain = [
+            f"-DCMAKE_{language}_{name}={value}"
+            for language, compiler in (("C", "clang-22"), ("CXX", "clang++-22"))
+            for name, value in (("COMPILER", compiler), ("COMPILER_TARGET", "riscv64-linux-gnu"))
+        ]
+        system = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -static"]
+        run("cmake", "-GNinja", "-S", source(), "-B", folder, *toolchain, *system, *definitions)
+
+    def command(folder, launcher):
+        value = "".join(map(str, launcher))
+        run("cmake", folder, *(f"-DCMAKE_{name}_COMPILER_LAUNCHER={value}" for name in ("C", "CXX")))
+        return ["ninja", "--quiet", JOBS, *targets]
+
+    return Project(configure, command)
+
+
+def zlib(folder):
+    copy_of("zlib")(folder)
+    tools = dict(tool.split("=") for tool in BINUTILS)
+    variables = {**os.environ, **tools, "CC": LINUX, "LDFLAGS": "-fuse-ld=lld -static"}
+    run("./configure", "--static", cwd=folder, env=variables)
+
+
+def sqlite(folder):
+    tools = [f"CC={LINUX}", "LDFLAGS=-fuse-ld=lld", "BUILD_CC=gcc", *BINUTILS]
+    options = ["--host=riscv64-linux-gnu", "--disable-shared", "--disable-tcl"]
+    run(source_of("sqlite3") / "configure", *options, *tools, cwd=folder)
+    run("make", JOBS, "sqlite3.c", cwd=folder)
+
+
+def ffmpeg(folder):
+    options = "--enable-cross-compile --arch=riscv64 --target-os=linux --disable-everything"
+    codecs = "--disable-autodetect --disable-doc --enable-decoder=flac,mjpeg,mp3,vorbis"
+    tools = [f"--{tool}=llvm-{tool}-22" for tool in ("ar", "nm", "ranlib", "strip")]
+    tools += [f"--cc={LINUX}", "--extra-ldflags=-fuse-ld=lld"]
+    run(source_of("ffmpeg") / "configure", *options.split(), *codecs.split(), *tools, cwd=folder)
+
+
+KERNEL = ["LLVM=-22", "ARCH=riscv", "HOSTCC=gcc"]
+KERNEL_SAMPLE = """kernel/fork.o kernel/signal.o kernel/time/hrtimer.o mm/memory.o mm/slub.o
+    fs/namei.o fs/ext4/inode.o net/ipv4/tcp.o lib/vsprintf.o drivers/tty/tty_io.o
+    drivers/virtio/virtio_ring.o arch/riscv/kernel/""".split()
+
+
+def linux(folder):
+    tree = source_of("linux-source-6.1")
+    run("make", "-C", tree, f"O={folder}", JOBS, *KERNEL, "defconfig", "prepare")
+
+
+RV32 = "clang-22 --target=riscv32-unknown-elf"
+
+
+def newlib(folder):
+    # Its code is from before clang made errors of these.
+    flags = "-Os -g -Wno-error=implicit-function-declaration -Wno-error=int-conversion"
+    options = ["--host=riscv32-unknown-elf", "--disable-multilib", f"CC={RV32}", *BINUTILS]
+    script = source_of("newlib-source") / "newlib/configure"
+    run(script, *options, f"CFLAGS={flags}", cwd=folder)
+
+
+def newlib_command(folder, launcher):
+    include = f" -I{folder}/targ-include -I{source_of('newlib-source')}/newlib/libc/include"
+    return make(compiler=RV32 + include)(folder, launcher)
+
+
+def kernels(commands):
+    """For sources that have no build system. `commands` gives each one's arguments, by name."""
+
+    def configure(folder):
+        rules = "".join(
+            f"all: {name}.o\n{name}.o:\n\t$(CC) {shlex.join(words)} -MD -c -o $@\n"
+            for name, words in commands().items()
+        )
+        (folder / "Makefile").write_text(rules)
+
+    return Project(configure, make(compiler="clang-22"))
+
+
+def corpus_words(module):
+    words = (ensure_corpus() / f"cmd/{module}.args").read_text().splitlines()
+    return [word for word in words if word != "-w"]
+
+
+def darktable():
+    *flags, example = corpus_words("darktable-basic-gfx90a")
+    return {path.stem: [*flags, str(path)] for path in sorted(Path(example).parent.glob("*.cl"))}
+
+
+def rocprim():
+    words = corpus_words("rocprim-scan-gfx90a")
+    flags = [word for word in words if word.startswith(("-O", "-D", "-I", "-std", "-m", "--rocm"))]
+    flags.remove("-O2")
+    flags = ["-O3", *(flag for flag in flags if flag != "-mlink-builtin-bitcode")]
+    libraries = [Path(word) for word in words if word.endswith(".bc")]
+    flags.append(f"--hip-device-lib-path={libraries[0].parent}")
+    for gpu in ("gfx908", "gfx90a"):
+        flags.append(f"--offload-arch={gpu}")
+        for library in libraries:
+            flags += [f"-Xarch_{gpu}", f"--hip-device-lib={library.name.replace('90a', gpu[3:])}"]
+    sources = sorted((ensure_corpus() / "src").glob("rocprim-*.hip"))
+    return {path.stem: [*flags, str(path)] for path in sources}
+
+
+FMT_TESTS = "args chrono color compile core format ostream printf ranges unicode".split()
+
+PROJECTS = {
+    "Lua": Project(
+        copy_of("lua5.4"),
+        make(
+            "linux",
+            "AR=llvm-ar-22 rcu",
+            "RANLIB=llvm-ranlib-22",
+            "MYLDFLAGS=-fuse-ld=lld -static",
+            compiler=LINUX + " -std=gnu99",
+        ),
+    ),
+    "zlib": Project(zlib, make()),
+    "zstd": Project(copy_of("libzstd"), make("-C", "lib", "libzstd.a", "BUILD_DIR=obj", *BINUTILS)),
+    "SQLite": Project(sqlite, make("libsqlite3.la")),
+    "FFmpeg": Project(ffmpeg, make("libavcodec/libavcodec.a", "libavutil/libavutil.a")),
+    "Linux": Project(linux, make(*KERNEL, *KERNEL_SAMPLE, compiler="clang-22")),
+    "newlib": Project(newlib, newlib_command),
+    "fmt": cmake(lambda: source_of("fmtlib"), targets=[f"{name}-test" for name in FMT_TESTS]),
+    "GoogleTest": cmake(
+        lambda: ensure_corpus() / "pkg/usr/src/googletest",
+        "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
+        "-Dgtest_build_samples=ON",
+    ),
+    "darktable": kernels(darktable),
+    "rocPRIM": kernels(rocprim),
+}
+
+
+class Build:
+    """A project that has been configured once, and is built afresh in one folder each time."""
+
+    def __init__(self, name, scratch):
+        self.project = PROJECTS[name]
+        self.folder = scratch / name
+        self._clean = scratch / f"{name}.clean"
+        self.folder.mkdir()
+        self.project.configure(self.folder)
+        self.folder.rename(self._clean)
+
+    def prepare(self, *launcher):
+        """Empties the folder of what was built, and returns the command that builds it."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        run("cp", "-a", self._clean, self.folder)
+        return self.project.command(self.folder, launcher)
+
+    def run(self, command, env):
+        """Returns the build's messages, whose order is left to chance."""
+        result = run(*command, cwd=self.folder, env=env, timeout=3600)
+        return sorted((result.stdout + result.stderr).splitlines())
+
+    def products(self):
+        files = (path for path in self.folder.rglob("*") if path.suffix in PRODUCTS)
+        return {str(path): path.read_bytes() for path in files if path.is_file()}
+
+
+def share_served(counts):
+    """Of the commands that compile for one of Kiln's targets: how many were served, and all."""
+    others = {"no compile", "other target", "other compiler", "command failed"}
+    local = sum(count for reason, count in counts["local"].items() if reason not in others)
+    return counts["served"], counts["served"] + local
