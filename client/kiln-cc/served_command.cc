@@ -152,8 +152,7 @@ class Session {
 
 std::optional<Outcome> Replay(Result result, const Command& command) {
   if (result.compiles() && WouldMisleadCcache()) return LeftToCcache();
-  if (result.compiles() && !result.local_reason().empty() && IsStrict())
-    return Unsupported(result.local_reason());
+  if (result.compiles() && !result.local_reason().empty() && IsStrict()) return std::nullopt;
   // clang will say what is wrong.
   if (!WriteResultFiles(result, command).ok()) return std::nullopt;
   return Done{.finished = {.output = std::move(*result.mutable_output()),
@@ -174,6 +173,7 @@ Outcome Serve(const Command& command, const std::filesystem::path& compiler) {
   start.set_compiler(compiler);
   start.set_observes(hits.can_store());
   start.set_mapped_folder(hits.mapped_folder());
+  start.set_always_asks(IsStrict() || WantsTransforms() || SavesReplies());
   Session session;
   return session.End(RunFrontEnd({.start = std::move(start),
                                   .command = command,

@@ -55,8 +55,8 @@ cc::Event::Planned Vet(Plan& plan, llvm::ArrayRef<Job> jobs) {
   return planned;
 }
 
-int RunJobs(Plan& plan, std::vector<Job>& jobs) {
-  JobRunner runner(plan, jobs);
+int RunJobs(const cc::Start& start, Plan& plan, std::vector<Job>& jobs) {
+  JobRunner runner(start, plan, jobs);
   const auto run = [&](llvm::SmallVectorImpl<const char*>& words) { return runner.Run(words); };
   plan.driver().CC1Main = run;
   plan.compilation().setPostCallback(
@@ -86,7 +86,7 @@ int RunBuildCommand(const cc::Start& start, Words words) {
   }
   NotePlan(plan, jobs, start.mapped_folder());
 
-  const int exit_status = RunJobs(plan, jobs);
+  const int exit_status = RunJobs(start, plan, jobs);
   plan.CleanUp();
   llvm::outs().flush();
   SendObservations();

@@ -27,7 +27,7 @@ int JobRunner::Run(Words words) {
   };
   const size_t number = llvm::find_if(jobs_, is_it) - jobs_.begin();
   if (number == jobs_.size()) Abandon();
-  if (jobs_.size() == 1) return RunServedJob(plan_, jobs_[0], 0, nullptr) ? 0 : 1;
+  if (jobs_.size() == 1) return RunServedJob(start_, plan_, jobs_[0], 0, nullptr) ? 0 : 1;
 
   if (!forks_.contains(number)) Start(number);
   for (size_t next = number + 1;
@@ -77,7 +77,7 @@ void JobRunner::Start(size_t number) {
   const auto await_turn = [&] {
     for (eventfd_t count = 0; !has_turn;) has_turn = eventfd_read(turn.get(), &count) == 0;
   };
-  const bool succeeded = RunServedJob(plan_, jobs_[number], number, await_turn);
+  const bool succeeded = RunServedJob(start_, plan_, jobs_[number], number, await_turn);
   await_turn();
   SendObservations();
   _exit(succeeded ? 0 : 1);

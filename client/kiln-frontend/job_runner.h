@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "client/driver/front_end.pb.h"
 #include "client/kiln-frontend/plan.h"
 #include "proto/common/unique_fd.h"
 
@@ -14,7 +15,8 @@ namespace kiln::frontend {
 
 class JobRunner {
  public:
-  JobRunner(Plan& plan, std::vector<Job>& jobs) : plan_(plan), jobs_(jobs) {}
+  JobRunner(const cc::Start& start, Plan& plan, std::vector<Job>& jobs)
+      : start_(start), plan_(plan), jobs_(jobs) {}
   // Ends the jobs that the driver never came to.
   ~JobRunner();
 
@@ -32,6 +34,7 @@ class JobRunner {
   bool MayStartEarly(const Job& job) const;
   void Start(size_t number);
 
+  const cc::Start& start_;
   Plan& plan_;
   std::vector<Job>& jobs_;
   std::map<size_t, Fork> forks_;

@@ -63,8 +63,11 @@ bool Job::IsOurs() const {
 std::vector<std::string> OutputsOf(const clang::driver::Command& command) {
   std::vector<std::string> outputs = command.getOutputFilenames();
   // The driver does not list the bundle of a HIP command's code objects.
+  StringRef before;
   for (StringRef word : command.getArguments()) {
-    if (outputs.empty() && word.consume_front("-output=")) outputs.emplace_back(word);
+    if (outputs.empty() && (before == "-o" || word.consume_front("-output=")))
+      outputs.emplace_back(word);
+    before = word;
   }
   return outputs;
 }

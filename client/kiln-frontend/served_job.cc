@@ -26,14 +26,27 @@ bool WriteSideFiles(const v1::CompileResponse& reply, const clang::CodeGenOption
   });
 }
 
+// A byte takes 60 ns to pass through bitcode, and next to no time to compile. Below these bounds
+// that is less than clang's start, or a fifth of the time for the code.
+bool IsMostlyData(const llvm::Module& module) {
+  uint64_t bytes = 0;
+  for (const llvm::GlobalVariable& variable : module.globals()) {
+    if (variable.hasInitializer() && !variable.getInitializer()->isNullValue())
+      bytes += module.getDataLayout().getTypeAllocSize(variable.getValueType());
+  }
+  return bytes > (512 << 10) && bytes / 100 > module.getInstructionCount();
+}
+
 }  // namespace
 
-bool RunServedJob(Plan& plan, Job& job, size_t number, const std::function<void()>& await_turn) {
+bool RunServedJob(const cc::Start& start, Plan& plan, Job& job, size_t number,
+                  const std::function<void()>& await_turn) {
   const clang::CompilerInvocation& invocation = *job.invocation;
   const auto ask_service = [&](llvm::Module& module) -> cc::Answer {
     if (!job.IsOurs()) return {};
-    const std::optional<Local> not_carried = WhyNotCarried(invocation, plan.words());
-    auto request = not_carried ? *not_carried : RequestFor(invocation, module);
+    std::optional<Local> stays = WhyNotCarried(invocation, plan.words());
+    if (!stays && !start.always_asks() && IsMostlyData(module)) stays = Unsupported("mostly data");
+    auto request = stays ? *stays : RequestFor(invocation, module);
     if (const auto* local = std::get_if<Local>(&request)) {
       TellLocal(*local);
       return {};

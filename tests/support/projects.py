@@ -56,7 +56,9 @@ def cmake(source, *definitions, targets=()):
 
     def command(folder, launcher):
         value = "".join(map(str, launcher))
-        run("cmake", folder, *(f"-DCMAKE_{name}_COMPILER_LAUNCHER={value}" for name in ("C", "CXX")))
+        run(
+            "cmake", folder, *(f"-DCMAKE_{name}_COMPILER_LAUNCHER={value}" for name in ("C", "CXX"))
+        )
         return ["ninja", "--quiet", JOBS, *targets]
 
     return Project(configure, command)

@@ -23,7 +23,7 @@ struct Origin {
   std::string unit_scope;
   // Whose records it may read. A record is its writer's word, so these are the caller's own, if it
   // is known well enough to have any, and then those that the operator shares.
-  std::vector<std::string> record_scopes;
+  std::vector<std::string> record_scopes = {};
   bool has_own_records = false;
   Role role = Role::kReadOnly;
 

@@ -38,7 +38,12 @@ ERRORS = {
     "-Werror": (RISCV, "-Werror -fstack-usage", OLD, "a.c:2:16: error: call to 'old'"),
     "pragma": (RISCV, "", '#pragma GCC diagnostic error "-Wattribute-warning"\n' + OLD, "error:"),
     "attribute": (RISCV, "-fstack-usage", OLD.replace("warning", "error"), "a.c:2:16: error:"),
-    "instruction": (RISCV, "", 'void f(void) { asm("addi a0, a0, 99999"); }', "a.c:1:20: error: operand"),
+    "instruction": (
+        RISCV,
+        "",
+        'void f(void) { asm("addi a0, a0, 99999"); }',
+        "a.c:1:20: error: operand",
+    ),
     "many": (RISCV, "-ferror-limit=0", "void f(void) {" + 'asm("no");' * 300 + "}", "300 errors"),
     "file scope": (RISCV, "", 'asm("nop\\nnonesuch");', "<inline asm>:2:1: error:"),
     "symbol": (RISCV, "", 'void f(void) { asm("j .Lnowhere"); }', "Undefined temporary symbol"),

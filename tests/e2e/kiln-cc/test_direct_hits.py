@@ -46,7 +46,9 @@ def test_a_whole_hip_command_runs_no_other_program(fresh, work):
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_second_checkout_hits_if_clangs_output_is_equal(fresh, work, tmp_path, flags, hits, order):
+def test_a_second_checkout_hits_if_clangs_output_is_equal(
+    fresh, work, tmp_path, flags, hits, order
+):
     first = tmp_path / "first"
     (work / "empty.h").write_text("int in_header;\n")
     (work / "line.h").write_text(f'#line 1 "{first}/made.y"\nint in_header;\n')

@@ -15,6 +15,7 @@ HEADERS = Path("/usr/lib/llvm-22/include/clang")
 # For the LLVM options that will not take any number.
 WORDS = {
     "amdgpu-sched-strategy": "max-ilp",
+    "enable-machine-outliner": "always",
     "riscv-v-vector-bits-max": "256",
     "riscv-v-vector-bits-min": "256",
 }
@@ -78,7 +79,8 @@ def test_every_allowed_llvm_option_is_served_and_gives_clangs_code(fresh, tmp_pa
     options = []
     for name in (name for name in allowed if not name.startswith(others)):
         kind, first = re.search(rf"^  --{name}(=<\w+>)? .*\n(?:    =(\S+))?", usage, re.M).groups()
-        values = [first] if first else [WORDS.get(name, "2")] if kind else ["true", "false"]
+        value = WORDS.get(name) or first or (kind and "2")
+        values = [value] if value else ["true", "false"]
         options += [f"-{name}={value}" for value in values]
     compiler = RISCV if target == "riscv" else ["clang-22", *amdgpu("gfx942")]
     source = CASES / "programs" / ("vectors.c" if target == "riscv" else "kernels.cl")

@@ -171,7 +171,6 @@ def test_a_set_of_flags_is_served(fresh, sources, tmp_path, flags):
         [*HIP, "-c", "transpose.hip"],
         [*HIP, "-c", "transpose.hip", "-fgpu-rdc"],
         [*HIP, "-c", "transpose.hip", "--offload-new-driver"],
-        [*HIP, "-c", "transpose.hip", "-MD", "-save-temps"],
         [*HIP, "-c", "transpose.hip", "-Rpass-analysis=kernel-resource-usage"],
         [*HIP, "-c", "transpose.hip", "-mllvm", "-amdgpu-sched-strategy=max-ilp"],
         [*HIP, "-c", "transpose.hip", "--offload-device-only", "--no-gpu-bundle-output"],
@@ -194,8 +193,16 @@ def test_each_compile_of_a_command_is_its_own_job(fresh, sources, tmp_path, comm
     assert handling(fresh, command, tmp_path, sources) == {**SERVED, "misses": 2, "hits": 2}
 
 
-def test_a_command_that_links_is_served_but_not_recorded(fresh, sources, tmp_path):
-    command = [*RISCV, "-O2", "-fuse-ld=lld", "-static", "blur.c", "-o", "blur"]
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*RISCV, "-O2", "-fuse-ld=lld", "-static", "blur.c", "-o", "blur"],
+        [*HIP, "-c", "transpose.hip", "-MD", "-save-temps"],
+    ],
+)
+def test_a_command_whose_linker_has_files_of_its_own_is_served_but_not_recorded(
+    fresh, sources, tmp_path, command
+):
     assert handling(fresh, command, tmp_path, sources) == {"served": 3, "misses": 1, "hits": 2}
 
 
@@ -249,7 +256,19 @@ def test_other_targets_and_compilers_pass_even_when_strict(
     fresh, sources, tmp_path, compiler, reason
 ):
     fresh.env["KILN_STRICT"] = "1"
-    assert handling(fresh, [compiler, "-O2", "-c", "side-outputs.c"], tmp_path, sources) == {reason: 3}
+    assert handling(fresh, [compiler, "-O2", "-c", "side-outputs.c"], tmp_path, sources) == {
+        reason: 3
+    }
+
+
+def test_a_module_that_is_mostly_data_stays_unless_the_service_is_needed(fresh, tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/blob").write_bytes(bytes(range(256)) * 4096)
+    (tmp_path / "src/a.c").write_text('const unsigned char blob[] = {\n#embed "blob"\n};\n')
+    command = [*RISCV, "-std=c23", "-c", "a.c"]
+    assert handling(fresh, command, tmp_path, tmp_path / "src") == {"mostly data": 3, "direct": 1}
+    fresh.env["KILN_STRICT"] = "1"
+    assert handling(fresh, command, tmp_path, tmp_path / "src") == SERVED
 
 
 def with_another_build_id(original, copy):

@@ -350,15 +350,17 @@ def test_the_projects_own_clang_is_not_found_through_path(kiln, tmp_path):
         assert editor.open(path).lenses(path) and not (tmp_path / "ran").exists()
 
 
-def test_closing_a_file_ends_a_driver_that_hangs(kiln, tmp_path):
-    clang = write(tmp_path, f"#!/bin/sh\ntouch {tmp_path}/ran\nexec sleep 600\n", "clang")
-    clang.chmod(0o755)
-    path = source(tmp_path, "")
-    with Editor(kiln.env, f"--clang={clang}") as editor:
+def test_closing_a_file_ends_a_front_end_that_hangs(kiln, tmp_path):
+    os.mkfifo(tmp_path / "pipe.h")
+    path = source(tmp_path, '#include "pipe.h"\n')
+    with Editor(kiln.env) as editor:
         editor.open(path)
-        wait_for((tmp_path / "ran").exists, "the driver")
-        editor.tell("didClose", path)
-        assert editor.quit() == 0
+        # This returns once the front end has opened it too.
+        with open(tmp_path / "pipe.h", "wb", buffering=0) as pipe:
+            editor.tell("didClose", path)
+            assert editor.quit() == 0
+            with pytest.raises(BrokenPipeError):
+                pipe.write(b" ")
 
 
 def test_an_error_after_a_line_directive_is_on_its_own_line(editor, tmp_path):
