@@ -124,6 +124,10 @@ std::variant<Finished, Local> RunFrontEnd(FrontEndRun run) {
   run.start.set_clang_build(kClang.build_id);
   run.start.set_terminal(terminal.get());
   run.command.insert(run.command.begin(), {FrontEndProgram(), std::to_string(ends[1])});
+  // Fewer page faults save a twentieth of its time. The user's own settings follow, and win.
+  run.options.variables.emplace_back(
+      "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
+      "glibc.malloc.trim_threshold=1073741824");
   run.options.inherited = {its_control.get(), terminal.get()};
 
   absl::StatusOr<CapturedChild> child = CapturedChild::Start(run.command, run.options);

@@ -26,7 +26,6 @@ def hits():
         module = front_end(source, daemon.folder / "tiny.bc", *RV64GCV)
         output = ["-o", daemon.folder / "out.o"]
         commands = {
-            "clang": [*CLANG, "-c", source, *output],
             "clang on IR": [*CLANG, "-c", module, *output],
             "ccache": ["ccache", *CLANG, "-c", source, *output],
             "kiln compile": [BIN / "kiln", "compile", module, *output],
@@ -54,17 +53,17 @@ def hits():
             for name, peer, most in [
                 ("kiln compile", "ccache", 3),
                 ("library", "clang on IR", 0.02),
-                ("kiln-cc", "clang", 1.25),
+                ("kiln-cc", "ccache", 2),
             ]
         ],
     )
 
 
 def launcher():
-    """Every corpus source through kiln-cc, as a miss and then as a hit."""
+    """Every corpus source through kiln-cc, as a miss and then as a hit on the IR."""
     totals = defaultdict(lambda: [0, 0, 0])
     with Daemon() as daemon:
-        env = {**daemon.kiln.env, "KILN_STRICT": "1"}
+        env = {**daemon.kiln.env, "KILN_STRICT": "1", "KILN_NO_DIRECT": "1"}
         for module in read_modules(ensure_corpus()).values():
             command = ["clang-22", module.source_arguments, "-c", "-o", daemon.folder / "out.o"]
             arguments = open(module.source_arguments[1:]).read()
@@ -90,7 +89,7 @@ def launcher():
                 f"{clang:.1f} s",
                 f"{miss / clang:.2f}x",
                 f"{hit / clang:.2f}x",
-                verdict(miss / clang, at_most=1.1) if name == "all" else "",
+                verdict(miss / clang, at_most=1) if name == "all" else "",
             ]
             for name, (clang, miss, hit) in totals.items()
         ],

@@ -5,6 +5,7 @@ import resource
 import statistics
 import tempfile
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,7 @@ class Run:
     cpu: float
     # The messages, and each object and side file.
     outcome: tuple
+    counts: Counter
 
 
 def cpu_seconds(daemon):
@@ -39,13 +41,16 @@ def cpu_seconds(daemon):
 
 
 def timed(build, daemon, *launcher, **variables):
-    command = build.prepare(*launcher)
+    env = {**daemon.kiln.env, **variables}
+    command = build.prepare(launcher, env)
+    before = launcher_counts(daemon.kiln)
     # ccache's direct mode passes over a file that is under a second old.
     time.sleep(2 if variables else 0.1)
     cpu, start = cpu_seconds(daemon), time.perf_counter()
-    messages = build.run(command, {**daemon.kiln.env, **variables})
+    messages = build.run(command, env)
     wall = time.perf_counter() - start
-    return Run(wall, cpu_seconds(daemon) - cpu, (messages, build.products()))
+    cpu = cpu_seconds(daemon) - cpu
+    return Run(wall, cpu, (messages, build.products()), launcher_counts(daemon.kiln) - before)
 
 
 def differences(expected, actual):
@@ -59,19 +64,16 @@ def measure(name, scratch):
     with Daemon() as daemon:
         clang = timed(build, daemon)
         cold = timed(build, daemon, BIN / "kiln-cc")
-        counts = launcher_counts(daemon.kiln)
         # Kiln's results spare ccache's first build most of its work.
         timed(build, daemon, "ccache", CCACHE_PREFIX=str(BIN / "kiln-cc"))
-        before = launcher_counts(daemon.kiln)["directHits"]
         rounds = [
             (timed(build, daemon, BIN / "kiln-cc"), timed(build, daemon, "ccache"))
             for _ in range(WARM_ROUNDS)
         ]
-        direct = (launcher_counts(daemon.kiln)["directHits"] - before) // WARM_ROUNDS
     warm, ccache = (statistics.median(run.wall for run in runs) for runs in zip(*rounds))
     differing = differences(clang, cold) | differences(clang, rounds[0][0])
-    served, compiles = share_served(counts)
-    for line in (*sorted(differing), *(f"{n} local: {why}" for why, n in counts["local"].items())):
+    served, compiles = share_served(cold.counts)
+    for line in (*sorted(differing), *(f"{n} {how}" for how, n in cold.counts.items())):
         print(f"{name}: {line}", flush=True)
     row = [
         name,
@@ -80,7 +82,7 @@ def measure(name, scratch):
         f"{clang.wall:.1f} s",
         f"{cold.wall / clang.wall:.2f}x",
         f"{cold.cpu / clang.cpu:.2f}x",
-        direct,
+        rounds[0][0].counts["direct"],
         f"{warm:.2f} s",
         f"{ccache:.2f} s",
         f"{warm / ccache:.2f}x",

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 from support.tools import BIN, RV64GCV, run
 
@@ -17,10 +18,10 @@ def report_of(kiln):
 
 
 def launcher_counts(kiln):
-    """How commands were handled: "served", "directHits", and "local" by reason."""
+    """How commands were handled: "served", "direct", and each reason for a local one."""
     report = report_of(kiln)
-    counts = {name: int(report[name]) for name in ("served", "directHits")}
-    return {**counts, "local": {reason: int(count) for reason, count in report["local"].items()}}
+    handled = {**report["local"], "served": report["served"], "direct": report["directHits"]}
+    return Counter({how: int(count) for how, count in handled.items()})
 
 
 def counts(kiln):

@@ -4,7 +4,7 @@ RISC-V or AMDGPU target. Their sources are unpacked into build/projects on first
 import os
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,9 @@ class Project:
     configure: Callable
     # Also takes the launcher, as a list of no words or one. Returns the command that builds.
     command: Callable
+    targets: Sequence[str] = ()
+    # A target that must be made again whenever the launcher changes, and is no part of the build.
+    setup: str = ""
 
 
 def source_of(package):
@@ -110,7 +113,9 @@ def newlib(folder):
 
 def newlib_command(folder, launcher):
     include = f" -I{folder}/targ-include -I{source_of('newlib-source')}/newlib/libc/include"
-    return make(compiler=RV32 + include)(folder, launcher)
+    command = make("-e", compiler=RV32 + include)(folder, launcher)
+    # Its Makefiles hand no argument down, but with -e the environment reaches them all.
+    return ["env", *(word for word in command if word.startswith("CC=")), *command]
 
 
 def kernels(commands):
@@ -168,7 +173,7 @@ PROJECTS = {
     "zstd": Project(copy_of("libzstd"), make("-C", "lib", "libzstd.a", "BUILD_DIR=obj", *BINUTILS)),
     "SQLite": Project(sqlite, make("libsqlite3.la")),
     "FFmpeg": Project(ffmpeg, make("libavcodec/libavcodec.a", "libavutil/libavutil.a")),
-    "Linux": Project(linux, make(*KERNEL, *KERNEL_SAMPLE, compiler="clang-22")),
+    "Linux": Project(linux, make(*KERNEL, compiler="clang-22"), KERNEL_SAMPLE, setup="prepare"),
     "newlib": Project(newlib, newlib_command),
     "fmt": cmake(lambda: source_of("fmtlib"), targets=[f"{name}-test" for name in FMT_TESTS]),
     "GoogleTest": cmake(
@@ -192,11 +197,14 @@ class Build:
         self.project.configure(self.folder)
         self.folder.rename(self._clean)
 
-    def prepare(self, *launcher):
+    def prepare(self, launcher, env):
         """Empties the folder of what was built, and returns the command that builds it."""
         shutil.rmtree(self.folder, ignore_errors=True)
         run("cp", "-a", self._clean, self.folder)
-        return self.project.command(self.folder, launcher)
+        command = self.project.command(self.folder, launcher)
+        if self.project.setup:
+            self.run([*command, self.project.setup], env)
+        return [*command, *self.project.targets]
 
     def run(self, command, env):
         """Returns the build's messages, whose order is left to chance."""
@@ -210,6 +218,5 @@ class Build:
 
 def share_served(counts):
     """Of the commands that compile for one of Kiln's targets: how many were served, and all."""
-    others = {"no compile", "other target", "other compiler", "command failed"}
-    local = sum(count for reason, count in counts["local"].items() if reason not in others)
-    return counts["served"], counts["served"] + local
+    others = {"direct", "no compile", "other target", "other compiler", "command failed"}
+    return counts["served"], sum(count for how, count in counts.items() if how not in others)

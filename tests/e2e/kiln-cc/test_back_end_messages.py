@@ -67,7 +67,10 @@ def test_a_warning(fresh, tmp_path, name):
     assert compare(fresh, tmp_path, *WARNINGS[name]) == SERVED
 
 
-@pytest.mark.parametrize("name", ERRORS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.slow if name == "many" else ()) for name in ERRORS],
+)
 def test_an_error(fresh, tmp_path, name):
     assert compare(fresh, tmp_path, *ERRORS[name]) == {"served": 3, "misses": 1, "hits": 2}
 

@@ -36,7 +36,7 @@ def test_it_is_served_and_is_clangs_and_passes_its_tests(fresh, tmp_path, name, 
     build = Build(name, tmp_path)
 
     def built(*launcher):
-        return build.run(build.prepare(*launcher), fresh.env), build.products()
+        return build.run(build.prepare(launcher, fresh.env), fresh.env), build.products()
 
     expected = built()
     assert built(BIN / "kiln-cc") == expected
@@ -44,4 +44,4 @@ def test_it_is_served_and_is_clangs_and_passes_its_tests(fresh, tmp_path, name, 
     served, compiles = share_served(launcher_counts(fresh))
     assert served >= 0.99 * compiles > 15
     assert built(BIN / "kiln-cc") == expected
-    assert launcher_counts(fresh)["directHits"] == served
+    assert launcher_counts(fresh)["direct"] == served
