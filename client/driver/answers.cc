@@ -38,10 +38,11 @@ std::string Listing(const std::string& folder) {
   return Hash(absl::StrCat(error.value(), absl::StrJoin(entries, "")));
 }
 
+// LLVM colours by standard error, and measures the terminal of standard output.
 std::string Terminal() {
   winsize size = {};
   if (isatty(STDERR_FILENO) == 0) return "";
-  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
   return absl::StrCat(size.ws_col);
 }
 

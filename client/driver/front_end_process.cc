@@ -120,15 +120,17 @@ std::variant<Finished, Local> RunFrontEnd(FrontEndRun run) {
     return Failed(SystemError(absl::StatusCode::kUnavailable, "cannot make a socket").message());
   UniqueFd control(ends[0]);
   UniqueFd its_control(ends[1]);
-  const UniqueFd terminal(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  const UniqueFd errors(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  const UniqueFd output(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
   run.start.set_clang_build(kClang.build_id);
-  run.start.set_terminal(terminal.get());
+  run.start.set_error_stream(errors.get());
+  run.start.set_output_stream(output.get());
   run.command.insert(run.command.begin(), {FrontEndProgram(), std::to_string(ends[1])});
   // Fewer page faults save a twentieth of its time. The user's own settings follow, and win.
   run.options.variables.emplace_back(
       "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
       "glibc.malloc.trim_threshold=1073741824");
-  run.options.inherited = {its_control.get(), terminal.get()};
+  run.options.inherited = {its_control.get(), errors.get(), output.get()};
 
   absl::StatusOr<CapturedChild> child = CapturedChild::Start(run.command, run.options);
   if (!child.ok()) return Failed(child.status().message());

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -57,8 +58,9 @@ std::optional<Conditions> MakeConditions(const Observations& observed, const Res
   for (const Observations::Written& file : observed.written()) written.insert(file.path());
 
   Conditions conditions;
-  conditions.set_times_matter(observed.conditions().times_matter());
-  bool depends_on_folder = observed.depends_on_folder() || Mentions(result, WorkingFolder());
+  std::error_code error;
+  bool depends_on_folder = observed.depends_on_folder() || Mentions(result, WorkingFolder()) ||
+                           Mentions(result, std::filesystem::current_path(error));
   std::unordered_map<std::string_view, FileAnswer*> kept;
   for (const FileAnswer& file : observed.conditions().files()) {
     if (written.contains(file.path())) {
@@ -73,6 +75,10 @@ std::optional<Conditions> MakeConditions(const Observations& observed, const Res
     if (!file.digest().empty() && file.digest() != first->digest()) return std::nullopt;
     depends_on_folder |= IsInside(file, mapped_folder);
   }
+  // A precompiled header's own time is held only by another that builds on it.
+  const auto precompiled = std::ranges::count_if(conditions.files(), &FileAnswer::is_precompiled);
+  for (FileAnswer& file : *conditions.mutable_files())
+    file.set_time_matters(observed.depends_on_times() || precompiled > int{file.is_precompiled()});
 
   const bool has_messages = !result.messages().empty();
   std::set<std::string> facts;
@@ -100,7 +106,7 @@ std::string IdOf(Conditions conditions) {
     file.clear_device();
     file.clear_changed();
     file.clear_is_settled();
-    if (!conditions.times_matter()) file.clear_modified();
+    if (!file.time_matters()) file.clear_modified();
   }
   return Hash(conditions.SerializeAsString());
 }
@@ -124,7 +130,7 @@ bool ConditionChecker::Hold(const Conditions& conditions) {
     if (now_of_then.try_emplace(was, is).first->second != is ||
         then_of_now.try_emplace(is, was).first->second != was)
       return false;
-    if (conditions.times_matter() && then.modified() != now.modified()) return false;
+    if (then.time_matters() && then.modified() != now.modified()) return false;
     if (!then.digest().empty() && !(then.is_settled() && HaveSameStamp(then, now))) {
       Read(seen);
       if (then.digest() != now.digest()) return false;

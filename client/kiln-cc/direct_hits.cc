@@ -44,6 +44,7 @@ absl::StatusOr<std::string> FetchResult(const v1::Record& record) {
   std::string bytes;
   v1::FetchPieceRequest request;
   for (const std::string& sha256 : record.pieces()) {
+    if (bytes.size() > kMaxResultBytes) return absl::OutOfRangeError("");
     request.set_sha256(sha256);
     RETURN_IF_ERROR(CallService([&](const Client& client) {
       ASSIGN_OR_RETURN(const v1::Piece piece, client.FetchPiece(request, Briefly()));
@@ -74,15 +75,19 @@ DirectHits::DirectHits(const Command& command, const std::filesystem::path& comp
   add(HeadOfProgram(FrontEndProgram()));
   add(compiler);
   const std::string folder = WorkingFolder();
+  bool names_folder = false;
   for (std::string word : command) {
     if (DropMappedFolder(word, folder)) mapped_folder_ = folder;
     add(word);
+    names_folder |= Contains(word, folder);
   }
+  // What the command maps here, it does not map elsewhere.
+  if (names_folder) add(mapped_folder_);
   // The conditions have the sources too. Here they keep each version's records apart.
+  const std::vector<std::string> outputs = GuessOutputs(command);
   for (const std::string& word : Arguments(command)) {
-    if (LooksLikeSource(word) || LooksLikeAssembly(word)) {
-      if (!std::ranges::count(GuessOutputs(command), word)) add(DigestOfSource(word));
-    }
+    if ((LooksLikeSource(word) || LooksLikeAssembly(word)) && !std::ranges::count(outputs, word))
+      add(DigestOfSource(word));
   }
   key_ = Hash(text);
 }

@@ -16,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxResultBytes = 256 << 20;
-
 // clang names a side file after the output or the source, and puts it here or beside the output.
 bool IsNamedBy(const Command& words, const std::vector<std::string>& outputs, std::string path) {
   const auto has = [&](const std::string& part) {
@@ -28,6 +26,8 @@ bool IsNamedBy(const Command& words, const std::vector<std::string>& outputs, st
     if (const std::string here = WorkingFolder() + "/"; path.starts_with(here))
       path.erase(0, here.size());
   }
+  if (LooksLikeSource(path) && std::ranges::count(words, path) > std::ranges::count(outputs, path))
+    return false;
   const std::string name = fs::path(path).filename();
   const std::string folder = path.substr(0, path.size() - name.size());
   const std::string stem = name.substr(0, name.find_first_of(".-", 1));

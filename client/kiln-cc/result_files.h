@@ -7,6 +7,8 @@
 
 namespace kiln::cc {
 
+inline constexpr size_t kMaxResultBytes = 256 << 20;
+
 // Fails if one is not an ordinary file, or if they are too large to keep.
 absl::Status ReadResultFiles(const Observations& observed, Result& result);
 

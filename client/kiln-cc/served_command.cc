@@ -62,7 +62,10 @@ class Session {
     if (early_end_) return *early_end_;
     if (const auto* local = std::get_if<Local>(&end)) return *local;
     Done done = {.finished = std::get<Finished>(std::move(end)), .local_reason = local_reason_};
-    if (done.finished.exit_status != 0) return done;
+    if (done.finished.exit_status != 0) {
+      if (local_reason_.empty() && !has_asked_) done.local_reason = "command failed";
+      return done;
+    }
     // All of them or none: a gate would take a missing GPU for one that was dropped.
     if (local_reason_.empty() && has_every_reply_) {
       done.saving = replies_.Write([&](const std::string& path) KILN_REQUIRES(mutex_) {
@@ -122,6 +125,7 @@ class Session {
       was_declined_ = true;
       return FinishLocally(*local);
     }
+    has_asked_ = true;
     has_every_reply_ &= saves;
     if (saves) replies_.Add(job.output().empty() ? plan_.output() : job.output(), job.job(), json);
     Answer answer;
@@ -144,6 +148,7 @@ class Session {
   Event::Planned plan_ KILN_GUARDED_BY(mutex_);
   std::optional<Outcome> early_end_ KILN_GUARDED_BY(mutex_);
   std::string local_reason_ KILN_GUARDED_BY(mutex_);
+  bool has_asked_ KILN_GUARDED_BY(mutex_) = false;
   bool was_declined_ KILN_GUARDED_BY(mutex_) = false;
   bool has_every_reply_ KILN_GUARDED_BY(mutex_) = true;
   SavedReplies replies_ KILN_GUARDED_BY(mutex_);

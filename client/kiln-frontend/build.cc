@@ -1,6 +1,7 @@
 #include "client/kiln-frontend/build.h"
 
 #include <sysexits.h>
+#include <unistd.h>
 
 #include "clang/Driver/ToolChain.h"
 #include "client/kiln-frontend/job_runner.h"
@@ -59,8 +60,14 @@ int RunJobs(const cc::Start& start, Plan& plan, std::vector<Job>& jobs) {
   JobRunner runner(start, plan, jobs);
   const auto run = [&](llvm::SmallVectorImpl<const char*>& words) { return runner.Run(words); };
   plan.driver().CC1Main = run;
-  plan.compilation().setPostCallback(
-      [&](const Command& command, int) { NoteEndOf(plan, command); });
+  off_t printed = lseek(STDERR_FILENO, 0, SEEK_CUR);
+  plan.compilation().setPostCallback([&](const Command& command, int) {
+    const off_t before = std::exchange(printed, lseek(STDERR_FILENO, 0, SEEK_CUR));
+    // Another program cannot see the parent's terminal, so its message lacks the colours.
+    if (!command.InProcess && printed != before && isatty(STDERR_FILENO) != 0)
+      StepAside(NoCompile("a tool printed to the terminal"));
+    NoteEndOf(plan, command);
+  });
   llvm::SmallVector<std::pair<int, const Command*>, 4> failures;
   int exit_status = plan.driver().ExecuteCompilation(plan.compilation(), failures);
   for (const auto& [status, command] : failures) {

@@ -4,7 +4,9 @@
 #include "clang/CodeGen/CodeGenAction.h"
 #include "clang/CodeGen/ObjectFilePCHContainerWriter.h"
 #include "clang/Frontend/FrontendActions.h"
+#include "clang/Lex/Preprocessor.h"
 #include "clang/Serialization/ObjectFilePCHContainerReader.h"
+#include "client/kiln-frontend/observer.h"
 #include "client/kiln-frontend/parent.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/BuryPointer.h"
@@ -16,9 +18,36 @@ namespace {
 
 const Cc1Options* running = nullptr;
 
+// Watches for `#pragma GCC dependency`, which has no callback of its own.
+class PragmaWatch final : public clang::PPCallbacks {
+ public:
+  explicit PragmaWatch(clang::Preprocessor& preprocessor) : preprocessor_(preprocessor) {}
+
+  void PragmaDirective(clang::SourceLocation, clang::PragmaIntroducerKind kind) override {
+    // That kind comes as tokens, and the others as text.
+    if (kind == clang::PIK___pragma) return NoteDependenceOnTimes();
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-static-cast-downcast): there is no other subclass.
+    auto& current = static_cast<clang::Lexer&>(*preprocessor_.getCurrentLexer());
+    clang::Lexer ahead(current.getFileLoc(), preprocessor_.getLangOpts(),
+                       current.getBuffer().begin(), current.getBufferLocation(),
+                       current.getBuffer().end());
+    clang::Token word{};
+    for (int i = 0; i < 2; ++i) ahead.LexFromRawLexer(word);
+    if (word.is(clang::tok::raw_identifier) &&
+        (word.needsCleaning() || word.getRawIdentifier() == "dependency"))
+      NoteDependenceOnTimes();
+  }
+
+ private:
+  clang::Preprocessor& preprocessor_;
+};
+
 template <typename Base>
 struct Action final : Base {
   void ExecuteAction() override {
+    if (clang::CompilerInstance& clang = this->getCompilerInstance(); clang.hasPreprocessor())
+      clang.getPreprocessor().addPPCallbacks(
+          std::make_unique<PragmaWatch>(clang.getPreprocessor()));
     Base::ExecuteAction();
     if (running->before_outputs) running->before_outputs();
   }
@@ -33,7 +62,7 @@ std::unique_ptr<clang::FrontendAction> ActionFor(clang::frontend::ActionKind kin
     case clang::frontend::EmitLLVM:
       return std::make_unique<Action<clang::EmitLLVMAction>>();
     case clang::frontend::PrintPreprocessedInput:
-      return std::make_unique<clang::PrintPreprocessedAction>();
+      return std::make_unique<Action<clang::PrintPreprocessedAction>>();
     case clang::frontend::GenerateModuleInterface:
       return std::make_unique<clang::GenerateModuleInterfaceAction>();
     default:

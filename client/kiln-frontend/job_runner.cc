@@ -15,6 +15,15 @@
 #include "proto/common/file_io.h"
 
 namespace kiln::frontend {
+namespace {
+
+void PassOn(const UniqueFd& printed, int stream) {
+  lseek(printed.get(), 0, SEEK_SET);
+  const absl::StatusOr<std::string> text = ReadToEnd(printed.get(), "", INT_MAX);
+  if (!text.ok() || !WriteAll(stream, *text)) Abandon();
+}
+
+}  // namespace
 
 JobRunner::~JobRunner() {
   for (const auto& [number, fork] : forks_) kill(fork.pid, SIGTERM);
@@ -40,9 +49,8 @@ int JobRunner::Run(Words words) {
   if (TEMP_FAILURE_RETRY(waitpid(fork.pid, &status, 0)) < 0 || !WIFEXITED(status) ||
       WEXITSTATUS(status) > 1)
     Abandon();
-  lseek(fork.messages.get(), 0, SEEK_SET);
-  const absl::StatusOr<std::string> messages = ReadToEnd(fork.messages.get(), "", INT_MAX);
-  if (!messages.ok() || !WriteAll(STDERR_FILENO, *messages)) Abandon();
+  PassOn(fork.messages, STDERR_FILENO);
+  PassOn(fork.output, STDOUT_FILENO);
   return WEXITSTATUS(status);
 }
 
@@ -62,16 +70,19 @@ bool JobRunner::MayStartEarly(const Job& job) const {
 void JobRunner::Start(size_t number) {
   UniqueFd turn(eventfd(0, EFD_CLOEXEC));
   UniqueFd messages(memfd_create("messages", MFD_CLOEXEC));
+  UniqueFd output(memfd_create("output", MFD_CLOEXEC));
   llvm::outs().flush();
   const pid_t parent = getpid();
-  const pid_t pid = turn && messages ? fork() : -1;
+  const pid_t pid = turn && messages && output ? fork() : -1;
   if (pid < 0) Abandon();
   if (pid > 0) {
-    forks_.emplace(number, Fork{pid, std::move(turn), std::move(messages)});
+    forks_.emplace(number, Fork{pid, std::move(turn), std::move(messages), std::move(output)});
     return;
   }
   prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (getppid() != parent || dup2(messages.get(), STDERR_FILENO) < 0) Abandon();
+  if (getppid() != parent || dup2(messages.get(), STDERR_FILENO) < 0 ||
+      dup2(output.get(), STDOUT_FILENO) < 0)
+    Abandon();
   ForgetObservations();
   bool has_turn = false;
   const auto await_turn = [&] {

@@ -29,6 +29,7 @@ class JobRunner {
     // Its turn comes with a write to this.
     UniqueFd turn;
     UniqueFd messages;
+    UniqueFd output;
   };
 
   bool MayStartEarly(const Job& job) const;

@@ -20,6 +20,8 @@ using cc::Fact;
 using std::chrono::nanoseconds;
 using namespace std::chrono_literals;
 
+constexpr off_t kMaxFileBytes = 256 << 20;
+
 struct State {
   cc::Observations observed;
   std::set<std::string, std::less<>> outputs;
@@ -30,8 +32,13 @@ struct State {
 
 // Plain values, since the C library is called before any constructor has run.
 bool is_on = false;
-int terminal = STDERR_FILENO;
+int error_stream = STDERR_FILENO;
+int output_stream = STDOUT_FILENO;
 State* state = nullptr;
+
+int ParentsStream(int fd) {
+  return fd == STDERR_FILENO ? error_stream : fd == STDOUT_FILENO ? output_stream : fd;
+}
 
 bool Watches(const char* path) {
   return is_on && path != state->pwd && !std::string_view(path).starts_with("/proc/self/") &&
@@ -84,19 +91,6 @@ bool Settle(const cc::FileAnswer& file) {
   return AgeOf(file) > kLongestTick;
 }
 
-// `#pragma GCC dependency` compares times, and a precompiled header or module holds them.
-bool MakesTimesMatter(std::string_view bytes) {
-  constexpr llvm::StringRef kWord = "dependency";
-  llvm::StringRef rest = bytes;
-  while (const void* found = memmem(rest.data(), rest.size(), kWord.data(), kWord.size())) {
-    const llvm::StringRef before = rest.take_front(static_cast<const char*>(found) - rest.data());
-    const llvm::StringRef words = before.rtrim(" \t\r\n\\");
-    if (words.ends_with("GCC") || words.ends_with("clang") || words.ends_with("*/")) return true;
-    rest = rest.drop_front(before.size() + kWord.size());
-  }
-  return bytes.starts_with("CPCH");
-}
-
 // The digest is of the file that clang has just opened. kiln-cc sees to it that the stamp is still
 // the same at the end, and so that these are the bytes which clang read.
 void NoteOpened(const char* path, int fd) {
@@ -106,10 +100,11 @@ void NoteOpened(const char* path, int fd) {
   if (fstat(fd, &status) != 0) return NoteUnrepeatable();
   cc::FileAnswer& file = AddFile() = cc::AnswerOf(path, status);
   if (S_ISDIR(status.st_mode) || file.path() == "/dev/null") return;
-  if (!S_ISREG(status.st_mode)) return NoteUnrepeatable();
+  // clang may want only the start of it, or to know that it is there.
+  if (!S_ISREG(status.st_mode) || status.st_size > kMaxFileBytes) return NoteUnrepeatable();
   file.set_is_settled(Settle(file));
-  file.set_digest(cc::DigestOfFile(fd, [](std::string_view bytes) {
-    if (MakesTimesMatter(bytes)) state->observed.mutable_conditions()->set_times_matter(true);
+  file.set_digest(cc::DigestOfFile(fd, [&](std::string_view bytes) {
+    file.set_is_precompiled(bytes.starts_with("CPCH"));
     if (!state->mapped_folder.empty() && cc::Contains(bytes, state->mapped_folder))
       NoteDependenceOnFolder();
   }));
@@ -119,7 +114,8 @@ void NoteOpened(const char* path, int fd) {
 }  // namespace
 
 void StartObserving(const cc::Start& start) {
-  terminal = start.terminal();
+  error_stream = start.error_stream();
+  output_stream = start.output_stream();
   if (!start.observes()) return;
   // The first call reads a device, for the names of temporary files.
   llvm::sys::Process::GetRandomNumber();
@@ -148,13 +144,17 @@ void NoteDependenceOnFolder() {
   if (state != nullptr) state->observed.set_depends_on_folder(true);
 }
 
+void NoteDependenceOnTimes() {
+  if (state != nullptr) state->observed.set_depends_on_times(true);
+}
+
 void NoteProgram(const std::string& path) { NoteFact(Fact::PROGRAM, path.c_str()); }
 
 void NoteVariable(const char* name) { NoteFact(Fact::VARIABLE, name); }
 
-void NoteOutput(const std::string& path) {
+void NoteOutput(const std::string& path, bool in_place) {
   if (state == nullptr) return;
-  NoteWritten(path.c_str(), /*in_place=*/false);
+  NoteWritten(path.c_str(), in_place);
   state->outputs.insert(path);
 }
 
@@ -271,10 +271,10 @@ KILN_WRAP(tm*, localtime, const time_t* time) {
   return __real_localtime(time);
 }
 
-KILN_WRAP(int, isatty, int fd) { return __real_isatty(fd == STDERR_FILENO ? terminal : fd); }
+KILN_WRAP(int, isatty, int fd) { return __real_isatty(ParentsStream(fd)); }
 
 KILN_WRAP(int, ioctl, int fd, unsigned long request, void* argument) {
-  return __real_ioctl(fd == STDERR_FILENO ? terminal : fd, request, argument);
+  return __real_ioctl(ParentsStream(fd), request, argument);
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,misc-use-internal-linkage)
 

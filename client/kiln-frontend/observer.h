@@ -11,7 +11,7 @@
 
 namespace kiln::frontend {
 
-// From here on, clang also takes the Start's terminal for that of its standard error.
+// From here on, clang also takes the parent's terminal for its own.
 void StartObserving(const cc::Start& start);
 
 // Sends the parent what has been observed, if it wants that, and starts afresh.
@@ -22,11 +22,12 @@ void ForgetObservations();
 // The same conditions may give another result.
 void NoteUnrepeatable();
 void NoteDependenceOnFolder();
+void NoteDependenceOnTimes();
 // What another program does for the command.
 void NoteProgram(const std::string& path);
 void NoteVariable(const char* name);
 // An output of a job that has ended. Later jobs may read it, which is no condition.
-void NoteOutput(const std::string& path);
+void NoteOutput(const std::string& path, bool in_place);
 
 // While one of these lives, nothing is recorded.
 class Unobserved {

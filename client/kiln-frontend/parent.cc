@@ -38,8 +38,9 @@ cc::Start MeetParent(int control) {
   control_socket = control;
   cc::Start start;
   if (!ReadFrame(control, start, INT_MAX).ok()) Abandon();
-  // The tools that the driver runs get neither.
-  for (const int fd : {control, start.terminal()}) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  // The tools that the driver runs get none of these.
+  for (const int fd : {control, start.error_stream(), start.output_stream()})
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
   return start;
 }
 

@@ -17,11 +17,13 @@ namespace {
 
 using llvm::StringRef;
 
-// The program `clang` acts on these itself, outside its libraries.
+// The program `clang` acts on these itself, outside its libraries, or its back end does.
 constexpr const char* kProgramsVariables[] = {
-    "CCC_OVERRIDE_OPTIONS",    "CC_LOG_DIAGNOSTICS",           "CC_PRINT_HEADERS",
-    "CC_PRINT_HEADERS_FORMAT", "CC_PRINT_INTERNAL_STAT",       "CC_PRINT_OPTIONS",
-    "CC_PRINT_PROC_STAT",      "FORCE_CLANG_DIAGNOSTICS_CRASH"};
+    "CCC_OVERRIDE_OPTIONS",   "CC_LOG_DIAGNOSTICS",
+    "CC_PRINT_HEADERS",       "CC_PRINT_HEADERS_FORMAT",
+    "CC_PRINT_INTERNAL_STAT", "CC_PRINT_OPTIONS",
+    "CC_PRINT_PROC_STAT",     "FORCE_CLANG_DIAGNOSTICS_CRASH",
+    "LLVM_OVERRIDE_PRODUCER"};
 
 [[noreturn]] void LeaveUnplanned(std::string reason) {
   StepAside({Local::Kind::kUnknownTarget, std::move(reason)});
@@ -85,6 +87,9 @@ Plan::Plan(Words words, const std::string& compiler, clang::DiagnosticConsumer* 
     LeaveUnplanned("command failed");
   if (words_.size() > 1 && StringRef(words_[1]).starts_with("-cc1"))
     LeaveUnplanned(std::string("flag ") + words_[1]);
+  // The driver makes a new file for it as it plans, and clang might then make another.
+  if (llvm::is_contained(words_, StringRef("-gen-cdb-fragment-path")))
+    LeaveUnplanned("flag -gen-cdb-fragment-path");
   for (const char* variable : kProgramsVariables) {
     if (consumer == nullptr && std::getenv(variable) != nullptr)
       LeaveUnplanned(std::string("variable ") + variable);

@@ -7,6 +7,7 @@
 #include "client/kiln-frontend/request.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Regex.h"
 
 namespace kiln::frontend {
 namespace {
@@ -30,6 +31,11 @@ bool DependsOnFolder(const Job& job, Words words, const std::string& mapped_fold
   }();
   // Instrumentation names files, and sometimes by a hash.
   if (job.RunsBackEnd() && WhyNotCarried(*job.invocation, words)) return true;
+  // These hold the folder's name in a spelling of their own.
+  const bool records_command = !code.DwarfDebugFlags.empty() || !code.RecordCommandLine.empty();
+  if ((records_command && !mapped_folder.empty()) ||
+      job.invocation->getDiagnosticOpts().getFormat() == clang::DiagnosticOptions::SARIF)
+    return true;
   for (const StringRef word : job.command->getArguments()) {
     const StringRef name = word.split('=').first;
     const bool is_harmless = name.ends_with("-compilation-dir") || name.ends_with("-prefix-map") ||
@@ -43,6 +49,13 @@ bool DependsOnFolder(const Job& job, Words words, const std::string& mapped_fold
   const bool is_mapped =
       !code.DebugPrefixMap.empty() && llvm::all_of(code.DebugPrefixMap, is_for_folder);
   return code.DebugCompilationDir.empty() || (code.DebugCompilationDir == folder && !is_mapped);
+}
+
+// A macro can make any directive of its arguments.
+bool MayIncludeFile(StringRef assembly) {
+  const llvm::Regex made_directive(R"((^|[;:])[ \t]*[^ \t;:#"]*\\[^ \t;:]*[ \t]+["\\])",
+                                   llvm::Regex::Newline);
+  return IncludesFile(assembly) || (assembly.contains('\\') && made_directive.match(assembly));
 }
 
 bool IsRepeatable(const Job& job) {
@@ -88,7 +101,7 @@ void NoteEndOf(Plan& plan, const clang::driver::Command& command) {
       if (!input.isFilename()) continue;
       // To read it is to record it.
       const auto file = llvm::MemoryBuffer::getFile(input.getFilename());
-      if (!file || (assembles && IncludesFile((*file)->getBuffer()))) NoteUnrepeatable();
+      if (!file || (assembles && MayIncludeFile((*file)->getBuffer()))) NoteUnrepeatable();
     }
     // Its side files are not among the outputs that the driver knows.
     for (const StringRef word : command.getArguments()) {
@@ -100,7 +113,11 @@ void NoteEndOf(Plan& plan, const clang::driver::Command& command) {
   }
   const std::vector<std::string> outputs = OutputsOf(command);
   if (outputs.empty()) NoteUnrepeatable();
-  for (const std::string& output : outputs) NoteOutput(output);
+  // The assembler and the bundler open their output, where the others rename a new file.
+  const bool in_place = llvm::any_of(command.getArguments(), [](StringRef word) {
+    return word == "-cc1as" || word == "-fno-temp-file" || word.starts_with("-output=");
+  });
+  for (const std::string& output : outputs) NoteOutput(output, in_place);
 }
 
 }  // namespace kiln::frontend

@@ -5,6 +5,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/InstrTypes.h"
+#include "llvm/IR/Intrinsics.h"
 #include "llvm/Support/Path.h"
 #include "proto/common/name_suffix.h"
 #include "proto/common/text.h"
@@ -141,16 +142,26 @@ void SetFrontEnd(const CodeGenOptions& code, v1::FrontEnd& front_end) {
   front_end.set_use_list_order(code.EmitLLVMUseLists);
 }
 
-bool AssemblyIncludesFile(const llvm::Module& module) {
-  const auto includes = [](const llvm::Instruction& instruction) {
+bool AnyAssembly(const llvm::Module& module, llvm::function_ref<bool(StringRef)> test) {
+  const auto passes = [&](const llvm::Instruction& instruction) {
     const auto* call = dyn_cast<llvm::CallBase>(&instruction);
     return call != nullptr && call->isInlineAsm() &&
-           IncludesFile(cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString());
+           test(cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString());
   };
-  return IncludesFile(module.getModuleInlineAsm()) ||
+  return test(module.getModuleInlineAsm()) ||
          llvm::any_of(module, [&](const llvm::Function& function) {
-           return llvm::any_of(llvm::instructions(function), includes);
+           return llvm::any_of(llvm::instructions(function), passes);
          });
+}
+
+// As `asm("llvm.NAME")` can declare one. The reader of bitcode would bring it up to date.
+bool IsMisnamedIntrinsic(llvm::Function& function) {
+  if (!function.isIntrinsic()) return false;
+  llvm::SmallVector<llvm::Type*> types;
+  return !llvm::Intrinsic::getIntrinsicSignature(&function, types) ||
+         function.getName() != llvm::Intrinsic::getName(function.getIntrinsicID(), types,
+                                                        function.getParent(),
+                                                        function.getFunctionType());
 }
 
 // It has no symbol table, which is slow to make, and fails for some file-scope assembly.
@@ -172,15 +183,19 @@ std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocati
   request.set_emit(OutputOf(invocation.getFrontendOpts().ProgramAction));
   const bool is_ir =
       request.emit() == v1::Output::LLVM_IR || request.emit() == v1::Output::LLVM_BITCODE;
-  if (AssemblyIncludesFile(module)) return Unsupported("assembly that reads a file");
+  if (AnyAssembly(module, IncludesFile)) return ReadsFile();
+  if (AnyAssembly(module, [](StringRef text) { return text.contains_insensitive(".print"); }))
+    return Unsupported("LLVM printed text");
+  if (llvm::any_of(module, IsMisnamedIntrinsic)) return Unsupported("an intrinsic by an old name");
 
   SetTarget(invocation.getTargetOpts(), *request.mutable_target());
   SetPipeline(code, *request.mutable_pipeline());
   request.mutable_pipeline()->set_discard_value_names(
       module.getContext().shouldDiscardValueNames());
   SetCodegen(invocation, *request.mutable_codegen());
-  request.mutable_codegen()->set_single_split_dwarf(!code.SplitDwarfFile.empty() &&
-                                                    (code.SplitDwarfOutput.empty() || is_ir));
+  request.mutable_codegen()->set_single_split_dwarf(
+      !code.SplitDwarfFile.empty() &&
+      (code.SplitDwarfOutput.empty() || request.emit() != v1::Output::OBJECT));
   SetLlvmOptions(invocation.getFrontendOpts(), request);
   SetFrontEnd(code, *request.mutable_front_end());
   request.mutable_front_end()->set_last_name_suffix(LastNameSuffix(module));
@@ -198,6 +213,8 @@ std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocati
   module.setSourceFileName(source);
   return request;
 }
+
+Local ReadsFile() { return Unsupported("assembly that reads a file"); }
 
 bool IncludesFile(StringRef assembly) {
   for (size_t dot = assembly.find('.'); dot != StringRef::npos; dot = assembly.find('.', dot + 1)) {

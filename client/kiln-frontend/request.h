@@ -17,5 +17,7 @@ std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocati
 
 // Whether the assembler would read another file for this text.
 bool IncludesFile(llvm::StringRef assembly);
+// Why such a module stays here.
+Local ReadsFile();
 
 }  // namespace kiln::frontend

@@ -19,11 +19,20 @@ bool WriteSideFile(const std::string& path, llvm::StringRef bytes) {
 
 // If one cannot be opened, clang's back end will say so in its own way.
 bool WriteSideFiles(const v1::CompileResponse& reply, const clang::CodeGenOptions& code) {
+  // Assembly holds its split DWARF itself, and clang leaves that file empty.
+  if (reply.outputs(0).kind() == v1::Output::ASSEMBLY && !code.SplitDwarfOutput.empty() &&
+      !WriteSideFile(code.SplitDwarfOutput, ""))
+    return false;
   return llvm::all_of(llvm::drop_begin(reply.outputs()), [&](const v1::Output& output) {
     return WriteSideFile(
         output.kind() == v1::Output::SPLIT_DWARF ? code.SplitDwarfOutput : code.StackUsageOutput,
         output.data());
   });
+}
+
+// A macro has made a directive that reads one, and a job can open none.
+bool LacksFile(const v1::Transcript::Entry& entry) {
+  return entry.has_assembly() && entry.message().starts_with("Could not find inc");
 }
 
 // A byte takes 60 ns to pass through bitcode, and next to no time to compile. Below these bounds
@@ -59,7 +68,10 @@ bool RunServedJob(const cc::Start& start, Plan& plan, Job& job, size_t number,
     compile.set_source(module.getSourceFileName());
     const std::string& output = invocation.getFrontendOpts().OutputFile;
     if (!plan.IsTemporary(output)) compile.set_output(output);
-    return Tell(event);
+    cc::Answer answer = Tell(event);
+    if (llvm::none_of(answer.reply().transcript().entries(), LacksFile)) return answer;
+    TellLocal(ReadsFile());
+    return {};
   };
   const auto back_end = [&](llvm::Module& module, llvm::raw_pwrite_stream& output) {
     const cc::Answer answer = ask_service(module);

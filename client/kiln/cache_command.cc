@@ -58,7 +58,8 @@ ExitStatus ShowStats(const Client& client, bool json) {
     absl::StrAppend(&text, "results are not being cached: ", ForTerminal(error), "\n");
   if (report.cache().has_shared()) text += Describe(report.cache().shared());
   absl::StrAppendFormat(
-      &text, "kiln-cc and kiln-dtlto, since the last clear:\n  %6d  through the service\n",
+      &text,
+      "kiln-cc and kiln-dtlto, since the last clear or --zero:\n  %6d  through the service\n",
       report.served());
   for (const auto& [reason, count] : local) {
     (*report.mutable_local())[ToUtf8(reason)] = count;
@@ -82,10 +83,11 @@ ExitStatus Verify(const Client& client, bool json) {
 }  // namespace
 
 ExitStatus RunCache(const Client& client, const CacheFlags& flags) {
-  if (flags.action == "stats") return ShowStats(client, flags.json);
-  if (flags.action == "verify") return Verify(client, flags.json);
-  ResetRunCounts();
-  return Report(client.ClearCache());
+  const ExitStatus status = flags.action == "stats"    ? ShowStats(client, flags.json)
+                            : flags.action == "verify" ? Verify(client, flags.json)
+                                                       : Report(client.ClearCache());
+  if (flags.zero || flags.action == "clear") ResetRunCounts();
+  return status;
 }
 
 }  // namespace kiln

@@ -10,6 +10,7 @@ namespace kiln {
 
 struct CacheFlags {
   std::string action;
+  bool zero = false;
   bool json = false;
 };
 

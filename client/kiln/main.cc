@@ -136,6 +136,7 @@ ExitStatus Main(int argc, char** argv) {
       ->required()
       ->check(CLI::IsMember({"stats", "clear", "verify"}).description(""))
       ->type_name("");
+  cache.add_flag("--zero", cache_flags.zero, "Then set the launchers' counts to zero");
   cache.add_flag("--json", cache_flags.json, "Print the result as JSON");
 
   const CLI::App& stop = add_command("stop", "Stop the daemon, once its jobs have ended");

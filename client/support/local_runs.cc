@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/ascii.h"
 #include "client/support/launcher_folder.h"
@@ -14,6 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Stands for a slash in a file's name.
+constexpr char kSlash = '\1';
+
 fs::path Folder() { return LauncherFolder("counts"); }
 
 }  // namespace
@@ -24,7 +28,8 @@ void CountRun(const std::string& reason) {
   if (folder.empty()) return;
   // A reason may quote a user's flag.
   std::string name = reason.substr(0, kMaxLength);
-  std::ranges::replace_if(name, [](char c) { return c == '/' || !absl::ascii_isprint(c); }, '?');
+  std::ranges::replace_if(name, std::not_fn(absl::ascii_isprint), '?');
+  std::ranges::replace(name, '/', kSlash);
   WriteAll(UniqueFd(open((folder / name).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
                          kOwnFileMode))
                .get(),
@@ -35,7 +40,9 @@ std::map<std::string, uint64_t> ReadRunCounts() {
   std::map<std::string, uint64_t> counts;
   std::error_code error;
   for (const fs::directory_entry& file : fs::directory_iterator(Folder(), error)) {
-    if (const uintmax_t size = file.file_size(error); !error) counts[file.path().filename()] = size;
+    std::string reason = file.path().filename();
+    std::ranges::replace(reason, kSlash, '/');
+    if (const uintmax_t size = file.file_size(error); !error) counts[reason] = size;
   }
   return counts;
 }

@@ -11,7 +11,6 @@ BENCHMARKS = {
         compile_speed.corpus,
         compile_speed.memory,
         cache_speed.hits,
-        cache_speed.launcher,
         cache_speed.edits,
         cache_speed.scale,
         incremental_speed.incremental,

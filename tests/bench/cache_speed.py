@@ -3,10 +3,9 @@
 import hashlib
 import shutil
 import time
-from collections import defaultdict
 
 from bench.timing import library_calls, medians, seconds, table, verdict
-from support.corpus import ensure_corpus, read_modules
+from support.corpus import ensure_corpus
 from support.daemon import Daemon
 from support.launcher import counts
 from support.modules import SMALL
@@ -55,43 +54,6 @@ def hits():
                 ("library", "clang on IR", 0.02),
                 ("kiln-cc", "ccache", 2),
             ]
-        ],
-    )
-
-
-def launcher():
-    """Every corpus source through kiln-cc, as a miss and then as a hit on the IR."""
-    totals = defaultdict(lambda: [0, 0, 0])
-    with Daemon() as daemon:
-        env = {**daemon.kiln.env, "KILN_STRICT": "1", "KILN_NO_DIRECT": "1"}
-        for module in read_modules(ensure_corpus()).values():
-            command = ["clang-22", module.source_arguments, "-c", "-o", daemon.folder / "out.o"]
-            arguments = open(module.source_arguments[1:]).read()
-            language = (
-                "HIP"
-                if "\nhip\n" in arguments
-                else "OpenCL"
-                if module.is_gpu
-                else "C++"
-                if ".cc\n" in arguments
-                else "C"
-            )
-            for index, launch in enumerate([[], [BIN / "kiln-cc"], [BIN / "kiln-cc"]]):
-                took = seconds([*launch, *command], env=env)
-                totals[language][index] += took
-                totals["all"][index] += took
-    totals["all"] = totals.pop("all")
-    table(
-        ["sources", "clang", "miss / clang", "hit / clang", "target for a miss"],
-        [
-            [
-                name,
-                f"{clang:.1f} s",
-                f"{miss / clang:.2f}x",
-                f"{hit / clang:.2f}x",
-                verdict(miss / clang, at_most=1) if name == "all" else "",
-            ]
-            for name, (clang, miss, hit) in totals.items()
         ],
     )
 

@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include "llvm/Support/raw_ostream.h"
 #include "proto/common/frames.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
@@ -140,7 +141,10 @@ class JobProcess {
     Reply();
   }
 
-  static bool HasPrinted() { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; }
+  static bool HasPrinted() {
+    llvm::outs().flush();
+    return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0;
+  }
 
   void AddPrintedText() {
     if (!HasPrinted()) return;

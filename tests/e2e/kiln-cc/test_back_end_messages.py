@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+import termios
 
 import pytest
 
@@ -76,7 +77,7 @@ def test_an_error(fresh, tmp_path, name):
 
 
 def test_an_error_of_the_front_ends_needs_no_service(fresh, tmp_path):
-    assert compare(fresh, tmp_path, RISCV, "", "int a = b;", "undeclared") == {"served": 3}
+    assert compare(fresh, tmp_path, RISCV, "", "int a = b;", "undeclared") == {"command failed": 3}
 
 
 def test_assembly_that_reads_a_file_is_finished_here_and_recorded(fresh, tmp_path):
@@ -104,13 +105,24 @@ def test_kilns_switches_change_no_message(fresh, tmp_path, variable, text):
     assert said == run(*command, cwd=tmp_path).stderr != ""
 
 
-def on_terminal(command, folder, env):
+def on_terminal(command, folder, env, columns=0):
     reader, terminal = pty.openpty()
-    subprocess.run(command, cwd=folder, env=env, stderr=terminal, check=True)
+    termios.tcsetwinsize(terminal, (24, columns))
+    subprocess.run(command, cwd=folder, env=env, stdout=terminal, stderr=terminal, check=True)
     os.close(terminal)
     said = os.read(reader, 1 << 16)
     os.close(reader)
     return said
+
+
+@pytest.mark.parametrize("name, text", [("a.c", OLD), ("a.s", '.warning "of the assembler"\n')])
+def test_the_size_of_the_terminal_counts_for_every_tool(fresh, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    command = [*RISCV, "-c", name]
+    env = {**fresh.env, "NO_COLOR": "", "TERM": "xterm", "COLUMNS": ""}
+    for columns in (30, 200, 30):
+        expected = on_terminal(command, tmp_path, env, columns)
+        assert on_terminal([BIN / "kiln-cc", *command], tmp_path, env, columns) == expected
 
 
 def test_colours_and_widths_are_the_terminals_even_on_a_direct_hit(fresh, tmp_path):

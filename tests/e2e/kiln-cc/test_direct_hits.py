@@ -41,6 +41,9 @@ def test_a_whole_hip_command_runs_no_other_program(fresh, work):
         ("-g -gz -ffile-prefix-map={here}=. -include {first}/empty.h", False),
         ("-g -gz -ffile-prefix-map={here}=. -include line.h", False),
         ("-g -gz -fmacro-prefix-map={here}=.", False),
+        ("-g -ffile-prefix-map={here}=. -frecord-command-line", False),
+        ('-g -gz -ffile-prefix-map={here}=. -DFIRST="{first}/made.y" -include macro.h', False),
+        ("-fdiagnostics-format=sarif -Wmissing-prototypes", False),
         ("--coverage", False),
         ("-fdiagnostics-absolute-paths -Wmissing-prototypes", False),
     ],
@@ -49,16 +52,49 @@ def test_a_whole_hip_command_runs_no_other_program(fresh, work):
 def test_a_second_checkout_hits_if_clangs_output_is_equal(
     fresh, work, tmp_path, flags, hits, order
 ):
-    first = tmp_path / "first"
+    first = tmp_path / "the first"
+    (work / "macro.h").write_text("#line 1 FIRST\nint in_header;\n")
     (work / "empty.h").write_text("int in_header;\n")
     (work / "line.h").write_text(f'#line 1 "{first}/made.y"\nint in_header;\n')
     shutil.copytree(work, first)
-    for folder in [first, tmp_path / "second"][::order]:
-        command = [*COMMAND, *flags.format(here=folder, first=first).split()]
+    for folder in [first, tmp_path / "the second"][::order]:
+        command = [*COMMAND, *(flag.format(here=folder, first=first) for flag in flags.split())]
         env = {**fresh.env, "PWD": str(folder)}
         expected = observe(command, folder, work, env)
         assert observe([BIN / "kiln-cc", *command], folder, work, env) == expected
     assert counts(fresh)["direct"] == hits
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*RISCV, "-c", "a.s"],
+        [*RISCV, "-fno-temp-file", "-c", "side-outputs.c"],
+        [*HIP, "--offload-device-only", "-c", "transpose.hip"],
+    ],
+)
+def test_an_output_that_its_tool_writes_in_place_is_written_so(fresh, work, command):
+    (work / "a.s").write_text("nop\n")
+    (work / "out.o").symlink_to("target")
+    for expected in (False, True):
+        (work / "target").write_text("old")
+        assert is_direct(fresh, work, [*command, "-o", "out.o"]) == expected
+        assert (work / "out.o").is_symlink() and (work / "target").read_bytes() != b"old"
+
+
+def test_a_precompiled_header_that_is_made_again_still_hits(fresh, work):
+    (work / "a.h").write_text("int a;\n")
+    for expected in (False, True):
+        run(*RISCV, "-O2", "-x", "c-header", "a.h", "-o", "a.pch", cwd=work)
+        assert is_direct(fresh, work, [*COMMAND, "-include-pch", "a.pch"]) == expected
+
+
+def test_a_huge_file_that_is_only_looked_for_is_not_read(fresh, work):
+    with (work / "huge").open("wb") as huge:
+        huge.truncate(1 << 40)
+    (work / "a.c").write_text('#if __has_include("huge")\nint found;\n#endif\n')
+    assert not any(is_direct(fresh, work, [*RISCV, "-c", "a.c"]) for _ in range(2))
+    assert counts(fresh)["served"] == 2
 
 
 def test_records_survive_in_a_folder_that_is_restored_elsewhere(work, tmp_path):

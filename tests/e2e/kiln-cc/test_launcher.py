@@ -104,6 +104,7 @@ MATRIX = [
     "-O2 -g -flto=thin -fsplit-lto-unit",
     "-O2 -g -emit-llvm",
     "-O2 -g -save-temps",
+    "-O2 -g -gsplit-dwarf -save-temps",
     "-O2 -H --serialize-diagnostics said.dia -Weverything",
 ]
 
@@ -223,6 +224,7 @@ def test_response_files(fresh, sources, tmp_path):
         # The front end finishes these, and they are recorded.
         ("-fsanitize=address -c", "flag -fsanitize=address", True, {"direct": 1}),
         ("-fprofile-generate -c", "flag -fprofile-generate", True, {"direct": 1}),
+        ("-fprofile-generate=a/b -c", "flag -fprofile-generate=a/b", True, {"direct": 1}),
         ("--coverage -c", "flag --coverage", True, {"direct": 1}),
         ("-flto -ffat-lto-objects -c", "flag -ffat-lto-objects", True, {"direct": 1}),
         ("-mllvm -enable-newgvn -c", "flag -mllvm -enable-newgvn", True, {}),
@@ -271,6 +273,48 @@ def test_a_module_that_is_mostly_data_stays_unless_the_service_is_needed(fresh, 
     assert handling(fresh, command, tmp_path, tmp_path / "src") == SERVED
 
 
+@pytest.mark.parametrize(
+    "text, reason",
+    [
+        (
+            r'asm(".macro take how, file\n.inc\\how \"\\file\"\n.endm\ntake bin, a.c");',
+            "assembly that reads a file",
+        ),
+        (r'asm(".print \"hello\"");', "LLVM printed text"),
+        (
+            'void copy(void*, void*, long, _Bool) asm("llvm.memcpy.p0i8.p0i8.i64");'
+            "void f(void* a, void* b) { copy(a, b, 4, 0); }",
+            "an intrinsic by an old name",
+        ),
+    ],
+)
+def test_a_module_that_the_service_would_treat_otherwise_stays(fresh, tmp_path, text, reason):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/a.c").write_text(text)
+    handled = handling(fresh, [*RISCV, "-fstack-usage", "-c", "a.c"], tmp_path, tmp_path / "src")
+    assert (handled[reason], handled["direct"]) == (3, 1)
+
+
+def test_jobs_print_in_the_drivers_order(fresh, tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/slow.cc").write_text("#include <utility>\nstruct First {} first;")
+    (tmp_path / "src/many.cc").write_text("".join(f"struct S{i} {{}} s{i};" for i in range(200)))
+    command = [*RISCV, "-Xclang", "-fdump-record-layouts-simple", "-c", "slow.cc", "many.cc"]
+    assert_same_as_clang(fresh, command, tmp_path / "work", tmp_path / "src")
+
+
+def test_a_fragment_of_a_database_is_written_once(fresh, sources, tmp_path):
+    command = ["clang-22", "-gen-cdb-fragment-path", "parts", "-c", sources / "side-outputs.c"]
+    run(BIN / "kiln-cc", *command, cwd=tmp_path, env=fresh.env)
+    assert len(list((tmp_path / "parts").iterdir())) == 1
+
+
+def test_the_counts_can_be_set_to_zero_without_the_cache(fresh, sources, tmp_path):
+    handling(fresh, [*RISCV, "-c", "side-outputs.c"], tmp_path, sources)
+    assert "3  through the service" in fresh("cache", "stats", "--zero").stdout
+    assert counts(fresh)["served"] == 0 < counts(fresh)["entries"]
+
+
 def with_another_build_id(original, copy):
     data = bytearray(open(original, "rb").read())
     build_id = run("llvm-readelf-22", "--notes", original).stdout.split("Build ID: ")[1].split()[0]
@@ -308,7 +352,8 @@ def test_assembly_is_recorded_unless_it_reads_a_file(fresh, tmp_path):
     (tmp_path / "src/a.S").write_text('#include "a.h"\nf: li a0, N\n')
     (tmp_path / "src/a.h").write_text("#define N 1\n")
     (tmp_path / "src/b.s").write_text('.INCBIN "a.h"\n')
-    for source, handled in (("a.S", {"direct": 1}), ("b.s", {})):
+    (tmp_path / "src/c.s").write_text('.macro take how\n.inc\\how "a.h"\n.endm\ntake bin\n')
+    for source, handled in (("a.S", {"direct": 1}), ("b.s", {}), ("c.s", {})):
         command = [*RISCV, "-g", "-c", source]
         assert handling(fresh, command, tmp_path, tmp_path / "src") == {"no compile": 3, **handled}
 

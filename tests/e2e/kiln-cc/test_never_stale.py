@@ -178,7 +178,11 @@ def test_a_time_macro_is_recorded_only_if_the_environment_fixes_it(fresh, tmp_pa
 def test_times_count_where_clang_compares_them(fresh, tmp_path):
     (tmp_path / "a.h").write_text("int a;\n")
     run(*RISCV, "-x", "c-header", "a.h", "-o", "a.pch", cwd=tmp_path)
-    for text, flags in (("", ["-include-pch", "a.pch"]), ('#pragma GCC dependency "a.h"\n', [])):
+    for text, flags in (
+        ("", ["-include-pch", "a.pch"]),
+        ('#pragma GCC dependency "a.h"\n', []),
+        ('#define P(x) _Pragma(#x)\n#define G(x) P(GCC x)\nG(dependency "a.h")\n', []),
+    ):
         (tmp_path / "a.c").write_text(text)
         first = compiled(fresh, tmp_path, *flags)
         assert growth(fresh, lambda: compiled(fresh, tmp_path, *flags))["direct"] == 1
