@@ -28,7 +28,7 @@ class PragmaWatch final : public clang::PPCallbacks {
     if (kind == clang::PIK___pragma) return NoteDependenceOnTimes();
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-static-cast-downcast): there is no other subclass.
     auto& current = static_cast<clang::Lexer&>(*preprocessor_.getCurrentLexer());
-    clang::Lexer ahead(current.getFileLoc(), preprocessor_.getLangOpts(),
+    clang::Lexer ahead(clang::SourceLocation(), preprocessor_.getLangOpts(),
                        current.getBuffer().begin(), current.getBufferLocation(),
                        current.getBuffer().end());
     clang::Token word{};

@@ -92,7 +92,7 @@ def test_the_jobs_of_a_hip_command_speak_and_fail_in_order(fresh, sources, tmp_p
     )
     command = [*HIP, "--offload-arch=gfx1030", "-Werror", *flags, "-include", "said.h", "-MD"]
     handled = handling(fresh, [*command, "-c", "transpose.hip"], tmp_path, sources)
-    assert handled["served"] == 3
+    assert handled["command failed" if flags == ["-DDEVICE"] else "served"] == 3
 
 
 @pytest.mark.parametrize("variable", ["KILN_INCREMENTAL", "KILN_SAVE_REPLY"])

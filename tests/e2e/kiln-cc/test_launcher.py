@@ -104,7 +104,7 @@ MATRIX = [
     "-O2 -g -flto=thin -fsplit-lto-unit",
     "-O2 -g -emit-llvm",
     "-O2 -g -save-temps",
-    "-O2 -g -gsplit-dwarf -save-temps",
+    "-O2 -g -gsplit-dwarf -S",
     "-O2 -H --serialize-diagnostics said.dia -Weverything",
 ]
 
@@ -299,7 +299,7 @@ def test_jobs_print_in_the_drivers_order(fresh, tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/slow.cc").write_text("#include <utility>\nstruct First {} first;")
     (tmp_path / "src/many.cc").write_text("".join(f"struct S{i} {{}} s{i};" for i in range(200)))
-    command = [*RISCV, "-Xclang", "-fdump-record-layouts-simple", "-c", "slow.cc", "many.cc"]
+    command = [*RISCV, "-Xclang", "-fdump-record-layouts", "-c", "slow.cc", "many.cc"]
     assert_same_as_clang(fresh, command, tmp_path / "work", tmp_path / "src")
 
 

@@ -126,7 +126,7 @@ LINKS = {
     "the back end's own level": linux("-O2", "-static -Wl,--lto-CGO0"),
     "an allowed LLVM option": linux("-O2", "-static -Wl,-mllvm,-unroll-count=3"),
     "another LLVM option": linux(
-        "-O2", "-static -Wl,-mllvm,-align-all-functions=6", local="request refused"
+        "-O2", "-static -Wl,-mllvm,-disable-block-placement", local="request refused"
     ),
     "a pipeline": linux(
         "-O2", "-static -Wl,--lto-newpm-passes=thinlto<O1>", local="flag --lto-newpm-passes"

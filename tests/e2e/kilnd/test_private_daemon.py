@@ -88,7 +88,13 @@ def test_a_client_that_meets_an_exiting_daemon_starts_another(private, tmp_path)
     kiln = private(KILND_IDLE_EXIT="1ms")
     [expected] = set(in_parallel(lambda _: kiln.compile(SMALL), range(100), threads=2))
     assert expected.startswith(b"\x7fELF")
-    assert sum(log.read_text().count("listening on") for log in tmp_path.glob("kiln/*.log")) > 1
+
+    def has_started_another():
+        assert kiln.compile(SMALL) == expected
+        return sum(log.read_text().count("listening on") for log in tmp_path.glob("kiln/*.log")) > 1
+
+    # The two threads may have kept the first one busy throughout.
+    wait_for(has_started_another, "a second daemon")
 
 
 def test_a_draining_daemon_does_not_hold_up_new_clients(private):
