@@ -16,6 +16,9 @@ add_executable(worker_tests
   unit/worker/incremental/ir_codec/ir_codec_test.cc unit/worker/incremental/join/join_test.cc)
 target_link_libraries(worker_tests PRIVATE kiln_ir_codec kiln_join GTest::gmock_main)
 
+add_executable(round_trip incremental/round_trip.cc)
+target_link_libraries(round_trip PRIVATE kiln_ir_codec kiln_targets kiln_options)
+
 add_executable(client_tests unit/client/client_test.cc)
 target_link_libraries(client_tests PRIVATE kiln_support GTest::gmock_main)
 

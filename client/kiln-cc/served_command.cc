@@ -9,6 +9,7 @@
 #include "client/kiln-cc/saved_reply.h"
 #include "client/support/files.h"
 #include "client/support/launcher.h"
+#include "client/support/local_runs.h"
 #include "client/support/notable_remarks.h"
 #include "client/support/reply_files.h"
 #include "proto/common/file_io.h"
@@ -126,6 +127,8 @@ class Session {
       return FinishLocally(*local);
     }
     has_asked_ = true;
+    if (const std::string& reason = reply->incremental().whole_reason(); !reason.empty())
+      CountRun(std::string(kWhole) + reason.substr(0, reason.find(':')));
     has_every_reply_ &= saves;
     if (saves) replies_.Add(job.output().empty() ? plan_.output() : job.output(), job.job(), json);
     Answer answer;

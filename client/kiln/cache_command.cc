@@ -61,11 +61,18 @@ ExitStatus ShowStats(const Client& client, bool json) {
       &text,
       "kiln-cc and kiln-dtlto, since the last clear or --zero:\n  %6d  through the service\n",
       report.served());
+  std::string wholes;
   for (const auto& [reason, count] : local) {
+    if (reason.starts_with(kWhole)) {
+      (*report.mutable_whole())[ToUtf8(reason.substr(kWhole.size()))] = count;
+      absl::StrAppendFormat(&wholes, "  %6d  compiled %s\n", count, reason);
+      continue;
+    }
     (*report.mutable_local())[ToUtf8(reason)] = count;
     absl::StrAppendFormat(&text, "  %6d  local: %s\n", count, reason);
   }
   absl::StrAppendFormat(&text, "  %6d  of all these were direct hits\n", report.direct_hits());
+  text += wholes;
   const ExitStatus printed = Print(json ? FormatJson(report, /*one_line=*/false) : text);
   return std::max(printed, Report(stats.status()));
 }

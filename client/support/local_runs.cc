@@ -23,7 +23,7 @@ fs::path Folder() { return LauncherFolder("counts"); }
 }  // namespace
 
 void CountRun(const std::string& reason) {
-  constexpr size_t kMaxLength = 60;
+  constexpr size_t kMaxLength = 100;
   const fs::path folder = Folder();
   if (folder.empty()) return;
   // A reason may quote a user's flag.

@@ -15,6 +15,8 @@ namespace kiln {
 inline constexpr char kServed[] = "served";
 // Nor is this: a command that is counted as well was answered from a record.
 inline constexpr char kDirectHit[] = "direct hit";
+// So is each module that was compiled whole under KILN_INCREMENTAL, with its reason after this.
+inline constexpr std::string_view kWhole = "whole: ";
 
 // A reason is a few words, such as "other target" or "flag -fsanitize=address".
 void CountRun(const std::string& reason);

@@ -14,6 +14,8 @@ BENCHMARKS = {
         cache_speed.edits,
         cache_speed.scale,
         incremental_speed.incremental,
+        incremental_speed.incremental_debug,
+        incremental_speed.incremental_projects,
         incremental_speed.incremental_cold,
         incremental_speed.incremental_code,
         incremental_speed.incremental_sources,

@@ -1,5 +1,6 @@
 """Incremental compiles of the ten largest modules, beside `clang-22 -c` in the same run."""
 
+import os
 import resource
 import statistics
 import time
@@ -9,13 +10,16 @@ import psutil
 from bench.compile_speed import clang
 from bench.timing import seconds, table, verdict
 from incremental.corpus_edits import edits, largest
+from incremental.shape import differences
 from incremental.units import cut, size
 from support.corpus import Module, ensure_corpus, read_modules
 from support.daemon import Daemon
-from support.tools import BIN, RV64GCV
+from support.launcher import report_of
+from support.projects import PROJECTS, Build
+from support.tools import BIN, RV64GCV, run
 from transforms import workloads
 
-EDITS = 21
+EDITS, DEBUG_EDITS = 21, 5
 NAMED = ["gtest-all", "darktable-basic-gfx90a"]
 
 
@@ -48,9 +52,71 @@ def incremental():
             + [f"{slowest_tenth(ratios):.1f}x", verdict(median, 10) if module.name in NAMED else ""]
         )
     median, tenth = statistics.median(pooled), slowest_tenth(pooled)
-    targets = f"{verdict(median, at_least=10)}; {verdict(tenth, at_least=3)}"
+    targets = f"{verdict(median, at_least=12)}; {verdict(tenth, at_least=3)}"
     rows.append(["pooled", "", "", "", f"{median:.1f}x", f"{tenth:.1f}x", targets])
     table(["module", "units", "clang", "kiln", "median", "90th percentile", "target"], rows)
+
+
+def incremental_debug():
+    """The same edits with -g, where each adds a line. Also the size of the object."""
+    rows, pooled = [], []
+    for module in largest(read_modules(ensure_corpus())):
+        with Daemon("--workers=2") as daemon:
+            path = daemon.folder / f"{module.name}.bc"
+            flags = ["-g", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", path]
+            run("clang-22", module.source_arguments, *flags)
+            cut(daemon.kiln, path, "/dev/null")
+            times = [
+                (clang(Module(edited, module.cpu), daemon.folder), kiln(daemon, edited))
+                for edited in list(edits(Module(path, module.cpu), daemon.folder, DEBUG_EDITS))
+            ]
+            sizes = [(daemon.folder / name).stat().st_size for name in ("kiln.o", "clang.o")]
+        ratios = [theirs / ours for theirs, ours in times]
+        pooled += ratios
+        theirs, ours = map(statistics.median, zip(*times))
+        rows.append(
+            [module.name, f"{theirs:.2f} s", f"{ours * 1000:.0f} ms"]
+            + [f"{statistics.median(ratios):.1f}x", f"{sizes[0] / sizes[1]:.2f}x"]
+            + [verdict(sizes[0] / sizes[1], at_most=1.2)]
+        )
+    median = statistics.median(pooled)
+    rows.append(["pooled", "", "", f"{median:.1f}x", "", verdict(median, at_least=6)])
+    table(["module", "clang", "kiln", "median", "size / clang's", "target"], rows)
+
+
+def incremental_projects():
+    """The reference set, or those of it that $KILN_PROJECTS names, beside clang's objects."""
+    rows = []
+    for name in os.environ.get("KILN_PROJECTS", "").split() or PROJECTS:
+        with Daemon() as daemon:
+            build, env = Build(name, daemon.folder), {**daemon.kiln.env, "KILN_INCREMENTAL": "1"}
+            build.run(build.prepare([], env), env)
+            theirs = build.folder.rename(daemon.folder / "clang")
+            command = build.prepare([BIN / "kiln-cc"], env)
+            daemon.kiln("cache", "stats", "--zero")
+            build.run(command, env)
+            report = report_of(daemon.kiln)
+            wholes = {reason: int(count) for reason, count in report["whole"].items()}
+            pairs = {
+                path.name: (path, theirs / path.relative_to(build.folder))
+                for path in build.folder.rglob("*.o")
+            }
+            worst = max(
+                (size(a) / size(b), file) for file, (a, b) in pairs.items() if size(b) > 999
+            )
+            differing = [file for file, pair in pairs.items() if differences(*pair)]
+            if build.project.check:
+                build.project.check(build.folder)
+        for file in differing:
+            print(f"{name}: {file} has another shape", flush=True)
+        for reason, count in wholes.items():
+            print(f"{name}: {count} whole: {reason}", flush=True)
+        rows.append(
+            [name, report["served"], sum(wholes.values()), len(differing)]
+            + [f"{worst[0] - 1:+.1%}, {worst[1]}", "pass" if build.project.check else ""]
+        )
+        print(*rows[-1], sep=" | ", flush=True)
+    table(["project", "compiles", "whole", "other shapes", "most growth", "its tests"], rows)
 
 
 def cpu_seconds(daemon=None):
@@ -128,13 +194,7 @@ def incremental_sources():
     cases = [
         ("stb_image: a message", image, image_flags, '"bad huffman code"', '"bad code"'),
         ("stb_image: a bound", image, image_flags, "if (lzw_cs > 12)", "if (lzw_cs > 11)"),
-        (
-            "stb_image: a bound, -g",
-            image,
-            [*image_flags, "-g"],
-            "if (lzw_cs > 12)",
-            "if (lzw_cs > 11)",
-        ),
+        ("stb_image: a new line, -g", image, [*image_flags, "-g"], "/*", "// New.\n/*"),
         ("gtest.cc: a message", tests, tests_flags, '"[  SKIPPED ] "', '"[ LEFT OUT ] "'),
         ("gtest.cc: a condition", tests, tests_flags, "count == 1 ? s", "count <= 1 ? s"),
     ]

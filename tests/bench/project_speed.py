@@ -73,6 +73,7 @@ def measure(name, scratch):
     warm, ccache = (statistics.median(run.wall for run in runs) for runs in zip(*rounds))
     differing = differences(clang, cold) | differences(clang, rounds[0][0])
     served, compiles = share_served(cold.counts)
+    assert compiles > 0, f"{name}'s build does not use the launcher"
     for line in (*sorted(differing), *(f"{n} {how}" for how, n in cold.counts.items())):
         print(f"{name}: {line}", flush=True)
     row = [

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from incremental.units import compiled, cut, size, symbols
-from support.modules import write
+from support.modules import AMDGPU, write
 from support.tools import amdgpu, front_end, run
 
 # What register allocation decides. A kernel's statistics cover those that matter.
@@ -80,6 +80,12 @@ def test_debug_information_is_valid(kiln, tmp_path):
     assert (
         "DW_TAG_subprogram" in run("llvm-dwarfdump-22", "-n", "weigh", tmp_path / "m.hsaco").stdout
     )
+
+
+def test_a_kernels_arguments_keep_their_names(kiln, tmp_path):
+    text = AMDGPU + "define amdgpu_kernel void @fill(i32 %pattern) { ret void }"
+    cut(kiln, write(tmp_path, text), tmp_path / "m.o", "--cpu=gfx90a")
+    assert "pattern" in str(kernels(tmp_path / "m.o"))
 
 
 def test_a_constructors_alias_is_emitted_with_it(kiln, tmp_path):

@@ -12,7 +12,10 @@ from support.modules import SMALL, write
 from support.tools import RV64GCV, front_end, wait_for
 
 # Only a whole compile sees that zero() is 0, and so drops what follows it.
-ZERO = "static volatile int n; __attribute__((noinline)) static int zero(void) { n++; return 0; }\n"
+ZERO = """static struct { int never, set; } s;
+int set(int n) { return s.set += n; }
+static int zero(void) { return s.never; }
+"""
 FAILING = "".join(
     f'__attribute__((error("{i}"))) void bad{i}(); void f{i}() {{ if (zero()) bad{i}(); }}\n'
     for i in range(8)

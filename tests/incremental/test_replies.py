@@ -3,8 +3,10 @@
 import pytest
 
 from incremental.units import compiled, cut
+from support.daemon import Daemon
+from support.farm import metrics
 from support.modules import AMDGPU, RISCV, SMALL, write
-from support.tools import RV64GCV, front_end
+from support.tools import BIN, RV64GCV, front_end, run
 
 SOURCE = """
 void warned(void) __attribute__((warning("do not call this")));
@@ -53,22 +55,34 @@ KERNEL = AMDGPU + 'define amdgpu_kernel void @k(ptr %p) "target-cpu"="gfx90a" { 
 FUNCTION = RISCV + "define void @f(ptr %p) { {} \n ret void }\n"
 WHOLE = {
     "indirect call": KERNEL.replace("{}", "call void %p()"),
-    "calls printf": KERNEL.replace("{}", "call i32 (ptr, ...) @printf(ptr @text)")
+    "the linker chooses: printf": KERNEL.replace("{}", "call i32 (ptr, ...) @printf(ptr @text)")
     + '@text = constant [2 x i8] c"a\\00"\ndeclare i32 @printf(ptr, ...)',
     "iglp_opt": KERNEL.replace("{}", "call void @llvm.amdgcn.iglp.opt(i32 0)"),
-    "file-scope assembly": FUNCTION.replace("{}", "") + 'module asm ".macro m"\nmodule asm ".endm"',
-    "uses .set": FUNCTION.replace("{}", 'call void asm ".set n, 1", ""()'),
+    "beyond it: .macro": FUNCTION.replace("{}", "") + 'module asm "/* */ .macro m; .endm"',
+    "beyond it: .set": FUNCTION.replace("{}", 'call void asm ".set n, 1", ""()'),
+    "beyond it: .org": FUNCTION.replace("{}", 'call void asm ".org 64", ""()'),
     "option for good": FUNCTION.replace("{}", 'call void asm ".option norvc", ""()'),
-    "another's label": FUNCTION.replace("{}", 'call void asm sideeffect "there: nop", ""()')
-    + 'define void @g() { call void asm sideeffect "tail there", ""()\n ret void }',
-    "address of a label": FUNCTION.replace(
-        "{}", "store ptr blockaddress(@f, %there), ptr %p\n br label %there\nthere:"
+    "another section": FUNCTION.replace("{}", 'call void asm ".section .text.b", ""()'),
+    "disagree on a section": FUNCTION.replace(
+        "{}", 'call void asm ".pushsection a; .popsection", ""()'
+    )
+    + 'module asm ".section a, \\22aw\\22"',
+    "leave a gap": FUNCTION.replace(
+        "{}", 'call void asm ".pushsection a; .byte 2; .balign 4; .popsection", ""()'
+    )
+    + 'module asm ".section a; .byte 1"',
+    ".llvm_stackmaps": FUNCTION.replace(
+        "{}", "call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)"
     ),
+    "address of a label": FUNCTION.replace("{}", "br label %there\nthere:")
+    + "@shared = global ptr blockaddress(@f, %there)",
+    "defined nowhere": FUNCTION.replace("{}", "call void @g()")
+    + "define available_externally void @g() noinline { fence seq_cst\n ret void }",
     "replaceable alias": FUNCTION.replace("{}", "store i8 1, ptr @b")
     + "@a = global i8 0\n@b = weak alias i8, ptr @a",
     "weak function": FUNCTION.replace("{}", "call void @g() alwaysinline\n call void @g()")
     + "define weak void @g() { ret void }",
-    "has file-scope": FUNCTION.replace("{}", "call void @g()")
+    "beyond it: .globl": FUNCTION.replace("{}", "call void @g()")
     + 'module asm ".globl g"\ndefine internal void @g() noinline { ret void }',
 }
 
@@ -87,10 +101,33 @@ def test_what_cannot_be_cut_is_compiled_whole(kiln, tmp_path, reason):
 
 @pytest.mark.parametrize(
     "flag, reason",
-    [("-O0", "-O0"), ("-Oz", "-Oz"), ("--emit=asm", "only objects"), ("--passes=sroa", "pipeline")],
+    [("-O0", "-O0"), ("--emit=asm", "only objects"), ("--passes=sroa", "pipeline")],
 )
 def test_some_settings_need_the_whole_module(kiln, tmp_path, flag, reason):
     assert_compiled_whole(kiln, tmp_path, SMALL, reason, flag)
+
+
+def test_a_whole_compile_shows_in_the_counts_the_log_and_the_metrics(tmp_path):
+    source = write(tmp_path, 'asm(".macro secret\\n.endm");', "m.c")
+    with Daemon("--metrics-listen=127.0.0.1:0") as daemon:
+        env = {**daemon.kiln.env, "KILN_INCREMENTAL": "1"}
+        run(BIN / "kiln-cc", "clang-22", *RV64GCV, "-O2", "-c", source, cwd=tmp_path, env=env)
+        reason = "its assembly has a directive that reaches beyond it"
+        assert f"1  compiled whole: {reason}\n" in daemon.kiln("cache", "stats").stdout
+        assert f'whole="{reason}: .macro"' in daemon.log()
+        assert metrics(daemon)[f'kiln_incremental_whole_total{{reason="{reason}"}}'] == 1
+
+
+def test_each_function_has_its_own_warning_at_its_own_line(kiln, tmp_path):
+    calls = "".join(f"void f{i}(void) {{ warned(); }}\n" for i in range(20))
+    env = {**kiln.env, "KILN_INCREMENTAL": "1", "KILN_STRICT": "1"}
+    for top in ("", "// A new line.\n"):
+        source = write(tmp_path, top + SOURCE % 1 + calls, "m.c")
+        command = ["clang-22", *RV64GCV, "-O2", "-g", "-Rpass=inline", "-c", source, "-o/dev/null"]
+        said = run(*command).stderr
+        assert run(BIN / "kiln-cc", *command, env=env).stderr == said
+    module = front_end(source, tmp_path / "m.bc", *RV64GCV)
+    assert len(cut(kiln, module, "/dev/null")["diagnostics"]) == 21
 
 
 def test_an_empty_module_is_an_object(kiln, tmp_path):

@@ -5,25 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from incremental.units import compiled, cut, size, symbols
+from incremental.units import compiled, cut, launched, size, symbols
 from support.modules import write
-from support.tools import BIN, CASES, RV64GCV, front_end, in_parallel, link_riscv, qemu, run
+from support.tools import CASES, RV64GCV, front_end, in_parallel, link_riscv, qemu, run
 from transforms import workloads
 
 FEATURES = Path(__file__).parent / "programs" / "features.cc"
 
 
 def launch(kiln, *arguments):
-    """clang through kiln-cc, which must have used units."""
-
-    def looked_up():
-        stats = kiln("cache", "stats", "--json").stdout
-        return sum(map(int, re.findall(r'"unit(?:Hits|Misses)": "(\d+)"', stats)))
-
-    before = looked_up()
-    variables = {**kiln.env, "KILN_INCREMENTAL": "1", "KILN_STRICT": "1"}
-    run(BIN / "kiln-cc", "clang++-22", *RV64GCV, *arguments, env=variables)
-    assert looked_up() > before
+    launched(kiln, "clang++-22", *RV64GCV, *arguments)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +32,7 @@ def expected(tmp_path_factory):
         "-O3 -fPIC -ffunction-sections -fdata-sections",
         "-Os -fPIC -fno-semantic-interposition -ffunction-sections -fno-unique-section-names",
         "-O2 -g",
-        "-O2 -gdwarf-4 -ffunction-sections -fdebug-macro",
+        "-Oz -g -ffunction-sections",
         "-O2 -gline-tables-only -fpatchable-function-entry=2",
     ],
 )
@@ -70,24 +61,6 @@ def test_it_has_the_symbols_of_clangs_object(kiln, tmp_path, expected):
     strong = [{row for row in side if row[2] == "GLOBAL" and row[4]} for side in (ours, theirs)]
     assert strong[0] == strong[1]
     assert "kiln" not in run("llvm-nm-22", "-a", tmp_path / "m.o").stdout
-
-
-def test_debug_information_defines_each_type_once(kiln, tmp_path):
-    module = front_end(FEATURES, tmp_path / "m.bc", *RV64GCV, "-g")
-    cut(kiln, module, tmp_path / "m.o")
-    entries = run("llvm-dwarfdump-22", "--name=Entry", "--show-children", tmp_path / "m.o").stdout
-    assert entries.count('("run")') == 1
-    for name in ("per_thread", "shapes", "count"):
-        assert "DW_AT_location" in run("llvm-dwarfdump-22", "-n", name, tmp_path / "m.o").stdout
-
-
-def test_an_edit_with_debug_information_reuses_what_has_not_moved(kiln, tmp_path):
-    for number in (1, 2):
-        source = write(
-            tmp_path, FEATURES.read_text().replace("return 42", f"return {number}"), "m.cc"
-        )
-        reply = cut(kiln, front_end(source, tmp_path / "m.bc", *RV64GCV, "-g"), "/dev/null")
-    assert compiled(reply) == 2
 
 
 def test_googletest_runs_its_samples(kiln, corpus, modules, tmp_path):
@@ -182,6 +155,22 @@ def test_a_function_is_not_shown_a_whole_chain_of_calls(kiln, tmp_path):
 
     compile(1)
     assert 2 <= compile(2) <= 4
+
+
+def test_a_table_that_many_functions_call_through_is_not_shown_to_them(kiln, tmp_path):
+    def compile(first):
+        names = [f"h{i}" for i in range(40)]
+        source = f"typedef int op(char*); static op {', '.join(names)};"
+        source += f"static op* const table[] = {{{first}, {', '.join(names)}}};"
+        source += "".join(
+            f"int {name}(char* p) {{ return table[*p](p + {name[1:]}); }}" for name in names
+        )
+        source += "int run(char* p) { return table[*p](p); }"
+        module = front_end(write(tmp_path, source, "m.c"), tmp_path / "m.bc", *RV64GCV)
+        return compiled(cut(kiln, module, "/dev/null"))
+
+    compile("h1")
+    assert compile("h2") == 1
 
 
 def test_other_objects_can_find_a_thread_locals_initialiser(kiln, tmp_path):

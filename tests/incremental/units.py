@@ -1,6 +1,7 @@
 """Compiles incrementally, and insists that the module really was cut."""
 
-from support.tools import run
+from support.launcher import report_of
+from support.tools import BIN, run
 
 
 def cut(kiln, module, output, *flags):
@@ -8,6 +9,13 @@ def cut(kiln, module, output, *flags):
     assert not reply["incremental"].get("wholeReason")
     assert reply["incremental"]["units"] > 0
     return reply
+
+
+def launched(kiln, *command):
+    """Runs a compiler through kiln-cc."""
+    before = report_of(kiln)["whole"]
+    run(BIN / "kiln-cc", *command, env={**kiln.env, "KILN_INCREMENTAL": "1", "KILN_STRICT": "1"})
+    assert report_of(kiln)["whole"] == before
 
 
 def compiled(reply):

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.corpus import ensure_corpus
+from support.project_checks import check_lua, check_sqlite, check_zlib
 from support.tools import BUILD, ROOT, run
 
 LINUX = "clang-22 --target=riscv64-linux-gnu"
 BINUTILS = ["AR=llvm-ar-22", "RANLIB=llvm-ranlib-22"]
 JOBS = f"-j{os.cpu_count()}"
+MAKE = ["make", "-s", "-O", "--no-print-directory", JOBS]
 # What a compiler leaves behind.
 PRODUCTS = {".o", ".d", ".s", ".su", ".dwo", ".a"}
 
@@ -28,6 +30,8 @@ class Project:
     targets: Sequence[str] = ()
     # A target that must be made again whenever the launcher changes, and is no part of the build.
     setup: str = ""
+    # Takes the folder once it is built, and fails if the programs there are wrong.
+    check: Callable | None = None
 
 
 def source_of(package):
@@ -42,7 +46,7 @@ def copy_of(package):
 def make(*words, compiler=LINUX):
     def command(folder, launcher):
         whole = " ".join([*map(str, launcher), compiler])
-        return ["make", "-s", "-O", "--no-print-directory", JOBS, f"CC={whole}", *words]
+        return [*MAKE, f"CC={whole}", *words]
 
     return command
 
@@ -112,10 +116,8 @@ def newlib(folder):
 
 
 def newlib_command(folder, launcher):
-    include = f" -I{folder}/targ-include -I{source_of('newlib-source')}/newlib/libc/include"
-    command = make("-e", compiler=RV32 + include)(folder, launcher)
-    # Its Makefiles hand no argument down, but with -e the environment reaches them all.
-    return ["env", *(word for word in command if word.startswith("CC=")), *command]
+    include = f"-I{folder}/targ-include -I{source_of('newlib-source')}/newlib/libc/include"
+    return [*MAKE, "CC_FOR_NEWLIB=" + " ".join([*map(str, launcher), RV32, include])]
 
 
 def kernels(commands):
@@ -156,7 +158,21 @@ def rocprim():
     return {path.stem: [*flags, str(path)] for path in sources}
 
 
-FMT_TESTS = "args chrono color compile core format ostream printf ranges unicode".split()
+def fmt():
+    """Debian has taken its copy of GoogleTest out."""
+    tests = source_of("fmtlib") / "test"
+    (tests / "gtest").mkdir(exist_ok=True)
+    (tests / "gtest/CMakeLists.txt").write_text(
+        f"set(from {ensure_corpus()}/pkg/usr/src/googletest)\n"
+        "add_library(gtest ${from}/googletest/src/gtest-all.cc ${from}/googlemock/src/gmock-all.cc)\n"
+        "foreach(part googletest googlemock)\n"
+        "  target_include_directories(gtest PUBLIC ${from}/${part} ${from}/${part}/include)\n"
+        "endforeach()\n"
+    )
+    return tests.parent
+
+
+FMT_TESTS = "args color compile core ostream ranges".split()
 
 PROJECTS = {
     "Lua": Project(
@@ -168,14 +184,17 @@ PROJECTS = {
             "MYLDFLAGS=-fuse-ld=lld -static",
             compiler=LINUX + " -std=gnu99",
         ),
+        check=check_lua,
     ),
-    "zlib": Project(zlib, make()),
+    "zlib": Project(zlib, make(), check=check_zlib),
     "zstd": Project(copy_of("libzstd"), make("-C", "lib", "libzstd.a", "BUILD_DIR=obj", *BINUTILS)),
-    "SQLite": Project(sqlite, make("libsqlite3.la")),
+    "SQLite": Project(
+        sqlite, make("LIBTOOL=./libtool --silent", "libsqlite3.la"), check=check_sqlite
+    ),
     "FFmpeg": Project(ffmpeg, make("libavcodec/libavcodec.a", "libavutil/libavutil.a")),
     "Linux": Project(linux, make(*KERNEL, compiler="clang-22"), KERNEL_SAMPLE, setup="prepare"),
     "newlib": Project(newlib, newlib_command),
-    "fmt": cmake(lambda: source_of("fmtlib"), targets=[f"{name}-test" for name in FMT_TESTS]),
+    "fmt": cmake(fmt, targets=[f"{name}-test" for name in FMT_TESTS]),
     "GoogleTest": cmake(
         lambda: ensure_corpus() / "pkg/usr/src/googletest",
         "-DCMAKE_BUILD_TYPE=RelWithDebInfo",

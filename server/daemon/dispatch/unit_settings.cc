@@ -19,7 +19,6 @@ const char* WholeReason(const v1::CompileRequest& job) {
        "only objects can be joined"},
       {!job.pipeline().passes().empty(), "it has a pipeline of its own"},
       {job.pipeline().level() == v1::Pipeline::O0, "-O0 leaves too little work to save"},
-      {job.pipeline().level() == v1::Pipeline::OZ, "-Oz shares code between functions"},
       {CountInputs(job, v1::Input::THINLTO_INDEX) > 0, "it is a ThinLTO job"},
       {job.time_passes(), "it asks for the times of passes"},
       {!codegen.split_dwarf_file().empty(), "it splits its debug information"},

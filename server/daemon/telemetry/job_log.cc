@@ -25,6 +25,8 @@ void AddDetails(LogRecord& record, const v1::CompileResponse& response) {
       .Text("cpu", response.target().cpu())
       .Count("out_bytes", output_bytes)
       .Count("peak_mib", response.statistics().peak_memory_bytes() >> 20);
+  if (const std::string& reason = response.incremental().whole_reason(); !reason.empty())
+    record.Text("whole", reason);
   const auto error =
       std::ranges::find(response.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
   if (error != response.diagnostics().end()) record.Text("error", error->message());
@@ -62,6 +64,7 @@ void JobLog::Record(const Origin& origin, const v1::CompileRequest& request,
       .Milliseconds("total_ms", elapsed.count());
   if (result.ok()) {
     AddDetails(record, *result);
+    metrics_.CountWhole(result->incremental().whole_reason());
     metrics_.TimeRequest(result->cache_hit(), elapsed);
     if (!result->cache_hit()) metrics_.TimeWait(interactive, SecondsInQueue(*result));
   } else {

@@ -47,6 +47,9 @@ Metrics::Metrics()
           Counters(registry_, "kiln_refusals_total", "Callers turned away.", "reason",
                    {wire::kQueueFull, wire::kDraining, wire::kNoWorker, wire::kCompilerIdentity,
                     kUnauthenticated, kPermissionDenied, kConnections})),
+      wholes_(Counters(registry_, "kiln_incremental_whole_total",
+                       "Incremental requests whose module was compiled whole.", "reason",
+                       {"other"})),
       durations_(Timers(registry_, "kiln_request_duration_seconds",
                         "From a call's arrival to its outcome.", "cache", "miss", "hit")),
       waits_(Timers(registry_, "kiln_queue_wait_seconds", "A job's wait for a worker.", "priority",
@@ -64,6 +67,16 @@ void Metrics::CountRefusal(const absl::Status& status) {
 }
 
 void Metrics::CountRefusedConnection() { refusals_.Add({{"reason", kConnections}}).Increment(); }
+
+void Metrics::CountWhole(std::string_view reason) {
+  // A job that has been taken over could say anything.
+  constexpr int kMaxReasons = 128;
+  if (reason.empty()) return;
+  prometheus::Labels labels = {{"reason", std::string(reason.substr(0, reason.find(':')))}};
+  if (!wholes_.Has(labels) && (whole_reasons_ >= kMaxReasons || ++whole_reasons_ > kMaxReasons))
+    labels["reason"] = "other";
+  wholes_.Add(labels).Increment();
+}
 
 void Metrics::TimeRequest(bool cache_hit, std::chrono::duration<double> elapsed) {
   durations_[cache_hit]->Observe(elapsed.count());

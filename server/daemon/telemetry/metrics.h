@@ -7,6 +7,7 @@
 #include <prometheus/registry.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 
 #include "absl/status/status.h"
@@ -22,6 +23,8 @@ class Metrics {
   // Does nothing for a status that is not a refusal.
   void CountRefusal(const absl::Status& status);
   void CountRefusedConnection();
+  // Does nothing for an empty reason. Its label has the words before any colon, which are Kiln's.
+  void CountWhole(std::string_view reason);
   void TimeRequest(bool cache_hit, std::chrono::duration<double> elapsed);
   void TimeWait(bool interactive, double seconds);
 
@@ -32,6 +35,8 @@ class Metrics {
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& requests_;
   prometheus::Family<prometheus::Counter>& refusals_;
+  prometheus::Family<prometheus::Counter>& wholes_;
+  std::atomic<int> whole_reasons_ = 0;
   const std::array<prometheus::Histogram*, 2> durations_;
   const std::array<prometheus::Histogram*, 2> waits_;
 };

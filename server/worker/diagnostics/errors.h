@@ -23,7 +23,8 @@ absl::Status Rejected(const char* format, Arguments&&... arguments) {
 }
 
 // For an incremental compile: the module must be compiled whole. `reason` completes "it was
-// compiled whole, since".
+// compiled whole, since". It is counted by its words up to any colon, so the user's names follow
+// one.
 inline absl::Status Uncuttable(const llvm::Twine& reason) {
   return absl::UnimplementedError(reason.str());
 }

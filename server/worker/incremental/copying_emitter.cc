@@ -16,7 +16,7 @@ absl::Status CopyingEmitter::SubmitCode(const Group& group) {
   for (Symbol* member : group.members) spec.Define(*member, *member->original, member->owned_role);
   llvm::SmallDenseMap<const Symbol*, uint32_t> users;
   for (; !bodies.empty(); bodies.pop_front()) {
-    for (const auto& [symbol, usage] : bodies.front()->original->references) {
+    for (const auto& [symbol, usage, accesses] : bodies.front()->original->references) {
       ++users[symbol];
       if (!symbol->is_copied) {
         spec.Mention(*symbol);

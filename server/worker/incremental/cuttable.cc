@@ -1,7 +1,7 @@
 #include "server/worker/incremental/cuttable.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Target/TargetMachine.h"
+#include "server/worker/incremental/debug/merge.h"
 #include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
@@ -24,37 +24,13 @@ constexpr std::pair<StringRef, StringRef> kModuleWideFlags[] = {
     {"openmp", "OpenMP"},
 };
 
-// Directives that affect only the bytes in which they stand.
-constexpr StringRef kLocalDirectives[] = {
-    ".2byte", ".4byte", ".8byte", ".align", ".balign",  ".byte", ".dword", ".endr",  ".fill",
-    ".half",  ".insn",  ".irp",   ".long",  ".p2align", ".quad", ".rept",  ".short", ".word"};
-
-// Splits assembly into its statements, without their labels.
-llvm::SmallVector<StringRef> Statements(StringRef text) {
-  llvm::SmallVector<StringRef> statements;
-  llvm::SplitString(text, statements, "\n;");
-  for (StringRef& statement : statements) {
-    statement = statement.trim();
-    while (llvm::getToken(statement).first.contains(':'))
-      statement = statement.split(':').second.trim();
-  }
-  return statements;
-}
-
-// libstdc++'s <iostream> has a .globl, of a symbol in the library.
-bool OnlyNamesOutsiders(StringRef assembly, const llvm::Module& module) {
-  return llvm::all_of(Statements(assembly), [&](StringRef statement) {
-    const auto [word, name] = llvm::getToken(statement);
-    return word.empty() || (word == ".globl" && !name.contains(',') && !name.contains('"') &&
-                            module.getNamedValue(name.trim()) == nullptr);
-  });
-}
-
 }  // namespace
 
 absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine& machine) {
-  if (!OnlyNamesOutsiders(module.getModuleInlineAsm(), module))
-    return Uncuttable("it has file-scope assembly");
+  RETURN_IF_ERROR(debug::CheckMergeable(module));
+  if (module.getNamedMetadata("llvm.dbg.cu") != nullptr &&
+      !TargetInfo::Of(machine.getTargetTriple()).facts.join.offset_relocation)
+    return Uncuttable("its target's debug information cannot be joined");
   for (const auto& [flag, what] : kModuleWideFlags) {
     if (module.getModuleFlag(flag) != nullptr) return Uncuttable("it uses " + what);
   }
@@ -76,12 +52,12 @@ absl::Status CheckCuttable(const llvm::Module& module, const llvm::TargetMachine
 absl::Status CheckReference(const llvm::GlobalValue& used, ir_codec::Usage usage) {
   // Alias analysis takes two declarations for two objects.
   if (isa<llvm::GlobalAlias>(used) && !used.getValueType()->isFunctionTy())
-    return Uncuttable("it uses " + used.getName() + ", a replaceable alias of a variable");
+    return Uncuttable("it uses a replaceable alias of a variable: " + used.getName());
   // A replaceable callee that is imported for one forced call would be inlined into others too.
   if (const auto* function = dyn_cast<llvm::Function>(&used);
       function != nullptr && usage == ir_codec::Usage::kForcedCall && !used.isDeclaration() &&
       used.isInterposable() && !function->hasFnAttribute(llvm::Attribute::AlwaysInline)) {
-    return Uncuttable("it forces the inlining of the weak function " + used.getName());
+    return Uncuttable("it forces the inlining of a weak function: " + used.getName());
   }
   return absl::OkStatus();
 }
@@ -91,38 +67,29 @@ absl::Status CheckCalleesAreKnown(const Symbol& user) {
   if (isa<llvm::GlobalAlias>(user.value) && user.value->getValueType()->isFunctionTy())
     return absl::OkStatus();
   const llvm::StringRef name = user.name();
-  if (user.original->calls_indirectly) return Uncuttable(name + " makes an indirect call");
-  for (const auto& [symbol, usage] : user.original->references) {
+  if (user.original->calls_indirectly) return Uncuttable("it makes an indirect call: in " + name);
+  for (const auto& [symbol, usage, accesses] : user.original->references) {
     const llvm::GlobalValue& used = *symbol->value;
     if (!used.getValueType()->isFunctionTy()) {
       if (symbol->is_copied && !user.IsFunctionDefinition())
-        return Uncuttable(name + " holds the address of LDS");
+        return Uncuttable("a variable holds the address of LDS: " + name);
     } else if (usage == ir_codec::Usage::kAddress) {
-      return Uncuttable(name + " takes the address of the function " + used.getName());
+      return Uncuttable("it takes the address of a function: " + used.getName());
     } else if (!symbol->is_copied || used.isInterposable()) {
-      return Uncuttable(name + " calls " + used.getName() + ", whose code the linker chooses");
+      return Uncuttable("it calls code that the linker chooses: " + used.getName());
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckInlineAssembly(StringRef text) {
-  int saved_options = 0;
-  for (const StringRef statement : Statements(text)) {
-    const auto [word, rest] = llvm::getToken(statement);
-    if (word.contains('=') || rest.ltrim().starts_with('='))
-      return Uncuttable("its inline assembly assigns to a symbol");
-    if (word == ".option") {
-      saved_options += rest.trim() == "push";
-      if (saved_options == 0) return Uncuttable("its inline assembly sets an option for good");
-      saved_options -= rest.trim() == "pop";
-    } else if (word.starts_with('.') && !word.starts_with(".cfi_") &&
-               !llvm::is_contained(kLocalDirectives, word)) {
-      return Uncuttable("its inline assembly uses " + word);
-    }
-  }
-  return saved_options == 0 ? absl::OkStatus()
-                            : Uncuttable("its inline assembly sets an option for good");
+absl::Status CheckIsInlined(const Symbol& used) {
+  const auto* function = dyn_cast<llvm::Function>(used.value);
+  // C++ promises a definition elsewhere. C programs often have none, and count on the inliner.
+  if (function != nullptr && function->hasAvailableExternallyLinkage() &&
+      (function->hasFnAttribute(llvm::Attribute::AlwaysInline) || !used.name().starts_with("_Z")))
+    return Uncuttable("it still uses an inline function that may be defined nowhere: " +
+                      used.name());
+  return absl::OkStatus();
 }
 
 }  // namespace kiln::incremental

@@ -14,7 +14,7 @@ absl::Status CheckReference(const llvm::GlobalValue& used, ir_codec::Usage usage
 // kernel runs.
 absl::Status CheckCalleesAreKnown(const Symbol& user);
 
-// One function's assembly can leave the assembler in a state that the next one's depends on.
-absl::Status CheckInlineAssembly(llvm::StringRef text);
+// For a symbol that the final code refers to.
+absl::Status CheckIsInlined(const Symbol& used);
 
 }  // namespace kiln::incremental

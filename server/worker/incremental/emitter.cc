@@ -10,14 +10,11 @@ namespace {
 // large one has a unit to itself.
 constexpr uint64_t kDataUnits = 8;
 constexpr size_t kLargeDataBytes = 16 << 10;
+// As in a whole compile, file-scope assembly comes first.
+constexpr uint64_t kAssembly = 0;
 // In the object, these come after the positions that symbols' indices give.
 constexpr uint64_t kOrderedData = uint64_t{1} << 32;
-constexpr uint64_t kDebugTypes = kOrderedData + 1;
-constexpr uint64_t kDealtData = kOrderedData + 2;
-
-bool HasCode(const Group& group) {
-  return llvm::any_of(group.members, std::mem_fn(&Symbol::IsFunctionDefinition));
-}
+constexpr uint64_t kDealtData = kOrderedData + 1;
 
 uint64_t DataPosition(const Group& group) {
   // Programs walk through a named section's variables, and expect the source's order.
@@ -34,8 +31,12 @@ uint64_t DataPosition(const Group& group) {
 
 }  // namespace
 
+bool HasCode(const Group& group) {
+  return llvm::any_of(group.members, std::mem_fn(&Symbol::IsFunctionDefinition));
+}
+
 uint64_t Position(const Group& group) {
-  return std::ranges::min(group.members, {}, &Symbol::index)->index;
+  return 1 + std::ranges::min(group.members, {}, &Symbol::index)->index;
 }
 
 absl::StatusOr<std::vector<UnitResult*>> Emitter::Run() {
@@ -77,7 +78,6 @@ absl::Status Emitter::SubmitDataIfKnown() {
     UnitSpec spec{.step = Recipe::EMIT};
     if (position == kOrderedData) {
       std::ranges::sort(groups, {}, [](const Group* group) { return Position(*group); });
-      spec.module_assembly = table_.module().getModuleInlineAsm();
     } else {
       std::ranges::sort(groups, {}, [](const Group* g) { return g->members.front()->name(); });
     }
@@ -91,16 +91,14 @@ absl::Status Emitter::SubmitDataIfKnown() {
     }
     Submit(spec, position);
   }
-  if (table_.has_debug_info()) {
-    ASSIGN_OR_RETURN(debug_types_.bytes, table_.EncodeDebugTypes());
-    Submit({.step = Recipe::EMIT_DEBUG_TYPES, .debug_types = &debug_types_}, kDebugTypes);
-  }
+  if (const std::string& assembly = table_.module().getModuleInlineAsm(); !assembly.empty())
+    Submit({.step = Recipe::EMIT, .module_assembly = assembly}, kAssembly);
   return absl::OkStatus();
 }
 
 void Emitter::Submit(const UnitSpec& spec, uint64_t position, UnitQueue::OnResult then) {
   queue_.Submit(spec, [this, position, then = std::move(then)](UnitResult& result) {
-    objects_[position] = &result;
+    Keep(result, position);
     return then ? then(result) : absl::OkStatus();
   });
 }

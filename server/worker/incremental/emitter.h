@@ -12,6 +12,8 @@
 
 namespace kiln::incremental {
 
+bool HasCode(const Group& group);
+
 // Where the group's object goes among the others.
 uint64_t Position(const Group& group);
 
@@ -33,7 +35,9 @@ class Emitter {
   absl::Status Need(Symbol& symbol);
   absl::Status SubmitDataIfKnown();
   void Submit(const UnitSpec& spec, uint64_t position, UnitQueue::OnResult then = nullptr);
+  void Keep(UnitResult& result, uint64_t position) { objects_[position] = &result; }
   SymbolTable& table() const { return table_; }
+  UnitQueue& queue() const { return queue_; }
 
  private:
   absl::Status Start(Group& group);
@@ -44,22 +48,34 @@ class Emitter {
   // The groups of code whose needs are not known yet, and Run itself.
   size_t undecided_ = 1;
   std::vector<const Group*> data_;
-  Part debug_types_;
   std::map<uint64_t, UnitResult*> objects_;
 };
 
-// CutStrategy::kSimplifyBottomUp: a unit finishes a simplified function, and calls the others.
+// CutStrategy::kSimplifyBottomUp: a unit finishes a simplified function, and calls the others. All
+// that the roots reach is simplified first, and then finished. Only then is it known what is
+// needed.
 class SimplifyingEmitter final : public Emitter {
  public:
   SimplifyingEmitter(SymbolTable& table, UnitQueue& queue)
       : Emitter(table, queue), simplifier_(table, queue) {}
 
+  absl::StatusOr<std::vector<UnitResult*>> Run() override;
   std::vector<UnitResult*> EarlierResults() const override { return simplifier_.Results(); }
 
  private:
+  absl::Status Discover(Symbol& symbol);
+  absl::Status Explore(const Group& group);
+  EncodedGlobal& Latest(Symbol& symbol);
+  void Finish(const Group& group);
+  void Mention(Symbol& symbol, UnitSpec& spec) const;
   absl::Status SubmitCode(const Group& group) override;
 
   Simplifier simplifier_;
+  Worklist<Group> unexplored_;
+  // The groups that simplified code reaches, with the results of those that have code.
+  llvm::DenseMap<const Group*, UnitResult*> finished_;
+  // How that code and data use each variable: a set of Access.
+  llvm::DenseMap<const Symbol*, uint32_t> accesses_;
 };
 
 // CutStrategy::kCopyCallees: a unit compiles a kernel or an exported function with its own copies

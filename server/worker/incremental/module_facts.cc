@@ -1,11 +1,13 @@
 #include "server/worker/incremental/module_facts.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/ConstantRange.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/GlobalStatus.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "server/worker/incremental/ir_codec/format.h"
 #include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
@@ -147,6 +149,32 @@ bool IsOnlyCalled(const llvm::Function& function) {
   });
 }
 
+// Calls `visit` for each instruction or global that has the constant in it.
+void VisitHolders(llvm::Constant& constant, llvm::function_ref<void(llvm::User&)> visit) {
+  for (llvm::User* user : constant.users()) {
+    isa<llvm::Instruction, GlobalValue>(user) ? visit(*user)
+                                              : VisitHolders(*cast<llvm::Constant>(user), visit);
+  }
+}
+
+void MarkLabelTables(llvm::Function& function) {
+  llvm::SmallSetVector<llvm::GlobalVariable*, 2> tables;
+  for (const llvm::BasicBlock& block : function) {
+    if (!block.hasAddressTaken()) continue;
+    VisitHolders(*llvm::BlockAddress::lookup(&block), [&](llvm::User& holder) {
+      if (auto* table = dyn_cast<llvm::GlobalVariable>(&holder)) tables.insert(table);
+    });
+  }
+  for (llvm::GlobalVariable* table : tables) {
+    bool is_private = table->hasLocalLinkage() && !table->hasSection() && !table->hasComdat();
+    VisitHolders(*table, [&](llvm::User& holder) {
+      const auto* instruction = dyn_cast<llvm::Instruction>(&holder);
+      is_private &= instruction != nullptr && instruction->getFunction() == &function;
+    });
+    if (is_private) table->addAttribute(ir_codec::kLabelTable);
+  }
+}
+
 }  // namespace
 
 void RecordModuleFacts(llvm::Module& module, const llvm::TargetLibraryInfoImpl& library) {
@@ -155,6 +183,7 @@ void RecordModuleFacts(llvm::Module& module, const llvm::TargetLibraryInfoImpl& 
   // The local functions whose every call is in this module and direct.
   std::vector<llvm::Function*> enclosed;
   for (llvm::Function& function : module) {
+    MarkLabelTables(function);
     if (function.isIntrinsic() || function.hasOptNone()) continue;
     if (function.isDeclaration() && !function.hasFnAttribute(llvm::Attribute::NoBuiltin))
       llvm::inferNonMandatoryLibFuncAttrs(function, llvm::TargetLibraryInfo(library, &function));

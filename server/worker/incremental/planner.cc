@@ -1,6 +1,7 @@
 #include "server/worker/incremental/planner.h"
 
 #include "llvm/IR/Verifier.h"
+#include "llvm/MC/MCAsmInfo.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Target/TargetMachine.h"
@@ -8,6 +9,7 @@
 #include "server/worker/compile/check_instrumentation.h"
 #include "server/worker/compile/reporter.h"
 #include "server/worker/incremental/cuttable.h"
+#include "server/worker/incremental/debug/merge.h"
 #include "server/worker/incremental/emitter.h"
 #include "server/worker/incremental/join/join.h"
 #include "server/worker/incremental/report.h"
@@ -57,6 +59,27 @@ join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
   options.source_name = llvm::sys::path::filename(module.getSourceFileName());
   options.separate_code = codegen.function_sections();
   options.separate_data = codegen.data_sections();
+  options.named_sections = options.assembly_sections = table.assembly_sections();
+  for (const llvm::GlobalObject& object : module.global_objects()) {
+    if (object.hasSection()) options.named_sections.insert(object.getSection());
+    if (const auto* variable = dyn_cast<llvm::GlobalVariable>(&object)) {
+      // From `#pragma clang section`.
+      for (const llvm::Attribute attribute : variable->getAttributes()) {
+        if (attribute.isStringAttribute() && attribute.getKindAsString().ends_with("-section"))
+          options.named_sections.insert(attribute.getValueAsString());
+      }
+    }
+  }
+  if (const llvm::DICompileUnit* unit = table.compile_unit()) {
+    options.finish = [merging = debug::Options{
+                          .unit = *unit,
+                          .outline = table.outline(),
+                          .offset_relocation = options.rules.offset_relocation.value_or(0),
+                          .address_size = static_cast<uint8_t>(
+                              machine.getMCAsmInfo()->getCodePointerSize())}](auto& object) {
+      return debug::Merge(object, merging);
+    };
+  }
   for (const Symbol& symbol : table.symbols()) {
     if (!symbol.original || (symbol.is_copied && symbol.name() == symbol.object_name)) continue;
     const llvm::GlobalValue& value = *symbol.value;
@@ -96,6 +119,11 @@ absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
   if (!loaded.is_verified) RETURN_IF_ERROR(VerifyLeftovers(table));
 
   loaded.start_phase(v1::CODEGEN);
+  for (const UnitResult* result : emitted) {
+    for (const std::string& name : result->survivors()) {
+      if (const Symbol* used = table.FindByObjectName(name)) RETURN_IF_ERROR(CheckIsInlined(*used));
+    }
+  }
   AddReports(emitter.EarlierResults(), table, loaded);
   AddReports(emitted, table, loaded);
   std::vector<llvm::StringRef> objects;

@@ -1,51 +1,41 @@
 #include "server/worker/incremental/report.h"
 
-#include "absl/strings/str_replace.h"
-#include "proto/common/text.h"
 #include "server/worker/compile/reporter.h"
-#include "server/worker/incremental/stable_names.h"
+#include "server/worker/incremental/restorer.h"
+#include "server/worker/targets/target.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
 namespace {
 
 class ReportMerger {
  public:
-  ReportMerger(SymbolTable& table, const LoadedModule& loaded) : loaded_(loaded) {
-    for (const Symbol& symbol : table.symbols()) {
-      if (symbol.is_local && symbol.IsFunctionDefinition() && symbol.name() != symbol.input_name)
-        input_names_[ToUtf8(symbol.name())] = ToUtf8(symbol.input_name);
-    }
-  }
+  ReportMerger(SymbolTable& table, const LoadedModule& loaded)
+      : loaded_(loaded),
+        restorer_(table),
+        has_copies_(TargetInfo::Of(loaded.target.triple).facts.cut_strategy ==
+                    CutStrategy::kCopyCallees) {}
 
   void Add(v1::CompileResponse& report) {
     ++unit_;
     for (v1::Diagnostic& diagnostic : *report.mutable_diagnostics()) {
-      Restore(*diagnostic.mutable_function());
-      Restore(*diagnostic.mutable_message());
-      if (IsNew(diagnostic)) loaded_.reporter.diagnostics().Add(diagnostic);
+      restorer_.Restore(diagnostic);
+      if (diagnostic.function().empty() || IsNew(diagnostic))
+        loaded_.reporter.diagnostics().Add(diagnostic);
     }
     for (v1::Transcript::Entry& entry : *report.mutable_transcript()->mutable_entries()) {
-      for (std::string* text :
-           {entry.mutable_function(), entry.mutable_message(), entry.mutable_printed()})
-        Restore(*text);
-      if (entry.has_remark()) {
-        for (auto& part : *entry.mutable_remark()->mutable_arguments())
-          Restore(*part.mutable_value());
-      }
+      restorer_.Restore(entry);
       if (IsNew(entry)) loaded_.reporter.transcriber().Add(std::move(entry));
     }
     Remarks& remarks = loaded_.reporter.remarks();
     for (v1::Remark& remark : *report.mutable_remarks()) {
-      Restore(*remark.mutable_function());
-      Restore(*remark.mutable_message());
-      for (auto& argument : *remark.mutable_arguments()) Restore(*argument.mutable_value());
+      restorer_.Restore(remark);
       if (IsNew(remark)) remarks.Add(std::move(remark));
     }
     remarks.AddDropped(report.remarks_dropped());
-    for (v1::Output& output : *report.mutable_outputs()) {
-      if (output.kind() != v1::Output::REMARKS_YAML) continue;
-      Restore(*output.mutable_data());
-      remarks.AddYaml(output.data());
+    for (const v1::Output& output : report.outputs()) {
+      if (output.kind() == v1::Output::REMARKS_YAML)
+        remarks.AddYaml(restorer_.RestoreYaml(output.data()));
     }
     if (report.has_statistics()) Add(*report.mutable_statistics());
   }
@@ -54,7 +44,7 @@ class ReportMerger {
   void Add(v1::Statistics& unit) {
     v1::Statistics& total = loaded_.statistics;
     for (v1::FunctionStatistics& function : *unit.mutable_functions()) {
-      Restore(*function.mutable_name());
+      restorer_.Restore(function);
       *total.add_functions() = std::move(function);
     }
     for (const auto& [name, count] : unit.counters()) (*total.mutable_counters())[name] += count;
@@ -65,21 +55,15 @@ class ReportMerger {
     size.set_globals(size.globals() + unit.ir_after().globals());
   }
 
-  void Restore(std::string& text) const {
-    if (const auto whole = input_names_.find(text); whole != input_names_.end()) {
-      text = whole->second;
-    } else if (text.find(kNumberedMark) != std::string::npos) {
-      absl::StrReplaceAll(input_names_, &text);
-    }
-  }
-
   // Units that have a copy of one function all say the same of it.
   bool IsNew(const google::protobuf::MessageLite& message) {
-    return first_said_.try_emplace(message.SerializeAsString(), unit_).first->second == unit_;
+    return !has_copies_ ||
+           first_said_.try_emplace(message.SerializeAsString(), unit_).first->second == unit_;
   }
 
   const LoadedModule& loaded_;
-  std::map<std::string, std::string> input_names_;
+  const Restorer restorer_;
+  const bool has_copies_;
   llvm::StringMap<uint32_t> first_said_;
   uint32_t unit_ = 0;
 };

@@ -6,7 +6,7 @@
 namespace kiln::incremental {
 
 inline bool IsImported(Recipe::Role role) {
-  return role == Recipe::IMPORTED || role == Recipe::IMPORTED_ALONE;
+  return role == Recipe::IMPORTED || role == Recipe::IMPORTED_ALONE || role == Recipe::UNWRITTEN;
 }
 
 inline bool IsCopied(Recipe::Role role) {

@@ -90,7 +90,7 @@ class Simplifier::Imports {
 
   void Visit(const EncodedGlobal& body, uint32_t depth) {
     calls_indirectly_ |= body.calls_indirectly;
-    for (const auto& [symbol, usage] : body.references) {
+    for (const auto& [symbol, usage, accesses] : body.references) {
       spec.Mention(*symbol);
       if (usage != Usage::kAddress) {
         Call(*symbol, usage, depth);
@@ -162,7 +162,7 @@ void Simplifier::FindSccs() {
     auto& [order, height] = scc.rank;
     order = reach_order[scc.members.front()->index];
     for (const Symbol* member : scc.members) {
-      for (const auto& [callee, usage] : member->original->references) {
+      for (const auto& [callee, usage, accesses] : member->original->references) {
         const Scc* lower = functions_[callee->index].scc;
         if (usage != Usage::kAddress && lower != nullptr && lower->rank.first == order)
           height = std::max(height, lower->rank.second + 1);
@@ -178,7 +178,7 @@ absl::Status Simplifier::Await(llvm::ArrayRef<Symbol*> functions, Callback then)
   for (const Symbol* function : functions) {
     Scc* scc = functions_[function->index].scc;
     if (scc == nullptr)
-      return Uncuttable("a pass added a call to its unused function " + function->name());
+      return Uncuttable("a pass added a call to an unused function: " + function->name());
     if (scc->result != nullptr) continue;
     scc->waiters.push_back(waiter);
     if (!std::exchange(scc->is_started, true)) pending_.Add(*scc);
@@ -203,12 +203,13 @@ absl::Status Simplifier::Take(Scc& scc, UnitResult& result) {
     encoded.declaration.bytes = std::move(*function.mutable_declaration());
     encoded.definition.bytes = std::move(*function.mutable_definition());
     encoded.calls_indirectly = function.calls_indirectly();
-    for (const auto& [name, usage] : llvm::zip_equal(function.references(), function.usages())) {
+    for (const auto& [name, usage, accesses] :
+         llvm::zip_equal(function.references(), function.usages(), function.accesses())) {
       // If the module lacks the symbol, the simplified definition declares it itself.
       Symbol* symbol = table_.Find(name);
       if (symbol == nullptr) continue;
       if (!symbol->original) RETURN_IF_ERROR(table_.Reach(*symbol));
-      encoded.references.push_back({symbol, static_cast<Usage>(usage)});
+      encoded.references.push_back({symbol, static_cast<Usage>(usage), accesses});
     }
   }
   scc.result = &result;

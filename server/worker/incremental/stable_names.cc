@@ -11,7 +11,13 @@ using Constants = llvm::SmallPtrSet<const llvm::GlobalValue*, 16>;
 bool IsOnlyItsContents(const llvm::GlobalVariable& variable) {
   return variable.hasPrivateLinkage() && variable.isConstant() && variable.hasGlobalUnnamedAddr() &&
          variable.hasDefinitiveInitializer() && !variable.hasSection() && !variable.hasComdat() &&
-         !variable.isThreadLocal();
+         !variable.isThreadLocal() && !ir_codec::IsLabelTable(variable);
+}
+
+// LLVM takes any function with a library's name for the library's, unless it sees that it is local.
+void HideFromLibrary(llvm::Function& function, const llvm::TargetLibraryInfoImpl& library) {
+  if (llvm::LibFunc known; library.getLibFunc(function.getName(), known))
+    function.setName(function.getName() + kNumberedMark + "0");
 }
 
 void Renumber(llvm::GlobalValue& global, llvm::StringMap<int>& counts) {
@@ -56,6 +62,7 @@ void NameByContents(llvm::GlobalVariable& variable, ir_codec::Encoder& encoder,
 }  // namespace
 
 void GiveStableNames(llvm::Module& module, ir_codec::Encoder& encoder,
+                     const llvm::TargetLibraryInfoImpl& library,
                      llvm::function_ref<bool(const llvm::GlobalValue&)> is_listed) {
   Constants constants;
   for (const llvm::GlobalVariable& variable : module.globals()) {
@@ -64,6 +71,9 @@ void GiveStableNames(llvm::Module& module, ir_codec::Encoder& encoder,
   llvm::StringMap<int> counts;
   for (llvm::GlobalValue& global : module.global_values()) {
     if (global.hasLocalLinkage() && !constants.contains(&global)) Renumber(global, counts);
+  }
+  for (llvm::Function& function : module) {
+    if (function.hasLocalLinkage()) HideFromLibrary(function, library);
   }
   for (llvm::GlobalVariable& variable : module.globals())
     NameByContents(variable, encoder, constants);

@@ -17,12 +17,18 @@ using llvm::GlobalValue;
 
 // Every user decodes its own copy, and loads from a larger table seldom have a constant index.
 constexpr size_t kMaxImportedConstantBytes = 16 << 10;
+// A table with more entries that name a global, and more users, is busy.
+constexpr size_t kBusyTableSize = 16;
 
 }  // namespace
 
 bool Symbol::IsImportedConstant() const {
+  return HasSmallValue() && cast<llvm::GlobalVariable>(value)->isConstant();
+}
+
+bool Symbol::HasSmallValue() const {
   const auto* variable = dyn_cast<llvm::GlobalVariable>(value);
-  return variable != nullptr && variable->isConstant() && variable->hasDefinitiveInitializer() &&
+  return variable != nullptr && variable->hasDefinitiveInitializer() && !is_busy_table &&
          original && original->definition.bytes.size() <= kMaxImportedConstantBytes;
 }
 
@@ -30,22 +36,28 @@ SymbolTable::SymbolTable(llvm::Module& module, const llvm::TargetMachine& machin
     : module_(module),
       machine_(machine),
       common_(ir_codec::FindCommon(module)),
-      encoder_(module, common_, [](const GlobalValue&) { return true; }) {}
+      encoder_(module, common_, std::not_fn(ir_codec::IsLabelTable), &outline_) {}
 
 absl::Status SymbolTable::Build() {
   const llvm::TargetLibraryInfoImpl library(machine_.getTargetTriple(), machine_.Options.VecLib);
   RETURN_IF_ERROR(CheckCuttable(module_, machine_));
+  RETURN_IF_ERROR(assembly_.CheckFileScope(module_.getModuleInlineAsm()));
   RecordModuleFacts(module_, library);
   ListSymbols();
   TakeUsedLists();
-  GiveStableNames(module_, encoder_, [this](const GlobalValue& value) {
+  GiveStableNames(module_, encoder_, library, [this](const GlobalValue& value) {
     return (*this)[value].owned_role != Recipe::OWNED;
   });
   for (Symbol& symbol : symbols_) MakeLinkable(symbol);
+  outline_.KeyBySymbols(module_);
   prelude_ = encoder_.EncodePrelude();
   groups_ = FindGroups(*this);
   for (Symbol& symbol : symbols_) {
     if (symbol.is_root) RETURN_IF_ERROR(Reach(symbol));
+  }
+  for (Symbol& symbol : symbols_) {
+    symbol.is_busy_table = symbol.original && symbol.users > kBusyTableSize &&
+                           symbol.original->references.size() > kBusyTableSize;
   }
   return encoder_.Check();
 }
@@ -92,7 +104,7 @@ void SymbolTable::MakeLinkable(Symbol& symbol) {
   GlobalValue& value = *symbol.value;
   if (value.hasLinkOnceLinkage()) {
     value.setLinkage(GlobalValue::getWeakLinkage(value.hasLinkOnceODRLinkage()));
-  } else if (value.hasLocalLinkage() && !symbol.is_copied) {
+  } else if (value.hasLocalLinkage() && !symbol.is_copied && !ir_codec::IsLabelTable(value)) {
     value.setLinkage(GlobalValue::ExternalLinkage);
     value.setVisibility(GlobalValue::HiddenVisibility);
   }
@@ -117,7 +129,8 @@ absl::Status SymbolTable::Encode(Symbol& symbol) {
   encoded.declaration.bytes = encoder_.EncodeDeclaration(*symbol.value);
   if (symbol.value->isDeclaration()) return absl::OkStatus();
   ir_codec::Definition definition = encoder_.EncodeDefinition(*symbol.value);
-  for (const llvm::StringRef text : definition.assembly) RETURN_IF_ERROR(CheckInlineAssembly(text));
+  for (const llvm::StringRef text : definition.assembly)
+    RETURN_IF_ERROR(assembly_.CheckInline(text));
   encoded.definition.bytes = std::move(definition.bytes);
   encoded.calls_indirectly = definition.calls_indirectly;
   for (const auto& [global, usage] : definition.references) {
@@ -125,12 +138,6 @@ absl::Status SymbolTable::Encode(Symbol& symbol) {
     ++encoded.references.emplace_back(&(*this)[*global], usage).symbol->users;
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::string> SymbolTable::EncodeDebugTypes() {
-  std::string bytes = encoder_.EncodeDebugTypes().bytes;
-  RETURN_IF_ERROR(encoder_.Check());
-  return bytes;
 }
 
 }  // namespace kiln::incremental

@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/worker/incremental/assembly.h"
 #include "server/worker/incremental/ir_codec/encoder.h"
+#include "server/worker/incremental/late_facts.h"
 #include "server/worker/incremental/units.pb.h"
 
 namespace llvm {
@@ -34,6 +36,8 @@ struct EncodedGlobal {
   struct Reference {
     Symbol* symbol;
     ir_codec::Usage usage;
+    // For a variable in a simplified function: see late_facts.h.
+    uint32_t accesses = kEscapes;
   };
   Part declaration, definition;
   std::vector<Reference> references;
@@ -49,6 +53,8 @@ struct Symbol {
   bool CanBeEmitted() const { return !value->isDeclarationForLinker(); }
   // Whether units that use it are given its value.
   bool IsImportedConstant() const;
+  // Whether they could be, if it were constant.
+  bool HasSmallValue() const;
 
   llvm::GlobalValue* value;
   // Its place in the module.
@@ -63,6 +69,8 @@ struct Symbol {
   Recipe::Role owned_role = Recipe::OWNED;
   // How many of the globals that have been reached refer to it.
   uint32_t users = 0;
+  // A constant that is never imported, since its entries times its users would be the cost.
+  bool is_busy_table = false;
   // Set once a root is known to reach it.
   std::unique_ptr<EncodedGlobal> original{};
 };
@@ -86,6 +94,11 @@ class SymbolTable {
   std::deque<Symbol>& symbols() { return symbols_; }
   // Null if the module has no global of that name.
   Symbol* Find(llvm::StringRef name) const { return by_value_.lookup(module_.getNamedValue(name)); }
+  // The IR has a mark in front of a name that is to be taken as it is.
+  Symbol* FindByObjectName(const std::string& name) const {
+    Symbol* symbol = Find(name);
+    return symbol != nullptr ? symbol : Find("\1" + name);
+  }
   Symbol& operator[](const llvm::GlobalValue& value) const { return *by_value_.lookup(&value); }
   // For a name that a new call to the library, and nothing before it, refers to.
   absl::Status Reach(Symbol& symbol);
@@ -95,9 +108,10 @@ class SymbolTable {
 
   llvm::Module& module() const { return module_; }
   const std::string& prelude() const { return prelude_; }
-  bool has_debug_info() const { return !common_.compile_units.empty(); }
-  // Call it last.
-  absl::StatusOr<std::string> EncodeDebugTypes();
+  // Null if the module has no debug information.
+  const llvm::DICompileUnit* compile_unit() const { return common_.compile_unit; }
+  const ir_codec::Outline& outline() const { return outline_; }
+  const llvm::StringSet<>& assembly_sections() const { return assembly_.sections(); }
 
  private:
   void ListSymbols();
@@ -108,7 +122,9 @@ class SymbolTable {
   llvm::Module& module_;
   const llvm::TargetMachine& machine_;
   const ir_codec::Common common_;
+  ir_codec::Outline outline_;
   ir_codec::Encoder encoder_;
+  AssemblyChecker assembly_{module_};
   std::string prelude_;
   std::deque<Symbol> symbols_;
   llvm::DenseMap<const llvm::GlobalValue*, Symbol*> by_value_;

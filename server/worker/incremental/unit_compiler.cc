@@ -110,6 +110,8 @@ absl::StatusOr<std::string> UnitCompiler::Compile(const Recipe& recipe, const wo
     }
     if (reporter.diagnostics().Check().ok())
       GenerateCode(module, *machine_, reporter, budget, report);
+    if (recipe.step() == Recipe::FINISH && !report.outputs().empty())
+      UnitModule::ListReferences(report.outputs(0).data(), result);
   }
   for (const v1::Diagnostic& diagnostic : report.diagnostics()) {
     if (diagnostic.severity() == v1::Diagnostic::ERROR)

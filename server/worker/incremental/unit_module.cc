@@ -1,10 +1,13 @@
 #include "server/worker/incremental/unit_module.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "server/worker/incremental/cuttable.h"
 #include "server/worker/incremental/ir_codec/encoder.h"
+#include "server/worker/incremental/late_facts.h"
 #include "server/worker/incremental/roles.h"
 
 namespace kiln::incremental {
@@ -66,13 +69,18 @@ UnitModule::UnitModule(llvm::LLVMContext& context, llvm::StringRef prelude, cons
     if (IsEmitted(member.role) || (IsImported(member.role) && !isa<llvm::Function>(member.value)))
       Define(member);
   }
-  if (recipe.step() == Recipe::SIMPLIFY) return;
-  ListUsed();
-  if (recipe.step() == Recipe::EMIT_DEBUG_TYPES) {
-    decoder_.DefineDebugTypes(next_part());
-  } else if (!decoder_.common().compile_units.empty()) {
-    ListDebugVariables();
+  if (recipe.step() == Recipe::SIMPLIFY) {
+    for (llvm::Function& function : module_) UseInterfaces(function);
+    return;
   }
+  for (const Member& member : members_) {
+    if (member.role != Recipe::UNWRITTEN && member.role != Recipe::UNREAD) continue;
+    auto& variable = *cast<llvm::GlobalVariable>(member.value);
+    RemoveStores(variable);
+    variable.setConstant(member.role == Recipe::UNWRITTEN);
+  }
+  ListUsed();
+  if (decoder_.common().compile_unit != nullptr) ListDebugVariables();
 }
 
 void UnitModule::Define(const Member& member) {
@@ -86,10 +94,11 @@ void UnitModule::Define(const Member& member) {
   cast<llvm::GlobalObject>(global).setComdat(nullptr);
   // LDS is never emitted, and with its own linkage a kernel has as much as in a whole compile.
   if (member.role == Recipe::COPIED && isa<llvm::GlobalVariable>(global)) return;
-  global.setLinkage(member.role == Recipe::IMPORTED ? GlobalValue::AvailableExternallyLinkage
-                                                    : GlobalValue::InternalLinkage);
+  const bool is_elsewhere = member.role == Recipe::IMPORTED || member.role == Recipe::UNWRITTEN;
+  global.setLinkage(is_elsewhere ? GlobalValue::AvailableExternallyLinkage
+                                 : GlobalValue::InternalLinkage);
   // The unit that owns a variable emits its debug information.
-  if (member.role == Recipe::IMPORTED && isa<llvm::GlobalVariable>(global))
+  if (is_elsewhere && isa<llvm::GlobalVariable>(global))
     cast<llvm::GlobalVariable>(global).eraseMetadata(llvm::LLVMContext::MD_dbg);
 }
 
@@ -128,7 +137,7 @@ void UnitModule::ListDebugVariables() {
     if (!variable.isDeclaration()) variable.getDebugInfo(expressions);
   }
   if (expressions.empty()) return;
-  decoder_.common().compile_units.front()->replaceGlobalVariables(
+  decoder_.common().compile_unit->replaceGlobalVariables(
       llvm::MDTuple::get(module_.getContext(), llvm::to_vector_of<llvm::Metadata*>(expressions)));
 }
 
@@ -143,6 +152,8 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
     if (!member.value) return Uncuttable("a pass replaced a function");
     auto& function = *cast<llvm::Function>(member.value);
     function.setLinkage(member.stated_linkage);
+    UseInterfaces(function);
+    if (function.hasExactDefinition()) RecordInterface(function);
     SimplifiedFunction& simplified = *result.add_functions();
     simplified.set_declaration(encoder.EncodeDeclaration(function));
     ir_codec::Definition definition = encoder.EncodeDefinition(function);
@@ -151,6 +162,7 @@ absl::Status UnitModule::EncodeSimplified(UnitResult& result) {
     for (const auto& [global, usage] : definition.references) {
       simplified.add_references(global->getName().str());
       simplified.add_usages(static_cast<uint32_t>(usage));
+      simplified.add_accesses(AccessesOf(*global, function));
     }
     for (const llvm::Instruction& instruction : llvm::instructions(function))
       simplified.set_size(simplified.size() + InliningWeight(instruction));
@@ -164,6 +176,22 @@ void UnitModule::ListSurvivors(UnitResult& result) const {
     if (!global.use_empty() && !global.getName().starts_with("llvm."))
       result.add_survivors(global.getName().str());
   }
+}
+
+void UnitModule::ListReferences(llvm::StringRef object, UnitResult& result) {
+  const auto file = llvm::cantFail(llvm::object::ObjectFile::createELFObjectFile({object, ""}));
+  llvm::SmallSetVector<llvm::StringRef, 16> names;
+  for (const llvm::object::SectionRef& section : file->sections()) {
+    // Its many relocations name only the unit's own labels.
+    if (llvm::cantFail(section.getName()).starts_with(".rela.debug_")) continue;
+    for (const llvm::object::RelocationRef& relocation : section.relocations()) {
+      if (const auto symbol = relocation.getSymbol();
+          symbol != file->symbol_end() &&
+          llvm::cantFail(symbol->getSection()) == file->section_end())
+        names.insert(llvm::cantFail(symbol->getName()));
+    }
+  }
+  for (const llvm::StringRef name : names) result.add_survivors(name.str());
 }
 
 void UnitModule::PrepareForBackEnd() {

@@ -24,6 +24,7 @@ class UnitModule {
   // Writes the owned functions back as parts.
   absl::Status EncodeSimplified(UnitResult& result);
   void ListSurvivors(UnitResult& result) const;
+  static void ListReferences(llvm::StringRef object, UnitResult& result);
   void PrepareForBackEnd();
 
  private:

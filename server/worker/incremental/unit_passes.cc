@@ -19,7 +19,7 @@ namespace {
 // that point need the whole module, and module_facts.cc stands in for them.
 constexpr char kPreparation[] =
     "function(ee-instrument,lower-expect,simplifycfg,sroa<modify-cfg>,early-cse,{0}mem2reg,"
-    "instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>)";
+    "instcombine<no-verify-fixpoint>,simplifycfg<switch-range-to-icmp>),always-inline";
 
 bool IsImport(const llvm::Function& function) {
   return function.hasAvailableExternallyLinkage() || function.hasLocalLinkage();

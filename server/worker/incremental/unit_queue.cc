@@ -28,8 +28,12 @@ void UnitSpec::Mention(Symbol& symbol) {
   // After inlining, LLVM forgets what another module defines, and the emitter counts on that.
   if (!symbol.IsImportedConstant() || (step == Recipe::FINISH && !symbol.CanBeEmitted()))
     return Declare(symbol, encoded);
-  if (!Define(symbol, encoded, Recipe::IMPORTED)) return;
-  for (const auto& reference : encoded.references)
+  Import(symbol, Recipe::IMPORTED);
+}
+
+void UnitSpec::Import(Symbol& symbol, Recipe::Role role) {
+  if (!Define(symbol, *symbol.original, role)) return;
+  for (const auto& reference : symbol.original->references)
     Declare(*reference.symbol, *reference.symbol->original);
 }
 
@@ -51,7 +55,6 @@ void UnitQueue::Submit(const UnitSpec& spec, OnResult on_result) {
     if (role == Recipe::IMPORTED_ALONE || IsEmitted(role))
       bytes += encoded->definition.bytes.size();
   }
-  if (spec.debug_types != nullptr) unit.add_parts(Send(*spec.debug_types));
   recipe.SerializeToString(unit.mutable_recipe());
   // Other units wait for a simplified function, so it goes before one of its size.
   unit.set_urgency(spec.step == Recipe::SIMPLIFY ? bytes + (1 << 20) : bytes);

@@ -24,11 +24,12 @@ struct UnitSpec {
   bool Define(Symbol& symbol, EncodedGlobal& encoded, Recipe::Role role);
   // Declares a symbol as the input had it, or imports it if it is a constant.
   void Mention(Symbol& symbol);
+  // Defines a variable, and declares all that its value names.
+  void Import(Symbol& symbol, Recipe::Role role);
 
   Recipe::Step step;
   llvm::SmallMapVector<Symbol*, Member, 16> members{};
   std::string module_assembly{};
-  Part* debug_types = nullptr;
 };
 
 class UnitQueue {

@@ -40,8 +40,18 @@ struct JoinRules {
   bool pads_end_of_code = false;
   // The type of the section of build attributes, which must be equal in all units.
   std::optional<uint32_t> attributes_type = {};
-  // For a linker that deletes instructions: the alignment that survives that, from the ELF flags.
-  uint64_t (*alignment_after_relaxing)(uint32_t flags) = nullptr;
+  // The type of the relocation for an offset of 32 bits into a section. Without it, a module with
+  // debug information is compiled whole.
+  std::optional<uint32_t> offset_relocation = {};
+  // For a linker that deletes instructions.
+  struct Relaxation {
+    // The types of the relocations that allow it, and that mark padding of which it deletes enough
+    // to align what follows.
+    uint32_t relax, align;
+    // The shortest instruction that does nothing, from the ELF flags.
+    llvm::StringRef (*nop)(uint32_t flags);
+  };
+  std::optional<Relaxation> relaxation = {};
   // Makes one .note section of all the units'. Without it they are appended.
   absl::StatusOr<std::string> (*merge_notes)(llvm::ArrayRef<llvm::StringRef>) = nullptr;
 };

@@ -297,9 +297,10 @@ def test_a_module_that_the_service_would_treat_otherwise_stays(fresh, tmp_path, 
 
 def test_jobs_print_in_the_drivers_order(fresh, tmp_path):
     (tmp_path / "src").mkdir()
-    (tmp_path / "src/slow.cc").write_text("#include <utility>\nstruct First {} first;")
-    (tmp_path / "src/many.cc").write_text("".join(f"struct S{i} {{}} s{i};" for i in range(200)))
-    command = [*RISCV, "-Xclang", "-fdump-record-layouts", "-c", "slow.cc", "many.cc"]
+    (tmp_path / "src/slow.cc").write_text("#include <utility>\nstruct A { virtual ~A() {} } a;")
+    many = (f"struct S{i} {{ virtual ~S{i}() {{}} }} s{i};" for i in range(50))
+    (tmp_path / "src/many.cc").write_text("".join(many))
+    command = [*RISCV, "-Xclang", "-fdump-vtable-layouts", "-c", "slow.cc", "many.cc"]
     assert_same_as_clang(fresh, command, tmp_path / "work", tmp_path / "src")
 
 

@@ -73,14 +73,22 @@ void Decoder::Instruction(llvm::BasicBlock& block) {
     if (instruction.getRawSubclassOptionalData() != flags) Malformed();
   }
   for (const auto& [kind, node] : Attachments()) instruction.setMetadata(kind, node);
-  if (!common_.compile_units.empty()) DebugRecords(instruction);
+  if (common_.compile_unit != nullptr) DebugRecords(instruction);
 }
 
 Instruction* Decoder::Particulars(unsigned opcode) {
   switch (opcode) {
     case Instruction::Call:
+    case Instruction::CallBr:
     case Instruction::Invoke:
       return Call(opcode);
+    case Instruction::IndirectBr: {
+      llvm::Value* address = Operand();
+      const auto targets = List([this] { return Block(); });
+      auto* jump = llvm::IndirectBrInst::Create(address, targets.size());
+      for (llvm::BasicBlock* target : targets) jump->addDestination(target);
+      return jump;
+    }
     case Instruction::Switch: {
       llvm::Value* condition = Operand();
       llvm::BasicBlock* otherwise = Block();
@@ -211,6 +219,10 @@ Instruction* Decoder::Call(unsigned opcode) {
   if (opcode == Instruction::Invoke) {
     llvm::BasicBlock* normal = Block();
     call = llvm::InvokeInst::Create(type, callee, normal, Block(), arguments, bundles);
+  } else if (opcode == Instruction::CallBr) {
+    llvm::BasicBlock* normal = Block();
+    call = llvm::CallBrInst::Create(type, callee, normal, List([this] { return Block(); }),
+                                    arguments, bundles);
   } else {
     call = llvm::CallInst::Create(type, callee, arguments, bundles);
     cast<llvm::CallInst>(call)->setTailCallKind(Enum<llvm::CallInst::TailCallKind>());

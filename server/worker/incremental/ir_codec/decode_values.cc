@@ -115,6 +115,8 @@ llvm::Constant* Decoder::NewConstant() {
       return llvm::DSOLocalEquivalent::get(cast<llvm::GlobalValue>(parts()[0]));
     case llvm::Value::ConstantExprVal:
       return Expression(type, parts());
+    case llvm::Value::BlockAddressVal:
+      return llvm::BlockAddress::get(Block());
     case llvm::Value::UndefValueVal:
       return llvm::UndefValue::get(type);
     case llvm::Value::PoisonValueVal:

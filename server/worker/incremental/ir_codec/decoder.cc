@@ -13,9 +13,9 @@ Decoder::Decoder(llvm::Module& module, llvm::StringRef prelude)
   module.setDataLayout(String());
   common_.features = String();
   usual_features_ = llvm::Attribute::get(context_, "target-features", common_.features);
-  CompileUnits();
-  for (uint64_t names = Number(); names > 0; --names) {
-    llvm::NamedMDNode& named = *module.getOrInsertNamedMetadata(String());
+  CompileUnit();
+  for (llvm::StringRef name = String(); !name.empty(); name = String()) {
+    llvm::NamedMDNode& named = *module.getOrInsertNamedMetadata(name);
     for (uint64_t nodes = Number(); nodes > 0; --nodes)
       named.addOperand(MetadataOf<llvm::MDNode>());
   }
@@ -40,6 +40,7 @@ void Decoder::Define(GlobalValue& global, llvm::StringRef definition) {
     object.setComdat(module_.getOrInsertComdat(String()));
     object.getComdat()->setSelectionKind(Enum<llvm::Comdat::SelectionKind>());
   }
+  object.eraseMetadata(llvm::LLVMContext::MD_dbg);
   for (const auto& [kind, node] : Attachments()) object.addMetadata(kind, *node);
   if (auto* function = dyn_cast<llvm::Function>(&object)) {
     Body(*function);
@@ -57,6 +58,7 @@ void Decoder::Start(llvm::StringRef part) {
 }
 
 void Decoder::Finish() {
+  RetainedNodes();
   if (!rest_.empty() || !later_locals_.empty()) Malformed();
   for (const llvm::TrackingMDRef& metadata : metadata_) {
     if (auto* node = dyn_cast<llvm::MDNode>(metadata.get())) node->resolveCycles();
@@ -94,6 +96,7 @@ GlobalValue* Decoder::Global() {
     }
     case Mention::kDefined: {
       auto* variable = cast<llvm::GlobalVariable>(Declaration(/*to_be_defined=*/true));
+      for (const auto& [kind, node] : Attachments()) variable->addMetadata(kind, *node);
       variable->setInitializer(Constant());
       return variable;
     }
@@ -132,6 +135,13 @@ void Decoder::ObjectProperties(llvm::GlobalObject& object) {
     function->setAlignment(Alignment());
     function->setCallingConv(Number());
     function->setAttributes(AttributeList());
+    if (Flag()) function->setSubprogram(Subprogram(/*is_definition=*/false));
+    if (function->hasKernelCallingConv()) {
+      const bool discards = context_.shouldDiscardValueNames();
+      context_.setDiscardValueNames(false);
+      for (llvm::Argument& argument : function->args()) argument.setName(String());
+      context_.setDiscardValueNames(discards);
+    }
     return;
   }
   auto& variable = cast<llvm::GlobalVariable>(object);

@@ -25,7 +25,6 @@ class Decoder {
   // a function or a variable.
   llvm::GlobalValue& Declare(llvm::StringRef declaration, bool to_be_defined);
   void Define(llvm::GlobalValue& global, llvm::StringRef definition);
-  void DefineDebugTypes(llvm::StringRef definition);
 
  private:
   void Start(llvm::StringRef part);
@@ -96,11 +95,13 @@ class Decoder {
   T* MetadataOf() {
     return cast_or_null<T>(Metadata());
   }
-  void CompileUnits();
-  template <typename T>
-  T Field();
-  template <typename Class>
-  Class* DebugNode(bool is_distinct);
+
+  // decode_debug.cc
+  void CompileUnit();
+  llvm::MDNode* DebugNode(uint64_t id, bool is_distinct);
+  llvm::DISubprogram* Subprogram(bool is_definition);
+  llvm::DIType* VariableType();
+  void RetainedNodes();
 
   // decode_body.cc
   void Body(llvm::Function& function);
@@ -125,6 +126,7 @@ class Decoder {
   std::vector<llvm::Constant*> constants_;
   // A node that is still being read is null, or a temporary once a cycle has come back to it.
   std::vector<llvm::TrackingMDRef> metadata_;
+  std::vector<llvm::DISubprogram*> subprograms_;
   std::vector<llvm::Value*> locals_;
   // Stand-ins for the values that were used before they were defined.
   llvm::DenseMap<uint64_t, llvm::Value*> later_locals_;

@@ -49,8 +49,13 @@ void Encoder::Instruction(const llvm::Instruction& instruction) {
   Number(instruction.getRawSubclassOptionalData());
   AttachmentList attachments;
   instruction.getAllMetadata(attachments);
+  // That names a debug type, which only CodeView has a use for.
+  llvm::erase_if(attachments, [this](const auto& attachment) {
+    return attachment.first >= kFixedMetadataKinds &&
+           metadata_kinds_[attachment.first] == "heapallocsite";
+  });
   Attachments(attachments);
-  if (!common_.compile_units.empty()) {
+  if (common_.compile_unit != nullptr) {
     DebugRecords(instruction);
   } else if (instruction.hasDbgRecords()) {
     Refuse("debug records but no compile unit");
@@ -86,7 +91,12 @@ void Encoder::Particulars(const llvm::Instruction& instruction) {
     Block(branch->getSuccessor(1));
     return Operand(branch->getCondition());
   }
-  if (isa<llvm::IndirectBrInst>(instruction)) return Refuse("the address of a label");
+  if (const auto* jump = dyn_cast<llvm::IndirectBrInst>(&instruction)) {
+    Operand(jump->getAddress());
+    Number(jump->getNumDestinations());
+    for (const llvm::BasicBlock* target : jump->successors()) Block(target);
+    return;
+  }
   if (instruction.isEHPad() && !isa<llvm::LandingPadInst>(instruction)) return Refuse("funclets");
   if (isa<llvm::CleanupReturnInst, llvm::CatchReturnInst>(instruction)) return Refuse("funclets");
 
@@ -147,7 +157,6 @@ void Encoder::Particulars(const llvm::Instruction& instruction) {
 }
 
 void Encoder::Call(const llvm::CallBase& call) {
-  if (isa<llvm::CallBrInst>(call)) return Refuse("asm goto");
   Type(call.getFunctionType());
   Operand(call.getCalledOperand());
   if (const auto* callee = dyn_cast<llvm::GlobalValue>(call.getCalledOperand())) {
@@ -170,6 +179,10 @@ void Encoder::Call(const llvm::CallBase& call) {
   if (const auto* invoke = dyn_cast<llvm::InvokeInst>(&call)) {
     Block(invoke->getNormalDest());
     Block(invoke->getUnwindDest());
+  } else if (const auto* jump = dyn_cast<llvm::CallBrInst>(&call)) {
+    Block(jump->getDefaultDest());
+    Number(jump->getNumIndirectDests());
+    for (const llvm::BasicBlock* target : jump->getIndirectDests()) Block(target);
   } else {
     Enum(cast<llvm::CallInst>(call).getTailCallKind());
   }

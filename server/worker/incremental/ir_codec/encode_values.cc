@@ -122,7 +122,9 @@ void Encoder::Constant(const llvm::Constant* constant) {
     case llvm::Value::ConstantTokenNoneVal:
       return;
     case llvm::Value::BlockAddressVal:
-      return Refuse("the address of a label");
+      if (const auto* label = cast<llvm::BlockAddress>(constant); label->getFunction() == subject_)
+        return Block(label->getBasicBlock());
+      return Refuse("the address of a label, outside its function");
     default:
       return Refuse("a constant for control-flow integrity");
   }

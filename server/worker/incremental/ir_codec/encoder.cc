@@ -5,6 +5,11 @@
 
 namespace kiln::ir_codec {
 
+bool IsLabelTable(const llvm::GlobalValue& global) {
+  const auto* variable = dyn_cast<llvm::GlobalVariable>(&global);
+  return variable != nullptr && variable->hasAttribute(kLabelTable);
+}
+
 Common FindCommon(const llvm::Module& module) {
   llvm::MapVector<void*, size_t> counts;
   for (const llvm::Function& function : module) {
@@ -16,47 +21,52 @@ Common FindCommon(const llvm::Module& module) {
     void* commonest = llvm::max_element(counts, llvm::less_second())->first;
     common.features = llvm::Attribute::fromRawPointer(commonest).getValueAsString();
   }
-  if (const llvm::NamedMDNode* units = module.getNamedMetadata("llvm.dbg.cu")) {
-    for (const llvm::MDNode* unit : units->operands())
-      common.compile_units.push_back(cast<llvm::DICompileUnit>(const_cast<llvm::MDNode*>(unit)));
-  }
+  if (const llvm::NamedMDNode* units = module.getNamedMetadata("llvm.dbg.cu");
+      units != nullptr && units->getNumOperands() > 0)
+    common.compile_unit = cast<llvm::DICompileUnit>(units->getOperand(0));
   return common;
 }
 
-Encoder::Encoder(const llvm::Module& module, const Common& common, HasPart has_part)
+Encoder::Encoder(const llvm::Module& module, const Common& common, HasPart has_part,
+                 Outline* outline)
     : module_(module),
       common_(common),
       has_part_(std::move(has_part)),
+      outline_(outline),
+      cookie_kind_(module.getContext().getMDKindID("srcloc")),
       usual_features_(
           llvm::Attribute::get(module.getContext(), "target-features", common.features)) {
   module.getMDKindNames(metadata_kinds_);
 }
 
 std::string Encoder::EncodePrelude() {
-  Start();
+  Start(nullptr);
   String(module_.getTargetTriple().str());
   String(module_.getDataLayoutStr());
   String(common_.features);
-  CompileUnits();
-  Number(module_.named_metadata_size());
+  CompileUnit();
   for (const llvm::NamedMDNode& named : module_.named_metadata()) {
+    if (named.getName() == "llvm.dbg.cu") continue;
     String(named.getName());
     Number(named.getNumOperands());
     for (const llvm::MDNode* node : named.operands()) Metadata(node);
   }
+  String("");
+  RetainedNodes();
   if (!part_.references.empty()) Refuse("module metadata that names a global");
   return part_.bytes;
 }
 
 std::string Encoder::EncodeDeclaration(const llvm::GlobalValue& global) {
-  Start();
+  Start(&global);
   Declaration(global);
+  RetainedNodes();
   if (!part_.references.empty()) Refuse("a declaration whose metadata names a global");
   return part_.bytes;
 }
 
 Definition Encoder::EncodeDefinition(const llvm::GlobalValue& global) {
-  Start();
+  Start(&global);
   if (const auto* alias = dyn_cast<llvm::GlobalAlias>(&global)) {
     Constant(alias->getAliasee());
     return part_;
@@ -76,6 +86,7 @@ Definition Encoder::EncodeDefinition(const llvm::GlobalValue& global) {
   } else {
     Constant(cast<llvm::GlobalVariable>(object).getInitializer());
   }
+  RetainedNodes();
   return part_;
 }
 
@@ -83,7 +94,8 @@ absl::Status Encoder::Check() const {
   return refusal_.empty() ? absl::OkStatus() : absl::UnimplementedError("it has " + refusal_);
 }
 
-void Encoder::Start() {
+void Encoder::Start(const llvm::GlobalValue* subject) {
+  subject_ = subject;
   part_.bytes.clear();
   part_.references.clear();
   part_.calls_indirectly = false;
@@ -93,7 +105,7 @@ void Encoder::Start() {
   constants_.clear();
   metadata_.clear();
   references_.clear();
-  defines_types_ = false;
+  subprograms_.clear();
 }
 
 void Encoder::Refuse(const llvm::Twine& what) {
@@ -121,14 +133,17 @@ void Encoder::Global(const llvm::GlobalValue& global) {
     has_part ? String(global.getName()) : Declaration(global);
     return;
   }
-  // Each part that uses this new constant gets a copy, so its address must not matter.
+  // Each part that uses a new constant gets a copy, so its address must not matter.
   const auto* variable = dyn_cast<llvm::GlobalVariable>(&global);
-  if (variable == nullptr || !variable->isConstant() || !variable->hasLocalLinkage() ||
-      !variable->hasGlobalUnnamedAddr()) {
+  if (variable == nullptr || !variable->hasLocalLinkage() ||
+      !(IsLabelTable(global) || (variable->isConstant() && variable->hasGlobalUnnamedAddr()))) {
     return Refuse("a global that a pass added");
   }
   Enum(Mention::kDefined);
   Declaration(global);
+  AttachmentList attachments;
+  variable->getAllMetadata(attachments);
+  Attachments(attachments);
   Constant(variable->getInitializer());
 }
 
@@ -139,7 +154,8 @@ void Encoder::Declaration(const llvm::GlobalValue& global) {
   if (global.hasPartition() || global.hasSanitizerMetadata())
     Refuse("a partitioned or tagged global");
   Enum(function ? GlobalKind::kFunction : variable ? GlobalKind::kVariable : GlobalKind::kAlias);
-  String(has_part_(global) || global.isDeclaration() ? global.getName() : "kiln.constant");
+  const bool keeps_name = has_part_(global) || global.isDeclaration() || IsLabelTable(global);
+  String(keeps_name ? global.getName() : "kiln.constant");
   Type(global.getValueType());
   Number(global.getAddressSpace());
   Enum(global.getLinkage());
@@ -154,11 +170,20 @@ void Encoder::Declaration(const llvm::GlobalValue& global) {
   String(object.getSection());
   AttachmentList attachments;
   if (object.isDeclaration()) object.getAllMetadata(attachments);
+  llvm::erase_if(attachments, [](auto& each) { return each.first == llvm::LLVMContext::MD_dbg; });
   Attachments(attachments);
   if (function != nullptr) {
     Alignment(function->getAlign());
     Enum(function->getCallingConv());
     AttributeList(function->getAttributes());
+    // A call is described only if its callee is.
+    const llvm::DISubprogram* subprogram = function->getSubprogram();
+    Number(subprogram != nullptr);
+    if (subprogram != nullptr) Key(*subprogram, subprogram->getName());
+    // These are in the code object's metadata.
+    if (function->hasKernelCallingConv()) {
+      for (const llvm::Argument& argument : function->args()) String(argument.getName());
+    }
     return;
   }
   Alignment(variable->getAlign());

@@ -1,7 +1,8 @@
 // Writes a module's globals as parts. format.h has the format.
 //
 // What the format cannot hold is never dropped: the encoder goes on, and Check then fails with
-// UNIMPLEMENTED. Only the names of values and types, and the order of uses, are left out.
+// UNIMPLEMENTED. Only the order of uses, and the names of types and of values other than a kernel's
+// arguments, are left out. Of debug information, a part has the outline.
 #pragma once
 
 #include <functional>
@@ -10,10 +11,10 @@
 
 #include "absl/status/status.h"
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "server/worker/incremental/ir_codec/format.h"
+#include "server/worker/incremental/ir_codec/outline.h"
 
 namespace kiln::ir_codec {
 
@@ -32,6 +33,8 @@ struct Definition {
   std::vector<llvm::StringRef> assembly;
 };
 
+bool IsLabelTable(const llvm::GlobalValue& global);
+
 // For a module that has no prelude yet.
 Common FindCommon(const llvm::Module& module);
 
@@ -39,15 +42,13 @@ class Encoder {
  public:
   // `has_part` says whether whoever decodes a definition will have this global's declaration.
   using HasPart = std::function<bool(const llvm::GlobalValue&)>;
-  Encoder(const llvm::Module& module, const Common& common, HasPart has_part);
+  // Without an outline to fill, the module's debug information is one already.
+  Encoder(const llvm::Module& module, const Common& common, HasPart has_part,
+          Outline* outline = nullptr);
 
   std::string EncodePrelude();
   std::string EncodeDeclaration(const llvm::GlobalValue& global);
-  // Its debug information only declares named structures, since with its members one class reaches
-  // most others. EncodeDebugTypes defines them.
   Definition EncodeDefinition(const llvm::GlobalValue& global);
-  // The debug information that belongs to no global, and the structures declared so far.
-  Definition EncodeDebugTypes();
 
   absl::Status Check() const;
 
@@ -55,7 +56,7 @@ class Encoder {
   template <typename T>
   using Table = llvm::DenseMap<const T*, uint32_t>;
 
-  void Start();
+  void Start(const llvm::GlobalValue* subject);
   void Refuse(const llvm::Twine& what);
   // Writes its number if it has one. If not, gives it one, and the caller writes it out.
   template <typename T>
@@ -95,11 +96,15 @@ class Encoder {
   void Attachments(const AttachmentList& attachments);
   void Metadata(const llvm::Metadata* metadata);
   void Node(const llvm::MDNode& node);
-  void CompileUnits();
-  template <typename T>
-  void Field(const T& value);
-  template <typename... T>
-  void Tuple(const std::tuple<T...>& fields);
+
+  // encode_debug.cc
+  void CompileUnit();
+  void DebugNode(const llvm::MDNode& node);
+  void RetainedNodes();
+  void Key(const llvm::DINode& node, llvm::StringRef name);
+  void Line(const llvm::DILocalScope& scope, unsigned line);
+  void Local(const llvm::DILocalScope& scope, const llvm::DINode& local, unsigned line);
+  void VariableType(const llvm::DIVariable* variable);
 
   // encode_body.cc
   void Body(const llvm::Function& function);
@@ -115,13 +120,16 @@ class Encoder {
   const llvm::Module& module_;
   const Common& common_;
   const HasPart has_part_;
+  Outline* const outline_;
+  const unsigned cookie_kind_;
   llvm::Attribute usual_features_;
   llvm::SmallVector<llvm::StringRef> metadata_kinds_;
-  llvm::SetVector<const llvm::DICompositeType*> declared_types_;
   std::string refusal_;
 
   // For the part being written.
+  const llvm::GlobalValue* subject_ = nullptr;
   Definition part_;
+  std::vector<const llvm::DISubprogram*> subprograms_;
   Table<llvm::Type> types_;
   Table<void> attribute_lists_;
   Table<llvm::Constant> constants_;
@@ -130,7 +138,6 @@ class Encoder {
   Table<llvm::Value> locals_;
   std::vector<uint32_t> blocks_;
   uint32_t locals_written_ = 0;
-  bool defines_types_ = false;
   bool in_alias_tag_ = false;
   bool in_debug_info_ = false;
 };

@@ -6,9 +6,10 @@
 // Parts are only ever read by the build that wrote them, since the compiler's identity is in
 // every cache key. So the format has no version, and uses LLVM's enumerations as they are.
 //
-//   <prelude>     ::= <triple> <layout> <features> <compile units> <named metadata>
+//   <prelude>     ::= <triple> <layout> <features> <compile unit> <named metadata>
 //   <declaration> ::= <kind> <name> <value type> <address space> <properties>
-//   <definition>  ::= <comdat> <attachments> (<body> | <initialiser>) | <aliasee>
+//   <definition>  ::= <comdat> <attachments> (<body> | <initialiser>) <retained nodes>
+//                   | <aliasee>
 //   <shared(T)>   ::= 0 <T> | <n>     A new type, constant or attribute list, or the nth.
 //   <operand>     ::= <number << 2 | OperandTag> ...
 //
@@ -18,9 +19,12 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+
+// A field that LLVM adds to a global, an instruction or a debug node would be lost in silence.
+static_assert(LLVM_VERSION_MAJOR == 22, "check the codec against this LLVM: see CONTRIBUTING.md");
 
 namespace kiln::ir_codec {
 
@@ -31,7 +35,7 @@ enum class Mention : uint8_t {
   kByName,     // Its declaration is a part of its own.
   kIntrinsic,  // Its name and type follow.
   kDeclared,   // Its declaration follows: a pass has added a call to the library.
-  kDefined,    // Its declaration and initialiser follow: a pass has added a constant.
+  kDefined,    // Its declaration and initialiser follow: a pass's constant, or a label table.
 };
 
 enum class OperandTag : uint8_t { kEarlier, kLater, kConstant, kOther };
@@ -51,11 +55,15 @@ enum class AttributeForm : uint8_t {
 // Metadata that is not shared, and is not a kind of llvm::Metadata.
 enum class MetadataTag : uint8_t { kNull, kNew, kLocal, kArguments, kFirstShared };
 
+// Marks a local variable that holds the addresses of one function's labels, and that only this
+// function uses. It is in the function's part, since passes change the two together.
+inline constexpr char kLabelTable[] = "kiln-label-table";
+
 // What all parts of a module take from its prelude.
 struct Common {
   // clang gives most functions the same "target-features", of several kilobytes.
   std::string features;
-  std::vector<llvm::DICompileUnit*> compile_units;
+  llvm::DICompileUnit* compile_unit = nullptr;
 };
 
 // Metadata kinds up to this one have the same number in every context.

@@ -6,6 +6,7 @@
 #include "llvm/Support/StringSaver.h"
 #include "proto/common/status.h"
 #include "server/worker/incremental/join/finalize_symbols.h"
+#include "server/worker/incremental/join/known_sections.h"
 #include "server/worker/incremental/join/unit_object.h"
 #include "server/worker/incremental/join/unwind_table.h"
 
@@ -14,6 +15,8 @@ namespace {
 
 using namespace llvm::ELF;  // NOLINT(google-build-using-namespace): constants with prefixes.
 using llvm::StringRef;
+
+constexpr uint64_t kKindFlags = SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR | SHF_TLS;
 
 template <typename Elf>
 class Joiner {
@@ -25,11 +28,19 @@ class Joiner {
 
   absl::Status Join(llvm::ArrayRef<StringRef> objects, llvm::raw_ostream& output) {
     header_ = Must(File::create(objects.front())).getHeader();
+    for (const StringRef object : objects) {
+      const auto header = Must(File::create(object)).getHeader();
+      // One function may use compressed instructions where the rest do not.
+      header_.e_flags = header_.e_flags | header.e_flags;
+      // A retained section makes its unit's GNU.
+      header_.e_ident[EI_OSABI] = std::max(header_.e_ident[EI_OSABI], header.e_ident[EI_OSABI]);
+    }
     for (const StringRef object : objects) RETURN_IF_ERROR(Add(object));
     for (const auto& [section, padding] : paddings_) joined_.sections[section].bytes += padding;
     if (!notes_.empty()) {
       ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, rules_.merge_notes(notes_));
     }
+    if (options_.finish) RETURN_IF_ERROR(options_.finish(joined_));
     RETURN_IF_ERROR(FinalizeSymbols(joined_, options_.bound_locally, saver_));
     return joined_.Write<Elf>(header_, output);
   }
@@ -41,8 +52,6 @@ class Joiner {
 
   absl::Status Add(StringRef object) {
     Input input{Must(File::create(object))};
-    // One function may use compressed instructions where the rest do not.
-    header_.e_flags = header_.e_flags | input.file.getHeader().e_flags;
     for (const Header& section : input.sections) {
       if (section.sh_type == SHT_RELA) input.relocations.at(section.sh_info) = &section;
       if (section.sh_type != SHT_SYMTAB) continue;
@@ -94,12 +103,18 @@ class Joiner {
       case SHT_REL:
       case SHT_CREL:
       case SHT_SYMTAB_SHNDX:
-        return Uncuttable("it has the section " + input.Name(header));
+        return UnknownSection(input.Name(header));
       default:
         if (place.is_discarded) return absl::OkStatus();
     }
     const StringRef name = input.Name(header);
     StringRef bytes = input.Bytes(header);
+    const bool is_known = IsKnownSection(name);
+    if (!is_known && !options_.named_sections.contains(name)) return UnknownSection(name);
+    // Within a file, LLVM gives a section the kind that it first had.
+    const std::pair<uint32_t, uint64_t> kind(header.sh_type, header.sh_flags & kKindFlags);
+    if (!is_known && kinds_.try_emplace(name, kind).first->second != kind)
+      return Uncuttable("its units disagree on a section's flags: " + name);
     place.section = SectionFor(input, header, place);
     Section& section = joined_.sections[place.section];
     if (name == ".eh_frame") return absl::OkStatus();  // Its records need the symbols.
@@ -108,11 +123,11 @@ class Joiner {
       notes_.push_back(bytes);
       return absl::OkStatus();
     }
-    if (IsSameInMostUnits(header, name) && input.relocations[index] == nullptr) {
+    if (is_known && IsSameInMostUnits(header, name) && input.relocations[index] == nullptr) {
       const auto [copy, is_new] = copies_.try_emplace({place.section, bytes}, 0);
       if (is_new && rules_.attributes_type == uint32_t{header.sh_type} && section.size != 0)
         return Uncuttable("its units' build attributes differ");
-      if (is_new) copy->second = Append(section, header, bytes);
+      if (is_new) copy->second = Append(place.section, header, bytes);
       place.offset = copy->second;
       return absl::OkStatus();
     }
@@ -122,8 +137,22 @@ class Joiner {
       paddings_[place.section] = bytes.drop_front(end);
       bytes = bytes.take_front(end);
     }
-    place.offset = Append(section, header, bytes);
+    // An object of no size has its alignment too.
+    const auto is_in_it = [&](const auto& symbol) {
+      return symbol.st_shndx == index && symbol.getType() != STT_SECTION;
+    };
+    const uint64_t end = place.offset = section.size;
+    if (header.sh_size != 0 || llvm::any_of(input.symbols, is_in_it))
+      place.offset = Append(place.section, header, bytes);
+    // It may be a table that assembly has aligned only in the middle.
+    if (place.offset != end && !is_known && (header.sh_flags & SHF_EXECINSTR) == 0 &&
+        options_.assembly_sections.contains(name))
+      return Uncuttable("its units would leave a gap in a section: " + name);
     return absl::OkStatus();
+  }
+
+  static absl::Status UnknownSection(StringRef name) {
+    return Uncuttable("it has a section that cannot be joined: " + name);
   }
 
   static bool IsSameInMostUnits(const Header& header, StringRef name) {
@@ -142,30 +171,27 @@ class Joiner {
   }
 
   uint32_t SectionFor(const Input& input, const Header& header, const Placement& place) {
-    const bool is_code = (header.sh_flags & SHF_EXECINSTR) != 0;
-    const bool is_separate = is_code ? options_.separate_code
-                                     : options_.separate_data && (header.sh_flags & SHF_ALLOC) != 0;
     const StringRef name = input.Name(header);
+    const bool is_separate = ((header.sh_flags & SHF_EXECINSTR) != 0
+                                  ? options_.separate_code
+                                  : options_.separate_data &&
+                                        (header.sh_flags & (SHF_ALLOC | SHF_MERGE)) == SHF_ALLOC) &&
+                             header.sh_size != 0 && name != ".eh_frame" &&
+                             header.sh_type != SHT_NOTE && !options_.named_sections.contains(name);
     if (place.group != kNone || (header.sh_flags & (SHF_GNU_RETAIN | SHF_LINK_ORDER)) != 0 ||
-        (is_separate && header.sh_size != 0 && name != ".eh_frame" && header.sh_type != SHT_NOTE)) {
+        is_separate) {
       return NewSection(input, header, place);
     }
     const auto [entry, is_new] =
         merged_.try_emplace({name, header.sh_type, header.sh_flags, header.sh_entsize}, 0);
-    if (is_new || (is_code && RelaxingWouldMisalign(joined_.sections[entry->second], header)))
-      entry->second = NewSection(input, header, place);
+    if (is_new) entry->second = NewSection(input, header, place);
     return entry->second;
-  }
-
-  bool RelaxingWouldMisalign(const Section& section, const Header& added) const {
-    return rules_.alignment_after_relaxing != nullptr && section.size != 0 && added.sh_size != 0 &&
-           added.sh_addralign > rules_.alignment_after_relaxing(header_.e_flags);
   }
 
   uint32_t NewSection(const Input& input, const Header& header, const Placement& place) {
     const bool is_linked = (header.sh_flags & SHF_LINK_ORDER) != 0;
     joined_.sections.push_back(
-        {.name = input.Name(header),
+        {.name = FinalName(input.Name(header)),
          .type = header.sh_type,
          .flags = header.sh_flags,
          .entry_size = header.sh_entsize,
@@ -175,16 +201,43 @@ class Joiner {
     return joined_.sections.size() - 1;
   }
 
-  uint64_t Append(Section& section, const Header& header, StringRef bytes) const {
+  // A section may be named after its local, as in .text.NAME.
+  StringRef FinalName(StringRef section) {
+    if (!section.contains("kiln")) return section;
+    for (size_t dot = 0; (dot = section.find('.', dot + 1)) != StringRef::npos;) {
+      if (const auto local = options_.locals.find(section.substr(dot + 1));
+          local != options_.locals.end())
+        return saver_.save(section.take_front(dot + 1) + local->second);
+    }
+    return section;
+  }
+
+  // Where the linker may shorten the code before it, the linker must align it too.
+  bool LeaveAligningToLinker(uint32_t index, uint64_t alignment) {
+    if (!rules_.relaxation || !relaxable_.contains(index)) return false;
+    Section& section = joined_.sections[index];
+    const StringRef nop = rules_.relaxation->nop(header_.e_flags);
+    if (alignment <= nop.size()) return false;
+    section.bytes.resize(llvm::alignTo(section.size, nop.size()));
+    const auto padding = static_cast<int64_t>(alignment - nop.size());
+    section.relocations.push_back({section.bytes.size(), rules_.relaxation->align, kNone, padding});
+    for (int64_t padded = 0; padded < padding; padded += std::ssize(nop)) section.bytes += nop;
+    section.size = section.bytes.size();
+    return true;
+  }
+
+  uint64_t Append(uint32_t index, const Header& header, StringRef bytes) {
+    Section& section = joined_.sections[index];
     const uint64_t size = header.sh_type == SHT_NOBITS ? uint64_t{header.sh_size} : bytes.size();
-    if (size == 0) return section.size;
-    section.alignment = std::max<uint64_t>(section.alignment, header.sh_addralign);
-    const uint64_t offset = llvm::alignTo(section.size, std::max<uint64_t>(header.sh_addralign, 1));
+    const uint64_t alignment = std::max<uint64_t>(header.sh_addralign, 1);
+    section.alignment = std::max(section.alignment, alignment);
+    const bool is_left = LeaveAligningToLinker(index, alignment);
+    const uint64_t offset = llvm::alignTo(section.size, is_left ? 1 : alignment);
     section.size = offset + size;
     if (header.sh_type == SHT_NOBITS) return offset;
-    while (!rules_.nop.empty() && (section.flags & SHF_EXECINSTR) != 0 &&
-           section.bytes.size() < offset)
-      section.bytes += rules_.nop;
+    const StringRef nop = rules_.relaxation ? rules_.relaxation->nop(header_.e_flags) : rules_.nop;
+    while (!nop.empty() && (section.flags & SHF_EXECINSTR) != 0 && section.bytes.size() < offset)
+      section.bytes += nop;
     section.bytes.resize(offset);
     section.bytes += bytes;
     return offset;
@@ -223,7 +276,7 @@ class Joiner {
     if (local == options_.locals.end()) return;
     symbol.name = local->second;
     symbol.binding = STB_LOCAL;
-    symbol.other &= ~0x3;  // Visibility.
+    symbol.other &= ~kVisibility;
   }
 
   absl::StatusOr<uint32_t> AddGlobal(Symbol symbol) {
@@ -232,12 +285,13 @@ class Joiner {
     if (is_new) return NewSymbol(symbol);
     Symbol& known = joined_.symbols[entry->second];
     if (known.IsDefined() && symbol.IsDefined())
-      return Uncuttable("two units define " + symbol.name);
+      return Uncuttable("two units define one symbol: " + symbol.name);
     if (symbol.IsDefined()) {
       symbol.address_matters = known.address_matters;
       known = symbol;
     } else if (!known.IsDefined()) {
-      known.binding = std::min(known.binding, symbol.binding);
+      // A unit whose assembly names a weak symbol does not know that it is.
+      known.binding = std::max(known.binding, symbol.binding);
       known.type = std::max(known.type, symbol.type);
       known.other |= symbol.other;
     }
@@ -289,6 +343,9 @@ class Joiner {
         relocation.symbol = Resolve(input, entry.getSymbol(false), relocation.addend);
         if (relocation.symbol == kNone && entry.getSymbol(false) != 0)
           return Uncuttable("a unit refers to a discarded section");
+        if (rules_.relaxation && (relocation.type == rules_.relaxation->relax ||
+                                  relocation.type == rules_.relaxation->align))
+          relaxable_.insert(place.section);
       }
     }
     Section& section = joined_.sections[place.section];
@@ -314,6 +371,9 @@ class Joiner {
   std::map<std::tuple<StringRef, uint32_t, uint64_t, uint64_t>, uint32_t> merged_;
   // Where a section has these bytes already.
   llvm::DenseMap<std::pair<uint32_t, StringRef>, uint64_t> copies_;
+  // The type and flags of each section that the source names.
+  llvm::DenseMap<StringRef, std::pair<uint32_t, uint64_t>> kinds_;
+  llvm::DenseSet<uint32_t> relaxable_;
   UnwindTable unwind_table_;
   llvm::DenseSet<StringRef> signatures_;
   llvm::DenseMap<StringRef, uint32_t> globals_;

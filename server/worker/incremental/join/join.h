@@ -12,6 +12,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/raw_ostream.h"
+#include "server/worker/incremental/join/joined_object.h"
 #include "server/worker/targets/target_info.h"
 
 namespace kiln::join {
@@ -24,9 +25,15 @@ struct Options {
   llvm::StringMap<std::string> locals;
   // Global symbols that the units' code takes to be their own, so that none may be preempted.
   llvm::StringSet<> bound_locally;
-  // Whether code or data sections with one name are meant to stay apart.
+  // Sections that the source names, by attributes or in assembly. Each stays one.
+  llvm::StringSet<> named_sections;
+  // Those of them that assembly names.
+  llvm::StringSet<> assembly_sections;
+  // Whether other code or data sections with one name are meant to stay apart.
   bool separate_code = false;
   bool separate_data = false;
+  // May change the object once it has all the units. Until then, each has its own DWARF.
+  std::function<absl::Status(JoinedObject&)> finish;
 };
 
 // `objects` is not empty. Their code and data stay in this order.

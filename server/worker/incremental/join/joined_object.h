@@ -14,6 +14,8 @@
 namespace kiln::join {
 
 inline constexpr uint32_t kNone = UINT32_MAX;
+// The bits of Symbol::other.
+inline constexpr uint8_t kVisibility = 0x3;
 
 struct Relocation {
   uint64_t offset;

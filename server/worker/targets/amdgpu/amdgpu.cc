@@ -97,7 +97,10 @@ class Amdgpu final : public TargetInfo {
                     .cut_strategy = CutStrategy::kCopyCallees,
                     .kernel_address_space = llvm::AMDGPUAS::LOCAL_ADDRESS,
                     // The padding is for the instruction prefetcher.
-                    .join = {.nop = kNop, .pads_end_of_code = true, .merge_notes = MergeNotes}}) {}
+                    .join = {.nop = kNop,
+                             .pads_end_of_code = true,
+                             .offset_relocation = llvm::ELF::R_AMDGPU_ABS32,
+                             .merge_notes = MergeNotes}}) {}
 
   std::optional<NamedTriple> ReadOtherSpelling(llvm::StringRef text) const override {
     auto [architecture, rest] = text.split('-');

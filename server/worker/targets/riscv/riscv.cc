@@ -17,9 +17,9 @@ define void @clear(ptr %out) {
   ret void
 })";
 
-// The linker deletes whole instructions, and keeps only the start of a section aligned.
-uint64_t AlignmentAfterRelaxing(uint32_t flags) {
-  return (flags & llvm::ELF::EF_RISCV_RVC) != 0 ? 2 : 4;
+llvm::StringRef ShortestNop(uint32_t flags) {
+  return (flags & llvm::ELF::EF_RISCV_RVC) != 0 ? llvm::StringRef("\x01\0", 2)
+                                                : llvm::StringRef("\x13\0\0\0", 4);
 }
 
 class VectorCheck {
@@ -65,7 +65,9 @@ class Riscv final : public TargetInfo {
                     .warm_up_module = kWarmUpModule,
                     .default_features = {"relax"},
                     .join = {.attributes_type = llvm::ELF::SHT_RISCV_ATTRIBUTES,
-                             .alignment_after_relaxing = AlignmentAfterRelaxing}}) {}
+                             .offset_relocation = llvm::ELF::R_RISCV_32,
+                             .relaxation = {{llvm::ELF::R_RISCV_RELAX, llvm::ELF::R_RISCV_ALIGN,
+                                             ShortestNop}}}}) {}
 
   Names Cpus(const llvm::Triple& triple) const override {
     llvm::SmallVector<llvm::StringRef> names;

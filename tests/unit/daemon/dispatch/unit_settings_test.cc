@@ -83,7 +83,7 @@ TEST(UnitSettingsTest, SomeFieldsNeedTheWholeModuleForSomeValues) {
   using Request = v1::CompileRequest;
   EXPECT_EQ(with([](Request& r) { r.set_emit(v1::Output::ASSEMBLY); }), kWhole);
   EXPECT_EQ(with([](Request& r) { r.add_inputs()->set_role(v1::Input::THINLTO_INDEX); }), kWhole);
-  EXPECT_EQ(with([](Request& r) { r.mutable_pipeline()->set_level(v1::Pipeline::OZ); }), kWhole);
+  EXPECT_EQ(with([](Request& r) { r.mutable_pipeline()->set_level(v1::Pipeline::O0); }), kWhole);
   EXPECT_EQ(with([](Request& r) { r.mutable_pipeline()->set_level(v1::Pipeline::O3); }),
             kEveryUnit);
   EXPECT_EQ(with([](Request& r) { r.mutable_codegen()->add_llvm_options("-inline-threshold=9"); }),

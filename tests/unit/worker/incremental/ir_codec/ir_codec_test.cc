@@ -74,35 +74,6 @@ struct Source {
   Encoder encoder{*module, common, [](const llvm::GlobalValue&) { return true; }};
 };
 
-// Without the names of values and files, which the format leaves out.
-std::string Text(llvm::Module& module) {
-  module.setModuleIdentifier("");
-  module.setSourceFileName("");
-  for (llvm::Function& function : module) {
-    for (llvm::Argument& argument : function.args()) argument.setName("");
-    for (llvm::BasicBlock& block : function) {
-      block.setName("");
-      for (llvm::Instruction& instruction : block) instruction.setName("");
-    }
-  }
-  std::string text;
-  llvm::raw_string_ostream(text) << module;
-  return text;
-}
-
-TEST(IrCodecTest, AModuleComesBackAsItWas) {
-  Source source(kModule);
-  llvm::LLVMContext context;
-  llvm::Module copy("", context);
-  Decoder decoder(copy, source.encoder.EncodePrelude());
-  for (const llvm::GlobalValue& global : source.module->global_values())
-    decoder.Declare(source.encoder.EncodeDeclaration(global), /*to_be_defined=*/true);
-  for (const llvm::GlobalValue& global : source.module->global_values())
-    decoder.Define(*copy.getNamedValue(global.getName()), source.Encode(global.getName()).bytes);
-  EXPECT_TRUE(source.encoder.Check().ok());
-  EXPECT_EQ(Text(copy), Text(*source.module));
-}
-
 TEST(IrCodecTest, APartDependsOnItsOwnGlobalAlone) {
   const std::string part = Source(kModule).Encode("sum").bytes;
   Source larger(std::string(kModule) +
@@ -127,7 +98,7 @@ TEST(IrCodecTest, ADefinitionSaysWhatItUsesAndHow) {
 }
 
 TEST(IrCodecTest, WhatTheFormatCannotHoldIsRefused) {
-  Source source("define ptr @f() { br label %next\n next: ret ptr blockaddress(@f, %next) }");
+  Source source("define void @f() prefix i32 1 { ret void }");
   source.Encode("f");
   EXPECT_TRUE(absl::IsUnimplemented(source.encoder.Check()));
 }

@@ -130,10 +130,17 @@ TEST_F(JoinTest, AlignsDataOrKeepsItApart) {
   EXPECT_THAT(Sections(".data"), ElementsAre("a", "b"));
 }
 
-TEST_F(JoinTest, StartsASectionWhereRelaxingWouldLoseAnAlignment) {
-  ASSERT_TRUE(JoinAll({kCaller, ".balign 64\n" + std::string(kCallee)}).ok());
-  EXPECT_THAT(Sections(".text"), testing::SizeIs(2));
-  EXPECT_THAT(Symbols("callee"), ElementsAre("global 0"));
+TEST_F(JoinTest, LeavesAnAlignmentToTheLinkerWhereItMayShortenCode) {
+  const std::string aligned = ".balign 64\n" + std::string(kCallee);
+  ASSERT_TRUE(JoinAll({kCaller, aligned}).ok());
+  EXPECT_THAT(Symbols("callee"), ElementsAre("global 64"));
+  ASSERT_TRUE(JoinAll({".option relax\n" + std::string(kCaller), aligned}).ok());
+  EXPECT_THAT(Symbols("callee"), ElementsAre("global 76"));
+}
+
+TEST_F(JoinTest, BindsAUseToAnotherUnitsLabel) {
+  ASSERT_TRUE(JoinAll({kCaller, "outside: ret"}).ok());
+  EXPECT_THAT(Symbols("outside"), ElementsAre("local 16"));
 }
 
 TEST_F(JoinTest, KeepsOneCopyOfAGroupAndOfAComment) {
@@ -153,12 +160,13 @@ TEST_F(JoinTest, RefusesWhatOneObjectCouldNotMean) {
     const absl::Status status = JoinAll(units);
     return absl::IsUnimplemented(status) ? std::string(status.message()) : "";
   };
-  EXPECT_THAT(refusal({kCallee, kCallee}), HasSubstr("two units define callee"));
-  EXPECT_THAT(refusal({kCaller, "outside: ret"}), HasSubstr("another's label outside"));
+  EXPECT_THAT(refusal({kCallee, kCallee}), HasSubstr("define one symbol: callee"));
+  EXPECT_THAT(refusal({kCaller, "outside: ret", "outside: ret"}), HasSubstr("share a label"));
+  EXPECT_THAT(refusal({".section .llvm_stackmaps\n .byte 3"}), HasSubstr("cannot be joined"));
   EXPECT_THAT(refusal({".attribute stack_align, 16", ".attribute stack_align, 8"}),
               HasSubstr("build attributes differ"));
   options_.locals["callee"] = "helper";
-  EXPECT_THAT(refusal({kCaller}), HasSubstr("no unit defines helper"));
+  EXPECT_THAT(refusal({kCaller}), HasSubstr("no unit defines a local: helper"));
 }
 
 }  // namespace

@@ -1,0 +1,55 @@
+"""GCC's self-checking programs, built incrementally. KILN_TORTURE=all runs them all."""
+
+import os
+import random
+
+import pytest
+
+from support.projects import source_of
+from support.tools import BIN, RV64GCV, in_parallel, qemu, run
+
+pytestmark = pytest.mark.slow
+
+# They are older than clang's strictness.
+FLAGS = [*RV64GCV, "-std=gnu89", "-w", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"]
+
+
+@pytest.mark.parametrize("level", ["-O2 -g", "-Os"])
+def test_what_passes_with_clang_passes(kiln, tmp_path, level):
+    sources = sorted(source_of("gcc-12-source").glob("gcc/testsuite/gcc.c-torture/execute/*.c"))
+    if os.environ.get("KILN_TORTURE") != "all":
+        sources = random.Random(level).sample(sources, 60)
+    env = {**kiln.env, "KILN_INCREMENTAL": "1"}
+
+    def passes(source, *launcher):
+        program = tmp_path / source.stem
+        compile = [
+            *launcher,
+            "clang-22",
+            *FLAGS,
+            *level.split(),
+            "-c",
+            source,
+            "-o",
+            f"{program}.o",
+        ]
+        link = [
+            "clang-22",
+            *RV64GCV,
+            "-fuse-ld=lld",
+            "-static",
+            f"{program}.o",
+            "-lm",
+            "-o",
+            program,
+        ]
+        is_built = all(run(*step, env=env, status=None).returncode == 0 for step in (compile, link))
+        passed = is_built and qemu(program, status=None, cwd=tmp_path).returncode == 0
+        program.unlink(missing_ok=True)
+        return passed
+
+    passed = in_parallel(lambda source: passes(source, BIN / "kiln-cc"), sources)
+    failed = [source for source, has_passed in zip(sources, passed) if not has_passed]
+    print(f"{sum(passed)} of {len(sources)} passed", kiln("cache", "stats").stdout)
+    assert [source.name for source in failed if passes(source)] == []
+    assert sum(passed) > 0.85 * len(sources)
