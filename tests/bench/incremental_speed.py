@@ -19,13 +19,23 @@ from support.projects import PROJECTS, Build
 from support.tools import BIN, RV64GCV, run
 from transforms import workloads
 
-EDITS, DEBUG_EDITS = 21, 5
+EDITS, DEBUG_EDITS = 20, 5
 NAMED = ["gtest-all", "darktable-basic-gfx90a"]
 
 
 def kiln(daemon, path):
     command = [BIN / "kiln", "compile", "--incremental", path, "-o", daemon.folder / "kiln.o"]
     return seconds(command, env=daemon.kiln.env)
+
+
+def edit_times(daemon, module, count):
+    """Clang's time and Kiln's for each edit. No edit changes clang's, so one serves for five."""
+    times = []
+    for number, path in enumerate(list(edits(module, daemon.folder, count))):
+        if number % 5 == 0:
+            theirs = clang(Module(path, module.cpu), daemon.folder)
+        times.append((theirs, kiln(daemon, path)))
+    return times
 
 
 def slowest_tenth(ratios):
@@ -39,10 +49,7 @@ def incremental():
     for module in largest(read_modules(ensure_corpus())):
         with Daemon("--workers=2") as daemon:
             units = cut(daemon.kiln, module.path, "/dev/null")["incremental"]["units"]
-            times = [
-                (clang(Module(path, module.cpu), daemon.folder), kiln(daemon, path))
-                for path in list(edits(module, daemon.folder, EDITS))
-            ]
+            times = edit_times(daemon, module, EDITS)
         ratios = [theirs / ours for theirs, ours in times]
         pooled += ratios
         theirs, ours = map(statistics.median, zip(*times))
@@ -66,10 +73,7 @@ def incremental_debug():
             flags = ["-g", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", path]
             run("clang-22", module.source_arguments, *flags)
             cut(daemon.kiln, path, "/dev/null")
-            times = [
-                (clang(Module(edited, module.cpu), daemon.folder), kiln(daemon, edited))
-                for edited in list(edits(Module(path, module.cpu), daemon.folder, DEBUG_EDITS))
-            ]
+            times = edit_times(daemon, Module(path, module.cpu), DEBUG_EDITS)
             sizes = [(daemon.folder / name).stat().st_size for name in ("kiln.o", "clang.o")]
         ratios = [theirs / ours for theirs, ours in times]
         pooled += ratios

@@ -20,7 +20,7 @@ def entries(path):
         if match and match[2]:
             found.append((match[2], {}, open_entries.get(len(match[1]) - 2)))
             open_entries[len(match[1])] = found[-1]
-        elif match:
+        elif match and match[4] != "DW_CC_nocall)":  # That follows what the passes did.
             found[-1][1][match[3]] = re.sub(r'^0x\w{8}(?= "|\)$)', "", match[4])
     return found
 
@@ -44,9 +44,8 @@ def declarations(path):
         ) or (
             tag == "DW_TAG_variable" and not {"DW_AT_name", "DW_AT_specification"} & set(attributes)
         )
-        is_bare = tag == "DW_TAG_subprogram" and all(map(PLACES.match, attributes))
         return (
-            not (is_of_code or is_of_literal or is_bare)
+            not (is_of_code or is_of_literal)
             and "DW_AT_abstract_origin" not in attributes
         )
 

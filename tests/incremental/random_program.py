@@ -14,6 +14,7 @@ CHOICES = {
     "INLINING": INLINING,
     "ALIGNED": ["4", "8", "16", "64"],
     "NUMBER": [str(number) for number in range(1, 99)],
+    "DECLARED": ["weak", 'visibility("hidden")'],
     "KEPT": ["used", "used, retain"],
 }
 PIECES = [
@@ -69,6 +70,22 @@ PIECES = [
         "end:\n  return n;\n}",
         'threaded@(seed ? "\\0\\0\\1" : "\\1")',
     ),
+    (
+        '__asm__(".pushsection .rodata\\n.globl blob@\\nblob@: .byte NUMBER\\n.popsection");\n'
+        "extern const char blob@ __attribute__((DECLARED));",
+        "*(volatile char*)&blob@",
+    ),
+    (
+        '__asm__(".globl mark@");\n'
+        '__attribute__((noinline)) long marked@(void) { __asm__ volatile("mark@: nop"); return 1; }',
+        "marked@()",
+    ),
+    # Its callers read the argument that it ignores.
+    (
+        "EXACT __attribute__((noinline, alloc_size(1))) char* scratch@(long size) {\n"
+        "  static char room[99];\n  return room + seed;\n}",
+        "__builtin_dynamic_object_size(scratch@(seed + 20), 0)",
+    ),
     # Inlining that must happen.
     (
         "long walk@(long);\n"
@@ -82,6 +99,11 @@ PIECES = [
         "apply@(given@)",
     ),
     # Dead references.
+    (
+        "static int flag@;\nvoid clear@(void) { flag@ = 0; }\n"
+        "static __attribute__((noinline)) int get@(void) { return flag@; }",
+        "get@() ? missing() : 5",
+    ),
     (
         "EXACT __attribute__((noinline)) int probe@(void) { step(1); return 0; }",
         "probe@() ? missing() : 1",

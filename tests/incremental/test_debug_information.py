@@ -24,9 +24,10 @@ def assert_says_the_same(kiln, folder, *arguments):
     assert ours.stat().st_size <= 1.2 * theirs.stat().st_size
     expected, actual = dwarf.declarations(theirs), dwarf.declarations(ours)
     assert sum(count for (_, tag, *_), count in actual.items() if "compile_unit" in tag) == 1
-    lacking = expected.keys() - actual.keys()
+    # With line tables alone, LLVM leaves a callee's entry empty.
+    lacking = {key for key in expected.keys() - actual.keys() if key[2:]}
     assert len(lacking) <= len(expected) / 100, sorted(lacking)[:5]
-    assert actual.total() <= 1.05 * expected.total() + 1
+    assert actual.total() <= 1.05 * expected.total()
     assert len(dwarf.positions(ours) & dwarf.positions(theirs)) >= 0.9 * len(
         dwarf.positions(theirs)
     )
@@ -98,6 +99,14 @@ def test_a_new_line_name_or_member_recompiles_nothing(kiln, tmp_path, gpu):
         assert compile(HEADER, top + SOURCE.replace("LINE", "__LINE__")) > 0
 
 
+def test_a_debugger_may_not_call_a_function_whose_argument_is_built_in(kiln, tmp_path):
+    module = front_end(PROGRAMS / "debugged.c", tmp_path / "m.bc", *RV64GCV, "-g")
+    cut(kiln, module, tmp_path / "m.o")
+    for name, is_marked in (("scaled", True), ("poll", False)):
+        entry = run("llvm-dwarfdump-22", "-n", name, tmp_path / "m.o").stdout
+        assert ("DW_CC_nocall" in entry) == is_marked
+
+
 def test_a_large_enum_is_described_once(kiln, tmp_path):
     text = f"enum E {{ {', '.join(f'kValue{i}' for i in range(1000))} }};"
     text += "".join(f"int f{i}(enum E e) {{ return e == {i}; }}" for i in range(50))
@@ -105,7 +114,7 @@ def test_a_large_enum_is_described_once(kiln, tmp_path):
 
 
 SESSIONS = {
-    "debugged.c": "break leaf; continue; backtrace; print count; print calls; ptype struct priv;"
+    "debugged.c": "break leaf; continue; backtrace; print count; print calls; print never_written; ptype struct priv;"
     "up; info locals; print *p; up; info args; continue; continue; continue; backtrace;"
     "print count; print device; ptype struct priv; info breakpoints; info line middle",
     "debugged.cc": "break Around; continue; backtrace; print calls; print made; print instances;"

@@ -71,6 +71,11 @@ WHOLE = {
         "{}", 'call void asm ".pushsection a; .byte 2; .balign 4; .popsection", ""()'
     )
     + 'module asm ".section a; .byte 1"',
+    "a gap in a section: .data.t": FUNCTION.replace(
+        "{}", 'call void asm ".pushsection .data.t; .byte 2; .balign 4; .popsection", ""()'
+    )
+    + 'module asm ".section .data.t; .byte 1"',
+    "group of sections": RISCV + 'module asm ".section a, \\22aG\\22, @progbits, g, comdat"',
     ".llvm_stackmaps": FUNCTION.replace(
         "{}", "call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)"
     ),
@@ -128,6 +133,14 @@ def test_each_function_has_its_own_warning_at_its_own_line(kiln, tmp_path):
         assert run(BIN / "kiln-cc", *command, env=env).stderr == said
     module = front_end(source, tmp_path / "m.bc", *RV64GCV)
     assert len(cut(kiln, module, "/dev/null")["diagnostics"]) == 21
+
+
+def test_a_remark_names_the_variables_in_a_frame(kiln, tmp_path):
+    source = write(tmp_path, "void use(char*);\nvoid f(void) { char room[64]; use(room); }", "m.c")
+    module = front_end(source, tmp_path / "m.bc", *RV64GCV, "-g")
+    flag = "--remarks=stack-frame-layout"
+    remarks = cut(kiln, module, "/dev/null", flag)["remarks"]
+    assert remarks == kiln.reply(module, flag)["remarks"] and "room @ " in str(remarks)
 
 
 def test_an_empty_module_is_an_object(kiln, tmp_path):

@@ -1,6 +1,7 @@
 #include "server/worker/incremental/assembly.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "proto/common/status.h"
 #include "server/worker/diagnostics/errors.h"
 #include "server/worker/incremental/stable_names.h"
 
@@ -72,8 +73,8 @@ class SectionStack {
 }  // namespace
 
 bool AssemblyChecker::IsSelfContained(StringRef directive, StringRef operands) const {
-  if (llvm::is_contained(kLocalDirectives, directive) || directive.starts_with(".cfi_"))
-    return true;
+  if (llvm::is_contained(kLocalDirectives, directive)) return true;
+  if (directive.starts_with(".cfi_")) return directive != ".cfi_sections";
   // No unit can see another's temporary symbol.
   if (directive == ".equ" || directive == ".set") return operands.starts_with(".L");
   // From here or from a label nearby, and not from the section's start.
@@ -91,6 +92,15 @@ bool AssemblyChecker::IsSelfContained(StringRef directive, StringRef operands) c
            (global == nullptr || global->isDeclaration()) &&
            module_.getNamedValue((name.trim() + kNumberedMark + "0").str()) == nullptr;
   });
+}
+
+absl::Status AssemblyChecker::AddSection(StringRef operands) {
+  const auto [name, rest] = operands.split(',');
+  sections_.insert(name.trim(" \t\""));
+  // The joiner keeps one unit's copy of a group.
+  return rest.split(',').first.find_first_of("G?") == StringRef::npos
+             ? absl::OkStatus()
+             : Uncuttable("its assembly adds to a group of sections");
 }
 
 absl::Status AssemblyChecker::Check(StringRef text, bool is_inline) {
@@ -114,9 +124,11 @@ absl::Status AssemblyChecker::Check(StringRef text, bool is_inline) {
       saved_options -= operands == "pop";
     } else if (stack.Follow(directive)) {
       if (directive == ".section" || directive == ".pushsection")
-        sections_.insert(operands.split(',').first.trim(" \t\""));
+        RETURN_IF_ERROR(AddSection(operands));
     } else if (word.starts_with('.') && !IsSelfContained(directive, operands)) {
       return Uncuttable("its assembly has a directive that reaches beyond it: " + word);
+    } else if (directive.starts_with(".glob")) {
+      for (const StringRef name : llvm::split(operands, ',')) exported_.insert(name.trim());
     }
   }
   if (saved_options != 0) return sets_option();

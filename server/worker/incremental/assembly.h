@@ -19,13 +19,16 @@ class AssemblyChecker {
 
   // Those that the checked text switches to.
   const llvm::StringSet<>& sections() const { return sections_; }
+  // The symbols that it makes global.
+  const llvm::StringSet<>& exported() const { return exported_; }
 
  private:
   absl::Status Check(llvm::StringRef text, bool is_inline);
+  absl::Status AddSection(llvm::StringRef operands);
   bool IsSelfContained(llvm::StringRef directive, llvm::StringRef operands) const;
 
   const llvm::Module& module_;
-  llvm::StringSet<> sections_;
+  llvm::StringSet<> sections_, exported_;
   llvm::DenseSet<const char*> checked_;
 };
 

@@ -12,6 +12,13 @@ namespace {
 constexpr char kUnused[] = "kiln-unused";
 constexpr char kReturnsNull[] = "kiln-returns-null";
 
+// Its callers read a size or an alignment from the arguments, whether or not it does.
+bool IsAllocator(llvm::AttributeList attributes) {
+  return llvm::any_of(std::array{llvm::Attribute::AllocSize, llvm::Attribute::AllocKind,
+                                 llvm::Attribute::AllocAlign, llvm::Attribute::AllocatedPointer},
+                      [&](auto kind) { return attributes.hasAttrSomewhere(kind); });
+}
+
 // The constants that it can return, if it returns nothing else.
 llvm::SmallVector<llvm::Constant*> ResultsOf(llvm::Function& function) {
   llvm::SmallSetVector<llvm::Value*, 8> values;
@@ -70,6 +77,7 @@ void VisitUses(const llvm::Value& address, const llvm::Function* function,
 void RecordInterface(llvm::Function& function) {
   if (function.hasFnAttribute(llvm::Attribute::Naked) || function.hasOptNone()) return;
   RecordResult(function);
+  if (function.hasFnAttribute(kIsKnownToLlvm) || IsAllocator(function.getAttributes())) return;
   for (llvm::Argument& parameter : function.args()) {
     if (!parameter.use_empty() || parameter.hasPointeeInMemoryValueAttr() ||
         parameter.hasSwiftErrorAttr() || parameter.hasReturnedAttr())
@@ -91,6 +99,7 @@ void UseInterfaces(llvm::Function& caller) {
     if (callee == nullptr || callee->isIntrinsic()) continue;
     if (callee->hasFnAttribute(kReturnsNull) && !call->isMustTailCall())
       call->replaceAllUsesWith(llvm::Constant::getNullValue(call->getType()));
+    if (IsAllocator(call->getAttributes())) continue;
     for (unsigned i = 0; i < callee->arg_size(); ++i) {
       if (!callee->getAttributes().hasParamAttr(i, kUnused)) continue;
       freed.emplace_back(call->getArgOperand(i));

@@ -11,6 +11,9 @@
 
 namespace kiln::incremental {
 
+// Marks the definition of a library function. Passes read the arguments of calls to it.
+inline constexpr char kIsKnownToLlvm[] = "kiln-library";
+
 enum Access : uint8_t { kReads = 1, kWritesZero = 2, kWrites = 4, kEscapes = 8 };
 
 // For a function that is simplified, and that no linker can replace.

@@ -2,12 +2,14 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/ConstantRange.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/GlobalStatus.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "server/worker/incremental/ir_codec/format.h"
+#include "server/worker/incremental/late_facts.h"
 #include "server/worker/targets/target_info.h"
 
 namespace kiln::incremental {
@@ -68,10 +70,15 @@ void RecordVariableFacts(llvm::GlobalVariable& variable) {
   llvm::GlobalStatus status;
   if (!variable.hasLocalLinkage() || llvm::GlobalStatus::analyzeGlobal(&variable, status)) return;
   if (!status.IsCompared) MarkAddressUnused(variable);
-  if (status.StoredType == llvm::GlobalStatus::NotStored && !variable.hasSection() &&
-      status.Ordering == llvm::AtomicOrdering::NotAtomic && variable.hasDefinitiveInitializer() &&
+  const bool is_stored_in_vain =
+      status.StoredType == llvm::GlobalStatus::InitializerStored &&
+      llvm::all_of(variable.users(), llvm::IsaPred<llvm::LoadInst, llvm::StoreInst>);
+  if ((status.StoredType == llvm::GlobalStatus::NotStored || is_stored_in_vain) &&
+      !variable.hasSection() && status.Ordering == llvm::AtomicOrdering::NotAtomic &&
+      variable.hasDefinitiveInitializer() &&
       variable.getAddressSpace() !=
           TargetInfo::Of(variable.getParent()->getTargetTriple()).facts.kernel_address_space) {
+    if (is_stored_in_vain) RemoveStores(variable);
     variable.setConstant(true);
   }
 }
@@ -124,6 +131,12 @@ bool PropagateArguments(llvm::Function& function) {
         parameter.addAttr(
             llvm::Attribute::get(function.getContext(), llvm::Attribute::Range, range));
     }
+  }
+  // A debugger must not call it with other arguments.
+  if (llvm::DISubprogram* described = function.getSubprogram();
+      changed && described != nullptr && described->getType() != nullptr) {
+    described->replaceType(llvm::MDNode::replaceWithPermanent(
+        described->getType()->cloneWithCC(llvm::dwarf::DW_CC_nocall)));
   }
   return changed;
 }
@@ -185,6 +198,9 @@ void RecordModuleFacts(llvm::Module& module, const llvm::TargetLibraryInfoImpl& 
   for (llvm::Function& function : module) {
     MarkLabelTables(function);
     if (function.isIntrinsic() || function.hasOptNone()) continue;
+    if (llvm::LibFunc known; !function.isDeclaration() && !function.hasLocalLinkage() &&
+                             library.getLibFunc(function, known))
+      function.addFnAttr(kIsKnownToLlvm);
     if (function.isDeclaration() && !function.hasFnAttribute(llvm::Attribute::NoBuiltin))
       llvm::inferNonMandatoryLibFuncAttrs(function, llvm::TargetLibraryInfo(library, &function));
     if (function.hasKernelCallingConv() || !IsOnlyCalled(function)) continue;

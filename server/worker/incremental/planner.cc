@@ -49,6 +49,27 @@ Prelude PreludeFor(const Target& target, const SymbolTable& table) {
   return prelude;
 }
 
+absl::Status MergeDwarf(join::JoinedObject& object, SymbolTable& table,
+                        const llvm::TargetMachine& machine) {
+  const JoinRules& rules = TargetInfo::Of(machine.getTargetTriple()).facts.join;
+  debug::Options options = {
+      .unit = *table.compile_unit(),
+      .outline = table.outline(),
+      .offset_relocation = rules.offset_relocation.value_or(0),
+      .address_size = static_cast<uint8_t>(machine.getMCAsmInfo()->getCodePointerSize())};
+  for (const Symbol& symbol : table.symbols()) {
+    const auto* variable = dyn_cast<llvm::GlobalVariable>(symbol.value);
+    if (variable == nullptr || !variable->hasDefinitiveInitializer() ||
+        !(variable->isConstant() || symbol.is_unwritten))
+      continue;
+    llvm::SmallVector<llvm::DIGlobalVariableExpression*, 1> expressions;
+    variable->getDebugInfo(expressions);
+    if (expressions.size() == 1 && expressions[0]->getExpression()->getNumElements() == 0)
+      options.values[expressions[0]->getVariable()] = variable->getInitializer();
+  }
+  return debug::Merge(object, options);
+}
+
 join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
                           const llvm::TargetMachine& machine) {
   const llvm::Module& module = table.module();
@@ -59,7 +80,8 @@ join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
   options.source_name = llvm::sys::path::filename(module.getSourceFileName());
   options.separate_code = codegen.function_sections();
   options.separate_data = codegen.data_sections();
-  options.named_sections = options.assembly_sections = table.assembly_sections();
+  options.named_sections = options.assembly_sections = table.assembly().sections();
+  options.exported_labels = table.assembly().exported();
   for (const llvm::GlobalObject& object : module.global_objects()) {
     if (object.hasSection()) options.named_sections.insert(object.getSection());
     if (const auto* variable = dyn_cast<llvm::GlobalVariable>(&object)) {
@@ -70,16 +92,8 @@ join::Options JoinOptions(const v1::CodegenOptions& codegen, SymbolTable& table,
       }
     }
   }
-  if (const llvm::DICompileUnit* unit = table.compile_unit()) {
-    options.finish = [merging = debug::Options{
-                          .unit = *unit,
-                          .outline = table.outline(),
-                          .offset_relocation = options.rules.offset_relocation.value_or(0),
-                          .address_size = static_cast<uint8_t>(
-                              machine.getMCAsmInfo()->getCodePointerSize())}](auto& object) {
-      return debug::Merge(object, merging);
-    };
-  }
+  if (table.compile_unit() != nullptr)
+    options.finish = [&](join::JoinedObject& object) { return MergeDwarf(object, table, machine); };
   for (const Symbol& symbol : table.symbols()) {
     if (!symbol.original || (symbol.is_copied && symbol.name() == symbol.object_name)) continue;
     const llvm::GlobalValue& value = *symbol.value;

@@ -55,6 +55,14 @@ std::string Restorer::Marks(StringRef text) const {
     uint64_t token = owner->base;
     StringRef rest = text;
     const bool has_line = rest.consume_front(":") && !rest.consumeInteger(10, token);
+    // A slot of the stack is "NAME @ FILE:LINE", and the line of a unit's variable is its token.
+    if (const auto* variable = dyn_cast_or_null<llvm::DILocalVariable>(owner->LocalOf(token));
+        variable != nullptr && is_file && restored.ends_with(" @ ")) {
+      restored.insert(restored.size() - 3, ToUtf8(variable->getName()));
+      restored += ToUtf8(variable->getFilename()) + ":" + std::to_string(variable->getLine());
+      text = rest;
+      continue;
+    }
     if (is_file) {
       restored += ToUtf8(FileOf(owner->LineOf(token)));
     } else if (const auto* function = dyn_cast<llvm::DISubprogram>(owner->node)) {

@@ -73,6 +73,7 @@ void SimplifyingEmitter::Mention(Symbol& symbol, UnitSpec& spec) const {
     if ((accesses & kReads) == 0) {
       spec.members.try_emplace(&symbol, Recipe::UNREAD, symbol.original.get());
     } else if ((accesses & changes) == 0 && symbol.HasSmallValue()) {
+      symbol.is_unwritten = true;
       spec.Import(symbol, Recipe::UNWRITTEN);
     }
   }

@@ -71,6 +71,8 @@ struct Symbol {
   uint32_t users = 0;
   // A constant that is never imported, since its entries times its users would be the cost.
   bool is_busy_table = false;
+  // A variable that simplified code has turned out never to change.
+  bool is_unwritten = false;
   // Set once a root is known to reach it.
   std::unique_ptr<EncodedGlobal> original{};
 };
@@ -111,7 +113,7 @@ class SymbolTable {
   // Null if the module has no debug information.
   const llvm::DICompileUnit* compile_unit() const { return common_.compile_unit; }
   const ir_codec::Outline& outline() const { return outline_; }
-  const llvm::StringSet<>& assembly_sections() const { return assembly_.sections(); }
+  const AssemblyChecker& assembly() const { return assembly_; }
 
  private:
   void ListSymbols();

@@ -18,6 +18,12 @@ static struct priv device = {9600, kEven};
 #define START first
 #endif
 
+static int never_written = -42;
+
+__attribute__((noinline)) static int scaled(int always_nine, int n) {
+  return always_nine * n + never_written;
+}
+
 __attribute__((noinline)) static int leaf(int n, ...) {
   static volatile int calls = 40;
   char varying[n];
@@ -35,7 +41,7 @@ static inline int middle(struct priv* p, int depth) {
 
 __attribute__((noinline)) int poll(struct priv* p, int depth) { return middle(p, depth + 1) + 1; }
 
-int START(int depth) { return poll(&device, depth * 2) + 1; }
+int START(int depth) { return poll(&device, depth * 2) + scaled(9, depth); }
 
 #ifndef OTHER
 int other(int);

@@ -33,7 +33,8 @@ const llvm::DILocalScope& ScopeOf(const llvm::DINode& local) {
   return *cast<llvm::DILocalVariable>(local).getScope();
 }
 
-void Declarations::DescribeUnit() {
+void Declarations::DescribeUnit(
+    const llvm::DenseMap<const llvm::DIGlobalVariable*, const llvm::Constant*>& values) {
   Entry& root = tree_.root();
   const llvm::StringRef producer =
       unit_.getFlags().empty()
@@ -51,11 +52,13 @@ void Declarations::DescribeUnit() {
     // One without a name is a string literal.
     if (listed->getVariable()->getName().empty()) continue;
     Entry& entry = Global(*listed->getVariable());
+    if (entry.Has(DW_AT_location) || entry.Has(DW_AT_const_value)) continue;
     const llvm::DIExpression& expression = *listed->getExpression();
-    if (const auto kind = expression.isConstant();
-        kind && !entry.Has(DW_AT_location) && !entry.Has(DW_AT_const_value)) {
+    if (const auto kind = expression.isConstant()) {
       AddConstant(entry, llvm::APInt(64, expression.getElement(1)),
                   kind == llvm::DIExpression::SignedOrUnsignedConstant::UnsignedConstant);
+    } else {
+      AddConstant(entry, values.lookup(listed->getVariable()), listed->getVariable()->getType());
     }
   }
   for (const llvm::DIType* type : unit_.getEnumTypes()) Type(type);
@@ -222,9 +225,6 @@ void Declarations::DescribeLocal(const llvm::DINode& local, Entry& entry, Entry&
   }
   entry.AddReference(DW_AT_abstract_origin,
                      block != nullptr ? &Abstract(*block) : &AbstractLocal(local));
-  if (const auto* variable = dyn_cast<llvm::DILocalVariable>(&local);
-      variable != nullptr && variable->isObjectPointer() && !parent.Has(DW_AT_object_pointer))
-    parent.AddReference(DW_AT_object_pointer, &entry);
 }
 
 Entry& Declarations::AbstractLocal(const llvm::DINode& local) {

@@ -30,7 +30,8 @@ class Declarations {
       : sections_(sections), tree_(tree), lines_(lines), unit_(unit), instances_(instances) {}
 
   // The unit's own attributes, and all that it lists.
-  void DescribeUnit();
+  void DescribeUnit(
+      const llvm::DenseMap<const llvm::DIGlobalVariable*, const llvm::Constant*>& values);
   // Puts an out-of-line instance in its place, and describes it.
   void DescribeInstance(const llvm::DISubprogram& function, Entry& entry);
   // For a block, a variable or a label of any instance.

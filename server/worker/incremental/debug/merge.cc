@@ -176,7 +176,7 @@ class Merger {
 
   void Describe() {
     Declarations declarations(sections_, tree_, lines_, options_.unit, instances_);
-    declarations.DescribeUnit();
+    declarations.DescribeUnit(options_.values);
     for (const auto& [entry, function] : functions_)
       declarations.DescribeInstance(*function, *entry);
     for (const auto& [entry, function] : inlined_)
@@ -219,7 +219,7 @@ absl::Status CheckMergeable(const llvm::Module& module) {
       unit.getNameTableKind() != Unit::DebugNameTableKind::None ||
       unit.getDebugInfoForProfiling() || unit.getFile()->getRawSource() != nullptr ||
       module.isDwarf64())
-    return Uncuttable("it asks for another form of debug information");
+    return Uncuttable("its debug information has macros, tables of names, source or more");
   return absl::OkStatus();
 }
 

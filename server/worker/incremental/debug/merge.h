@@ -19,6 +19,8 @@ struct Options {
   // See JoinRules.
   uint32_t offset_relocation;
   uint8_t address_size;
+  // Of the variables that never change. One that the object lacks is described by its value.
+  llvm::DenseMap<const llvm::DIGlobalVariable*, const llvm::Constant*> values{};
 };
 
 absl::Status Merge(join::JoinedObject& object, const Options& options);

@@ -31,7 +31,7 @@ absl::StatusOr<llvm::DenseMap<uint32_t, uint32_t>> FindLabels(const JoinedObject
 
 }  // namespace
 
-absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& bound_locally,
+absl::Status FinalizeSymbols(JoinedObject& object, const Options& options,
                              llvm::StringSaver& names) {
   ASSIGN_OR_RETURN(const auto labels, FindLabels(object));
   // A unit lists the hidden symbols that it was shown, whether or not it uses them.
@@ -41,6 +41,8 @@ absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& boun
   }
   for (const auto& [use, label] : labels) {
     object.symbols[use].is_dropped = true;
+    if (options.exported_labels.contains(object.symbols[label].name))
+      object.symbols[label].binding = llvm::ELF::STB_GLOBAL;
     object.symbols[label].address_matters |= object.symbols[use].address_matters;
   }
   llvm::DenseMap<uint32_t, uint32_t> twins;
@@ -54,7 +56,7 @@ absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& boun
         return Uncuttable("no unit defines a local: " + known.name);
       known.is_dropped = false;
       if (known.binding == STB_LOCAL || (section.flags & llvm::ELF::SHF_EXECINSTR) == 0 ||
-          bound_locally.empty() || !bound_locally.contains(known.name)) {
+          options.bound_locally.empty() || !options.bound_locally.contains(known.name)) {
         continue;
       }
       const auto [twin, is_new] = twins.try_emplace(relocation.symbol, object.symbols.size());

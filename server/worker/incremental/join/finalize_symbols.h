@@ -4,12 +4,13 @@
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/StringSaver.h"
+#include "server/worker/incremental/join/join.h"
 #include "server/worker/incremental/join/joined_object.h"
 
 namespace kiln::join {
 
 // Fails if one unit needs a local symbol that it cannot have.
-absl::Status FinalizeSymbols(JoinedObject& object, const llvm::StringSet<>& bound_locally,
+absl::Status FinalizeSymbols(JoinedObject& object, const Options& options,
                              llvm::StringSaver& names);
 
 }  // namespace kiln::join

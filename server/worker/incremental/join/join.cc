@@ -41,7 +41,7 @@ class Joiner {
       ASSIGN_OR_RETURN(joined_.sections[notes_section_].bytes, rules_.merge_notes(notes_));
     }
     if (options_.finish) RETURN_IF_ERROR(options_.finish(joined_));
-    RETURN_IF_ERROR(FinalizeSymbols(joined_, options_.bound_locally, saver_));
+    RETURN_IF_ERROR(FinalizeSymbols(joined_, options_, saver_));
     return joined_.Write<Elf>(header_, output);
   }
 
@@ -111,9 +111,12 @@ class Joiner {
     StringRef bytes = input.Bytes(header);
     const bool is_known = IsKnownSection(name);
     if (!is_known && !options_.named_sections.contains(name)) return UnknownSection(name);
+    // All else shares .data and its like, so no program counts on what is beside what there.
+    const bool may_be_table =
+        options_.assembly_sections.contains(name) && !(is_known && name.rfind('.') == 0);
     // Within a file, LLVM gives a section the kind that it first had.
     const std::pair<uint32_t, uint64_t> kind(header.sh_type, header.sh_flags & kKindFlags);
-    if (!is_known && kinds_.try_emplace(name, kind).first->second != kind)
+    if ((!is_known || may_be_table) && kinds_.try_emplace(name, kind).first->second != kind)
       return Uncuttable("its units disagree on a section's flags: " + name);
     place.section = SectionFor(input, header, place);
     Section& section = joined_.sections[place.section];
@@ -123,7 +126,8 @@ class Joiner {
       notes_.push_back(bytes);
       return absl::OkStatus();
     }
-    if (is_known && IsSameInMostUnits(header, name) && input.relocations[index] == nullptr) {
+    if (is_known && !may_be_table && IsSameInMostUnits(header, name) &&
+        input.relocations[index] == nullptr) {
       const auto [copy, is_new] = copies_.try_emplace({place.section, bytes}, 0);
       if (is_new && rules_.attributes_type == uint32_t{header.sh_type} && section.size != 0)
         return Uncuttable("its units' build attributes differ");
@@ -144,9 +148,8 @@ class Joiner {
     const uint64_t end = place.offset = section.size;
     if (header.sh_size != 0 || llvm::any_of(input.symbols, is_in_it))
       place.offset = Append(place.section, header, bytes);
-    // It may be a table that assembly has aligned only in the middle.
-    if (place.offset != end && !is_known && (header.sh_flags & SHF_EXECINSTR) == 0 &&
-        options_.assembly_sections.contains(name))
+    // Assembly may have aligned it only in the middle.
+    if (place.offset != end && may_be_table && (header.sh_flags & SHF_EXECINSTR) == 0)
       return Uncuttable("its units would leave a gap in a section: " + name);
     return absl::OkStatus();
   }
@@ -286,14 +289,19 @@ class Joiner {
     Symbol& known = joined_.symbols[entry->second];
     if (known.IsDefined() && symbol.IsDefined())
       return Uncuttable("two units define one symbol: " + symbol.name);
+    // Where assembly names or defines a symbol, its unit lacks what the declaration says.
+    const uint8_t binding = std::max(known.binding, symbol.binding);
+    const uint8_t visibility = (known.other & kVisibility) != 0 ? known.other : symbol.other;
     if (symbol.IsDefined()) {
       symbol.address_matters = known.address_matters;
       known = symbol;
     } else if (!known.IsDefined()) {
-      // A unit whose assembly names a weak symbol does not know that it is.
-      known.binding = std::max(known.binding, symbol.binding);
       known.type = std::max(known.type, symbol.type);
       known.other |= symbol.other;
+    }
+    if (known.binding != STB_LOCAL) {
+      known.binding = binding;
+      known.other = (known.other & ~kVisibility) | (visibility & kVisibility);
     }
     return entry->second;
   }

@@ -29,6 +29,8 @@ struct Options {
   llvm::StringSet<> named_sections;
   // Those of them that assembly names.
   llvm::StringSet<> assembly_sections;
+  // Symbols that assembly makes global, though another unit may define them.
+  llvm::StringSet<> exported_labels;
   // Whether other code or data sections with one name are meant to stay apart.
   bool separate_code = false;
   bool separate_data = false;
