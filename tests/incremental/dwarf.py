@@ -44,10 +44,7 @@ def declarations(path):
         ) or (
             tag == "DW_TAG_variable" and not {"DW_AT_name", "DW_AT_specification"} & set(attributes)
         )
-        return (
-            not (is_of_code or is_of_literal)
-            and "DW_AT_abstract_origin" not in attributes
-        )
+        return not (is_of_code or is_of_literal) and "DW_AT_abstract_origin" not in attributes
 
     def is_place(tag, name, parent):
         is_local = tag in ("DW_TAG_variable", "DW_TAG_formal_parameter") and (

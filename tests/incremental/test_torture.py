@@ -2,6 +2,7 @@
 
 import os
 import random
+import subprocess
 
 import pytest
 
@@ -44,9 +45,12 @@ def test_what_passes_with_clang_passes(kiln, tmp_path, level):
             program,
         ]
         is_built = all(run(*step, env=env, status=None).returncode == 0 for step in (compile, link))
-        passed = is_built and qemu(program, status=None, cwd=tmp_path).returncode == 0
-        program.unlink(missing_ok=True)
-        return passed
+        try:
+            return is_built and qemu(program, status=None, cwd=tmp_path, timeout=20).returncode == 0
+        except subprocess.TimeoutExpired:
+            return False
+        finally:
+            program.unlink(missing_ok=True)
 
     passed = in_parallel(lambda source: passes(source, BIN / "kiln-cc"), sources)
     failed = [source for source, has_passed in zip(sources, passed) if not has_passed]
