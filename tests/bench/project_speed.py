@@ -64,6 +64,8 @@ def measure(name, scratch):
     with Daemon() as daemon:
         clang = timed(build, daemon)
         cold = timed(build, daemon, BIN / "kiln-cc")
+        served, compiles = share_served(cold.counts)
+        assert compiles > 0, f"{name}'s build does not use the launcher"
         # Kiln's results spare ccache's first build most of its work.
         timed(build, daemon, "ccache", CCACHE_PREFIX=str(BIN / "kiln-cc"))
         rounds = [
@@ -72,8 +74,6 @@ def measure(name, scratch):
         ]
     warm, ccache = (statistics.median(run.wall for run in runs) for runs in zip(*rounds))
     differing = differences(clang, cold) | differences(clang, rounds[0][0])
-    served, compiles = share_served(cold.counts)
-    assert compiles > 0, f"{name}'s build does not use the launcher"
     for line in (*sorted(differing), *(f"{n} {how}" for how, n in cold.counts.items())):
         print(f"{name}: {line}", flush=True)
     row = [

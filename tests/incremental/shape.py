@@ -29,6 +29,7 @@ def shape(path):
                 symbol["Name"]["Name"]
                 for symbol in sorted(inside, key=lambda symbol: symbol["Value"])
                 if symbol["Type"]["Name"] in ("Function", "Object")
+                and not symbol["Name"]["Name"].startswith(".L")
             ]
             kind = section["Type"]["Name"], section["Flags"]["Value"], section["AddressAlignment"]
             sections.setdefault(name, []).append((*kind, order))

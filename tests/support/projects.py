@@ -116,8 +116,11 @@ def newlib(folder):
 
 
 def newlib_command(folder, launcher):
-    include = f"-I{folder}/targ-include -I{source_of('newlib-source')}/newlib/libc/include"
-    return [*MAKE, "CC_FOR_NEWLIB=" + " ".join([*map(str, launcher), RV32, include])]
+    # Its Makefiles hand down only this setting of the compiler, and none from the command line.
+    makefile, setting = folder / "Makefile", "\nCC_FOR_NEWLIB = "
+    words = "".join(f"{word} " for word in launcher)
+    makefile.write_text(makefile.read_text().replace(setting, setting + words))
+    return MAKE
 
 
 def kernels(commands):

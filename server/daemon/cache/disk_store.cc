@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <map>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
@@ -121,30 +123,56 @@ void DiskStore::Remove(const CacheKey& key) {
 }
 
 absl::Status DiskStore::Insert(const CacheKey& key, std::string_view value) {
-  ASSIGN_OR_RETURN(const std::string entry, EncodeEntry(key, value));
-  Usage growth = {Footprint(std::ssize(entry)), 1};
-  // An entry this large would evict all the others, and then itself.
-  if (static_cast<double>(growth.bytes) > static_cast<double>(max_bytes_) * kShareKept)
+  return InsertAll(std::array{Write(key, value)}).front();
+}
+
+std::vector<absl::Status> DiskStore::InsertAll(std::span<const Write> writes) {
+  struct Pending {
+    size_t number;
+    std::string entry;
+    Usage growth;
+  };
+  std::vector<absl::Status> statuses(writes.size());
+  std::map<CacheKey, Pending> pending;
+  std::set<std::string> folders;
+  const auto prepare = [&](size_t number) -> absl::Status {
+    const auto& [key, value] = writes[number];
+    ASSIGN_OR_RETURN(std::string entry, EncodeEntry(key, value));
+    Usage growth = {Footprint(std::ssize(entry)), 1};
+    // An entry this large would evict all the others, and then itself.
+    if (static_cast<double>(growth.bytes) > static_cast<double>(max_bytes_) * kShareKept)
+      return absl::OkStatus();
+    const fs::path path = PathOf(key);
+    // The folders are made each time, since someone may delete them at any moment.
+    for (const fs::path& folder : {incoming_, path.parent_path()}) {
+      if (!folders.contains(folder)) RETURN_IF_ERROR(CreateOwnFolder(folder_, folder));
+      folders.insert(folder);
+    }
+    if (struct stat old = {}; stat(path.c_str(), &old) == 0)
+      growth = growth - Usage{Footprint(old.st_size), 1};
+    pending[key] = {number, std::move(entry), growth};
     return absl::OkStatus();
+  };
+  for (size_t number = 0; number < writes.size(); ++number) statuses[number] = prepare(number);
+  if (pending.empty()) return statuses;
 
-  const fs::path path = PathOf(key);
-  // The folders are made for each write, since someone may delete them at any moment.
-  for (const fs::path& folder : {incoming_, path.parent_path()}) {
-    RETURN_IF_ERROR(CreateOwnFolder(folder_, folder));
+  Usage growth;
+  for (const auto& [key, write] : pending) growth = growth + write.growth;
+  const absl::Status counted = Adjust(growth);
+  for (const auto& [key, write] : pending) {
+    absl::Status& status = statuses[write.number];
+    status =
+        counted.ok() ? ReplaceFile(PathOf(key), write.entry, incoming_, kOwnFileMode) : counted;
+    if (status.ok()) {
+      MarkUsed(PathOf(key));
+    } else if (counted.ok()) {
+      Adjust(Usage() - write.growth).IgnoreError();
+    }
   }
-  if (struct stat old = {}; stat(path.c_str(), &old) == 0)
-    growth = growth - Usage{Footprint(old.st_size), 1};
-
-  RETURN_IF_ERROR(Adjust(growth));
-  if (const absl::Status written = ReplaceFile(path, entry, incoming_, kOwnFileMode);
-      !written.ok()) {
-    Adjust(Usage() - growth).IgnoreError();
-    return written;
-  }
-  MarkUsed(path);
-  if (const auto total = ReadUsage(usage_file_); !total || total->bytes > max_bytes_)
+  if (const auto total = ReadUsage(usage_file_);
+      counted.ok() && (!total || total->bytes > max_bytes_))
     RequestSweep();
-  return absl::OkStatus();
+  return statuses;
 }
 
 // A total that is unknown stays so until a sweep has counted.

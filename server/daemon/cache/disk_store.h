@@ -20,6 +20,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <filesystem>
+#include <span>
 #include <thread>
 
 #include "absl/status/status.h"
@@ -48,6 +49,10 @@ class DiskStore {
                                    const MayUnpack& may_unpack = nullptr);
   // Readers see the whole entry or none of it, even after a crash.
   absl::Status Insert(const CacheKey& key, std::string_view value);
+  // The same for each, with its own status. They share the checks and the change to the total,
+  // which cost more than a small entry does.
+  using Write = std::pair<CacheKey, std::string_view>;
+  std::vector<absl::Status> InsertAll(std::span<const Write> writes);
 
   void Remove(const CacheKey& key);
 

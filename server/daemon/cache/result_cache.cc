@@ -33,7 +33,7 @@ ResultCache::ResultCache(CacheOptions options, v1::Capabilities capabilities, Wa
       memory_(options_.max_memory_bytes),
       disk_(options_.folder, options_.max_bytes),
       disk_writer_(BacklogBytes(options_), [this](std::span<const KeyedValue> entries) {
-        for (const auto& [key, value] : entries) WriteDisk(key, *value);
+        WriteDisk(entries);
         return true;
       }) {
   if (const absl::Status own = DiskStore::CheckFolder(options_.folder); !own.ok()) NoteWrite(own);
@@ -75,7 +75,7 @@ void ResultCache::Insert(const CacheKeys& keys, const v1::CompileResponse& respo
   const KeyedValue entry = {depends_on_names ? keys.named : keys.unnamed,
                             Share(response.SerializeAsString())};
   if (shared_ != nullptr) shared_->Insert({entry});
-  WriteDisk(entry.key, *entry.value);
+  WriteDisk({&entry, 1});
 }
 
 std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> keys) {
@@ -135,7 +135,7 @@ void ResultCache::InsertValue(std::string_view name, std::string value) {
   const KeyedValue entry = {KeyOfValue(name, capabilities_.compiler_identity(), options_.salt),
                             Share(std::move(value))};
   if (shared_ != nullptr) shared_->Insert({entry});
-  WriteDisk(entry.key, *entry.value);
+  WriteDisk({&entry, 1});
 }
 
 void ResultCache::NoteVerifiedRecord(bool agrees) {
@@ -243,10 +243,14 @@ absl::StatusOr<std::string> ResultCache::ReadDisk(const CacheKey& key,
   return value;
 }
 
-void ResultCache::WriteDisk(const CacheKey& key, std::string_view value) {
-  const absl::Status status = disk_.Insert(key, value);
-  if (!status.ok()) ++failed_writes_;
-  NoteWrite(status);
+void ResultCache::WriteDisk(std::span<const KeyedValue> entries) {
+  std::vector<DiskStore::Write> writes;
+  writes.reserve(entries.size());
+  for (const auto& [key, value] : entries) writes.emplace_back(key, *value);
+  for (const absl::Status& status : disk_.InsertAll(writes)) {
+    if (!status.ok()) ++failed_writes_;
+    NoteWrite(status);
+  }
 }
 
 // Warns once for each run of failures, not for every job on a full disk.

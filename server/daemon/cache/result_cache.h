@@ -89,7 +89,7 @@ class ResultCache {
  private:
   CacheKey StoredKeyOfUnit(const CacheKey& key) const;
   absl::StatusOr<std::string> ReadDisk(const CacheKey& key, const MayUnpack& may_unpack = nullptr);
-  void WriteDisk(const CacheKey& key, std::string_view value);
+  void WriteDisk(std::span<const KeyedValue> entries);
   void NoteWrite(const absl::Status& status);
   std::vector<CachedValue> FindShared(std::span<const CacheKey> keys,
                                       const MayUnpack& may_unpack = nullptr);
