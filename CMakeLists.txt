@@ -22,6 +22,7 @@ add_link_options(-fuse-ld=lld)
 include(GNUInstallDirs)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 option(KILN_WERROR "Treat warnings in Kiln's source as errors" OFF)
+option(KILN_TUNE "Lay out the programs that hold LLVM by a profile, which makes them faster" ON)
 
 # Every target of Kiln's own source links this. Includes are spelled from the repository's root.
 add_library(kiln_options INTERFACE)

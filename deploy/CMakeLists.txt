@@ -1,5 +1,9 @@
 # What an operator gets beside the programs, and the Debian packages: one for each component.
 
+if(KILN_TUNE)
+  add_subdirectory(tuning)
+endif()
+
 install(DIRECTORY haproxy kubernetes monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/kiln)
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kiln)
 install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kiln)

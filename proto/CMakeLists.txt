@@ -21,15 +21,22 @@ kiln_static_packages(kiln_base protobuf libcrypto
   absl_cleanup absl_statusor absl_str_format absl_strings absl_time)
 kiln_static_packages(kiln_grpc grpc++)
 
-# kiln_program(TARGET [SHARED_RUNTIME]): how every shipped program is linked, for a quick start.
-# One that loads a C++ library must share the C++ runtime with it.
+# kiln_program(TARGET [SHARED_RUNTIME] [TUNED]): how every shipped program is linked, for a quick
+# start. One that loads a C++ library must share the C++ runtime with it. deploy/tuning makes the
+# final form of a tuned one.
 function(kiln_program target)
   target_link_options(${target} PRIVATE -no-pie -Wl,--gc-sections,--as-needed,--build-id=sha1)
   # A sanitizer can intercept only what is in a shared library.
   if(NOT KILN_SANITIZE AND NOT SHARED_RUNTIME IN_LIST ARGN)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
-  install(TARGETS ${target})
+  if(KILN_TUNE AND TUNED IN_LIST ARGN)
+    set_target_properties(${target} PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/untuned)
+    target_link_options(${target} PRIVATE -Wl,--emit-relocs,-znow)
+  else()
+    install(TARGETS ${target})
+  endif()
 endfunction()
 
 # kiln_generate_proto(SOURCES_VARIABLE ROOT [GRPC] FILE...): files are relative to ROOT.

@@ -60,6 +60,12 @@ absl::Status Client::StoreRecord(const v1::StoreRecordRequest& request,
       .status();
 }
 
+absl::StatusOr<v1::CheckSnapshotResponse> Client::CheckSnapshot(
+    const v1::CheckSnapshotRequest& request, const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options, &v1::Records::Stub::CheckSnapshot,
+                          request);
+}
+
 absl::StatusOr<v1::CacheStats> Client::GetCacheStats(const CallOptions& options) const {
   return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::GetCacheStats);
 }

@@ -87,6 +87,8 @@ class Client {
                                        const CallOptions& options = {}) const;
   absl::Status StoreRecord(const v1::StoreRecordRequest& request,
                            const CallOptions& options = {}) const;
+  absl::StatusOr<v1::CheckSnapshotResponse> CheckSnapshot(const v1::CheckSnapshotRequest& request,
+                                                          const CallOptions& options = {}) const;
 
   // FAILED_PRECONDITION if the daemon has no cache.
   absl::StatusOr<v1::CacheStats> GetCacheStats(const CallOptions& options = {}) const;

@@ -93,6 +93,7 @@ CacheKeys KeysFor(const v1::CompileRequest& request, std::string_view compiler_i
   Append(text, "scope", scope);
   text += CanonicalText(request);
   CacheKeys keys;
+  keys.is_transient = request.transient();
   keys.unnamed = Hash(text);
   for (const v1::Input& input : request.inputs()) Append(text, "name", input.name());
   keys.named = Hash(text);

@@ -16,6 +16,8 @@ using CacheKey = std::string;
 struct CacheKeys {
   CacheKey unnamed;
   CacheKey named;
+  // As the request is.
+  bool is_transient = false;
 };
 
 // For a checked request in which every input has its digest. Every field is in the key unless it

@@ -74,7 +74,8 @@ absl::Status RecordStore::Store(const std::string& scope, v1::StoreRecordRequest
   for (v1::Record& record : *older.mutable_records()) {
     if (record.id() == newest.id()) {
       if (cache_.options().verify_share > 0)
-        cache_.NoteVerifiedRecord(record.fingerprint() == newest.fingerprint());
+        cache_.NoteComparison("a record for direct hits",
+                              record.fingerprint() == newest.fingerprint());
     } else if (bytes += record.ByteSizeLong();
                bytes <= wire::kMaxRecordBytes && list.records_size() < kMaxRecordsOfKey) {
       *list.add_records() = std::move(record);
@@ -82,6 +83,16 @@ absl::Status RecordStore::Store(const std::string& scope, v1::StoreRecordRequest
   }
   cache_.InsertValue(name, list.SerializeAsString());
   return absl::OkStatus();
+}
+
+v1::CheckSnapshotResponse RecordStore::CheckSnapshot(const v1::CheckSnapshotRequest& request) {
+  v1::CheckSnapshotResponse response;
+  if (!request.has_agreed()) {
+    response.set_should_compare(cache_.ShouldVerify());
+  } else if (cache_.options().verify_share > 0) {
+    cache_.NoteComparison("a snapshot of a front end", request.agreed());
+  }
+  return response;
 }
 
 }  // namespace kiln

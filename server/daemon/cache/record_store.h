@@ -25,6 +25,7 @@ class RecordStore {
                                   const MayUnpack& may_unpack);
 
   absl::Status Store(const std::string& scope, v1::StoreRecordRequest request);
+  v1::CheckSnapshotResponse CheckSnapshot(const v1::CheckSnapshotRequest& request);
 
  private:
   ResultCache& cache_;

@@ -30,7 +30,8 @@ ResultCache::ResultCache(CacheOptions options, v1::Capabilities capabilities, Wa
     : options_(std::move(options)),
       capabilities_(std::move(capabilities)),
       warn_(std::move(warn)),
-      memory_(options_.max_memory_bytes),
+      memory_(options_.max_memory_bytes - options_.max_memory_bytes / 4),
+      transient_(options_.max_memory_bytes / 4),
       disk_(options_.folder, options_.max_bytes),
       disk_writer_(BacklogBytes(options_), [this](std::span<const KeyedValue> entries) {
         WriteDisk(entries);
@@ -47,9 +48,9 @@ CacheKeys ResultCache::KeysFor(const v1::CompileRequest& request, std::string_vi
 
 std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys,
                                                      const MayUnpack& may_unpack) {
-  std::optional<v1::CompileResponse> response = FindOnDisk(keys, may_unpack);
-  CountLookUps(kResult, kDisk, response ? 1 : 0, 1);
-  if (response || shared_ == nullptr) return response;
+  std::optional<v1::CompileResponse> response = FindLocally(keys, may_unpack);
+  CountLookUps(kResult, keys.is_transient ? kMemory : kDisk, response ? 1 : 0, 1);
+  if (response || shared_ == nullptr || keys.is_transient) return response;
 
   for (const CachedValue& value : FindShared(std::array{keys.unnamed, keys.named}, may_unpack)) {
     if (v1::CompileResponse found; value != nullptr && found.ParseFromString(*value))
@@ -59,8 +60,17 @@ std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys,
   return response;
 }
 
-std::optional<v1::CompileResponse> ResultCache::FindOnDisk(const CacheKeys& keys,
-                                                           const MayUnpack& may_unpack) {
+std::optional<v1::CompileResponse> ResultCache::FindLocally(const CacheKeys& keys,
+                                                            const MayUnpack& may_unpack) {
+  if (keys.is_transient) {
+    for (const CachedValue& value : transient_.Find(std::array{keys.unnamed, keys.named})) {
+      if (v1::CompileResponse response; value != nullptr &&
+                                        (!may_unpack || may_unpack(value->size())) &&
+                                        response.ParseFromString(*value))
+        return response;
+    }
+    return std::nullopt;
+  }
   for (const CacheKey& key : {keys.unnamed, keys.named}) {
     const absl::StatusOr<std::string> value = ReadDisk(key, may_unpack);
     if (v1::CompileResponse response; value.ok() && response.ParseFromString(*value))
@@ -74,11 +84,18 @@ void ResultCache::Insert(const CacheKeys& keys, const v1::CompileResponse& respo
   if (response.outcome() != v1::CompileResponse::COMPILED && !response.has_transcript()) return;
   const KeyedValue entry = {depends_on_names ? keys.named : keys.unnamed,
                             Share(response.SerializeAsString())};
+  if (keys.is_transient) return transient_.Insert({entry});
   if (shared_ != nullptr) shared_->Insert({entry});
   WriteDisk({&entry, 1});
 }
 
-std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> keys) {
+std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> keys,
+                                                      bool is_transient) {
+  if (is_transient) {
+    std::vector<Unit> units = transient_.Find(keys);
+    CountLookUps(kUnit, kMemory, keys.size() - std::ranges::count(units, Unit()), keys.size());
+    return units;
+  }
   std::vector<Unit> units = memory_.Find(keys);
   std::vector<KeyedValue> to_remember;
   std::vector<size_t> missing;
@@ -110,14 +127,16 @@ std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> 
   return units;
 }
 
-void ResultCache::InsertUnits(std::vector<std::pair<CacheKey, std::string>> units, bool may_write) {
+void ResultCache::InsertUnits(std::vector<std::pair<CacheKey, std::string>> units, bool may_write,
+                              bool is_transient) {
   if (!may_write) return;
   std::vector<KeyedValue> to_remember;
+  to_remember.reserve(units.size());
+  for (auto& [key, value] : units) to_remember.push_back({std::move(key), Share(std::move(value))});
+  if (is_transient) return transient_.Insert(std::move(to_remember));
   std::vector<KeyedValue> to_store;
-  for (auto& [key, value] : units) {
-    to_store.push_back({StoredKeyOfUnit(key), Share(std::move(value))});
-    to_remember.push_back({std::move(key), to_store.back().value});
-  }
+  to_store.reserve(units.size());
+  for (const auto& [key, value] : to_remember) to_store.push_back({StoredKeyOfUnit(key), value});
   memory_.Insert(std::move(to_remember));
   if (shared_ != nullptr) shared_->Insert(to_store);
   disk_writer_.Add(std::move(to_store));
@@ -138,11 +157,11 @@ void ResultCache::InsertValue(std::string_view name, std::string value) {
   WriteDisk({&entry, 1});
 }
 
-void ResultCache::NoteVerifiedRecord(bool agrees) {
+void ResultCache::NoteComparison(const std::string& subject, bool agrees) {
   ++verified_;
   if (agrees) return;
   ++mismatches_;
-  warn_("a record for direct hits differs from a fresh compile, which replaces it");
+  warn_(subject + " differs from a fresh compile, which replaces it");
 }
 
 bool ResultCache::ShouldVerify() {
@@ -161,6 +180,7 @@ bool ResultCache::Verify(const CacheKeys& keys, const v1::CompileResponse& cache
   ++verified_;
   if (differencer.Compare(cached, fresh)) return true;
   RemoveMismatch(std::array{keys.unnamed, keys.named});
+  transient_.Insert({{keys.unnamed, nullptr}, {keys.named, nullptr}});
   return false;
 }
 
@@ -168,7 +188,7 @@ bool ResultCache::VerifyUnit(const CacheKey& key, std::string_view cached, std::
   ++verified_;
   if (cached == fresh) return true;
   RemoveMismatch(std::array{StoredKeyOfUnit(key)});
-  memory_.Insert({{key, nullptr}});
+  for (MemoryStore* store : {&memory_, &transient_}) store->Insert({{key, nullptr}});
   return false;
 }
 
@@ -187,6 +207,7 @@ absl::Status ResultCache::Clear() {
   disk_writer_.Flush(DiskDeadline());
   absl::Status status = disk_.Clear();
   memory_.Clear();
+  transient_.Clear();
   return status;
 }
 

@@ -4,6 +4,7 @@
 //
 //   a result    disk, then Redis
 //   a unit      memory, then disk, then Redis
+//   either, for a transient request: a memory of their own, and nothing else
 //
 // What a later tier has is copied to the earlier ones. A request waits for one write alone: that of
 // its own result to disk.
@@ -24,7 +25,7 @@ namespace kiln {
 struct CacheOptions {
   std::filesystem::path folder;
   uint64_t max_bytes = 0;
-  // For units.
+  // For units, and a quarter of it for all that is transient.
   uint64_t max_memory_bytes = 0;
   // Changing it makes every entry a miss.
   std::string salt;
@@ -46,22 +47,24 @@ class ResultCache {
   std::optional<v1::CompileResponse> Find(const CacheKeys& keys,
                                           const MayUnpack& may_unpack = nullptr);
   // A second look, for a result that this daemon may have stored since Find.
-  std::optional<v1::CompileResponse> FindOnDisk(const CacheKeys& keys,
-                                                const MayUnpack& may_unpack = nullptr);
+  std::optional<v1::CompileResponse> FindLocally(const CacheKeys& keys,
+                                                 const MayUnpack& may_unpack = nullptr);
   // Keeps only what compiled, or has a transcript: a crash or a limit may not happen again.
   void Insert(const CacheKeys& keys, const v1::CompileResponse& response, bool depends_on_names);
 
   // A unit's key may be any bytes, and need not cover the compiler's identity or the salt. Gives
   // one value for each key, null for a miss.
-  std::vector<Unit> FindUnits(std::span<const CacheKey> keys);
+  std::vector<Unit> FindUnits(std::span<const CacheKey> keys, bool is_transient = false);
   // Without `may_write` nothing is kept, so no untrusted job can shape another's object.
-  void InsertUnits(std::vector<std::pair<CacheKey, std::string>> units, bool may_write);
+  void InsertUnits(std::vector<std::pair<CacheKey, std::string>> units, bool may_write,
+                   bool is_transient = false);
 
   // For a RecordStore: any bytes, by a name of any bytes, kept as results are. Null is a miss.
   CachedValue FindValue(std::string_view name, const MayUnpack& may_unpack, bool only_on_disk);
   void InsertValue(std::string_view name, std::string value);
-  // Counts a comparison of an old record with a new one, and logs a difference.
-  void NoteVerifiedRecord(bool agrees);
+  // Counts a comparison of something that a client made with a fresh compile, and logs a
+  // difference.
+  void NoteComparison(const std::string& subject, bool agrees);
 
   // Whether to compile this hit again, and then to pass both results to Verify or VerifyUnit.
   bool ShouldVerify();
@@ -83,7 +86,7 @@ class ResultCache {
 
   v1::CacheStats Stats() const;
   uint64_t look_ups(Kind kind, Tier tier, bool hit) const { return look_ups_[kind][tier][hit]; }
-  uint64_t memory_bytes() const { return memory_.bytes(); }
+  uint64_t memory_bytes() const { return memory_.bytes() + transient_.bytes(); }
   const CacheOptions& options() const { return options_; }
 
  private:
@@ -107,6 +110,7 @@ class ResultCache {
   absl::Status last_write_ KILN_GUARDED_BY(mutex_);
 
   MemoryStore memory_;
+  MemoryStore transient_;
   DiskStore disk_;
   WriteBehind disk_writer_;
   // Null without a shared cache.

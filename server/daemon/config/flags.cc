@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "proto/common/duration.h"
 #include "proto/common/environment.h"
+#include "proto/common/size.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/daemon/config/config_file.h"

@@ -3,26 +3,10 @@
 #include <re2/re2.h>
 #include <unistd.h>
 
-#include <cmath>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "proto/common/environment.h"
 
 namespace kiln {
-
-std::optional<uint64_t> ParseSize(const std::string& text) {
-  double number = 0;
-  std::string unit;
-  if (!RE2::FullMatch(absl::AsciiStrToLower(text), R"(\s*(\d*\.?\d+)\s*(?:([kmgtp])i?)?b?\s*)",
-                      &number, &unit)) {
-    return std::nullopt;
-  }
-  const size_t power = unit.empty() ? 0 : std::string_view("kmgtp").find(unit) + 1;
-  const double bytes = std::ldexp(number, 10 * static_cast<int>(power));
-  if (bytes >= 0x1p63 || (unit.empty() && bytes != std::floor(bytes))) return std::nullopt;
-  return static_cast<uint64_t>(bytes);
-}
 
 absl::Status CheckVariableNames(const std::set<std::string>& known) {
   // Kubernetes sets these in every pod, for a Service whose name begins with kilnd.

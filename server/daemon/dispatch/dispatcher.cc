@@ -106,7 +106,7 @@ absl::StatusOr<JobResult> Dispatcher::CompileAndStore(const Call& call, const Ca
   ASSIGN_OR_RETURN(const auto ticket, AdmitAndUpload(call));
   const auto work = [&](const CancelCheck& anyone_waits) -> absl::StatusOr<JobResult> {
     // An identical job may have ended since the look-up.
-    if (std::optional<v1::CompileResponse> cached = cache_->FindOnDisk(keys)) {
+    if (std::optional<v1::CompileResponse> cached = cache_->FindLocally(keys)) {
       cached->set_cache_hit(true);
       return JobResult{.response = *std::move(cached)};
     }

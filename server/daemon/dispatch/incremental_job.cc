@@ -109,7 +109,7 @@ class Attempt {
       keys.push_back(job_.cache != nullptr ? KeyOf(unit) : "");
     }
     std::vector<ResultCache::Unit> hits(keys.size());
-    if (job_.cache != nullptr) hits = job_.cache->FindUnits(keys);
+    if (job_.cache != nullptr) hits = job_.cache->FindUnits(keys, job_.request.transient());
 
     std::vector<UnitExecutor::Task> tasks;
     uint64_t hit_bytes = 0;
@@ -183,7 +183,9 @@ class Attempt {
         entries.emplace_back(std::move(unit.key), std::move(bytes));
       }
     }
-    if (job_.cache != nullptr) job_.cache->InsertUnits(std::move(entries), job_.origin.may_write());
+    if (job_.cache != nullptr)
+      job_.cache->InsertUnits(std::move(entries), job_.origin.may_write(),
+                              job_.request.transient());
     return total;
   }
 

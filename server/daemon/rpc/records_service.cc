@@ -72,4 +72,15 @@ grpc::Status RecordsService::StreamedStoreRecord(
                });
 }
 
+grpc::Status RecordsService::StreamedCheckSnapshot(
+    grpc::ServerContext* context,
+    Stream<v1::CheckSnapshotRequest, v1::CheckSnapshotResponse>* stream) {
+  return Serve("CheckSnapshot", *context, *stream,
+               [&](const auto& request, const Origin& origin,
+                   const MayUnpack&) -> absl::StatusOr<v1::CheckSnapshotResponse> {
+                 if (!origin.may_write()) return v1::CheckSnapshotResponse();
+                 return store_->CheckSnapshot(request);
+               });
+}
+
 }  // namespace kiln

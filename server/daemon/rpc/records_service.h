@@ -27,6 +27,9 @@ class RecordsService final : public v1::Records::StreamedUnaryService {
   grpc::Status StreamedStoreRecord(
       grpc::ServerContext* context,
       Stream<v1::StoreRecordRequest, v1::StoreRecordResponse>* stream) override;
+  grpc::Status StreamedCheckSnapshot(
+      grpc::ServerContext* context,
+      Stream<v1::CheckSnapshotRequest, v1::CheckSnapshotResponse>* stream) override;
 
  private:
   // `answer` takes the request, the caller and a MayUnpack, and is called only if records are kept.

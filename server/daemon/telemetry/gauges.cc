@@ -67,7 +67,6 @@ void Gauges::AddCache(const ResultCache& cache) {
   }
   for (const auto kind : {ResultCache::kResult, ResultCache::kUnit}) {
     for (const auto tier : {ResultCache::kMemory, ResultCache::kDisk, ResultCache::kShared}) {
-      if (kind == ResultCache::kResult && tier == ResultCache::kMemory) continue;
       for (const bool hit : {true, false}) {
         Add("kiln_cache_lookups_total", "Look-ups in each tier.", cache.look_ups(kind, tier, hit),
             {{"kind", std::array{"result", "unit"}[kind]},
