@@ -24,5 +24,5 @@ target_link_libraries(kiln_answers PUBLIC kiln_messages kiln_options kiln_llvm_h
   ${LLVM_LIBRARY_DIR}/libLLVMSupport.a ${LLVM_LIBRARY_DIR}/libLLVMDemangle.a)
 
 add_library(kiln_driver STATIC
-  front_end_process.cc linked_clang.cc process_watch.cc user_command.cc)
+  front_end_process.cc linked_clang.cc process_watch.cc snapshots.cc user_command.cc)
 target_link_libraries(kiln_driver PUBLIC kiln_answers kiln_support)

@@ -70,6 +70,15 @@ FileAnswer LookAt(const std::string& path) {
   return answer;
 }
 
+bool HaveSameShape(const FileAnswer& a, const FileAnswer& b) {
+  return a.error() == b.error() && a.type() == b.type() && a.size() == b.size();
+}
+
+bool HaveSameStamp(const FileAnswer& a, const FileAnswer& b) {
+  return HaveSameShape(a, b) && a.device() == b.device() && a.inode() == b.inode() &&
+         a.modified() == b.modified() && a.changed() == b.changed();
+}
+
 std::string DigestOfFile(int fd, const std::function<void(std::string_view)>& inspect) {
   // Read and not mapped, since a mapped file that shrinks ends the process.
   const auto file = llvm::MemoryBuffer::getOpenFile(fd, "", /*FileSize=*/-1,
@@ -119,6 +128,15 @@ std::string HeadOfProgram(const std::string& path) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   head.resize(std::max<ssize_t>(pread(file.get(), head.data(), head.size(), 0), 0));
   return head.starts_with(ELFMAG) ? head : "";
+}
+
+std::string BuildIdOf(const std::string& path) {
+  using namespace std::string_view_literals;
+  // The header of a note that holds a SHA-1, and its owner's name.
+  constexpr std::string_view kNote = "\4\0\0\0\24\0\0\0\3\0\0\0GNU\0"sv;
+  const std::string head = HeadOfProgram(path);
+  const size_t at = head.find(kNote);
+  return at == std::string::npos ? head : head.substr(at + kNote.size(), 20);
 }
 
 std::string Hash(std::string_view bytes) {

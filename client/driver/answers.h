@@ -17,6 +17,11 @@ namespace kiln::cc {
 FileAnswer AnswerOf(std::string_view path, const struct stat& status);
 FileAnswer LookAt(const std::string& path);
 
+// Its error, or its type and size.
+bool HaveSameShape(const FileAnswer& a, const FileAnswer& b);
+// And it is the same file, with the same times.
+bool HaveSameStamp(const FileAnswer& a, const FileAnswer& b);
+
 // The digest of an open file's bytes, or "" if they cannot be read. Its offset does not move.
 // `inspect` is shown the bytes.
 std::string DigestOfFile(int fd, const std::function<void(std::string_view)>& inspect);
@@ -29,6 +34,8 @@ std::string WorkingFolder();
 
 // The start of an ELF file, which holds its build id. Empty for any other file.
 std::string HeadOfProgram(const std::string& path);
+// Of one of Kiln's programs. Tuning changes the rest of its head, and not what it does.
+std::string BuildIdOf(const std::string& path);
 
 std::string Hash(std::string_view bytes);
 

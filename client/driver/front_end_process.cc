@@ -57,6 +57,7 @@ class Conversation {
     ASSIGN_OR_RETURN(UniqueFd socket, ReceiveDescriptor(control_.get()));
     Event event;
     RETURN_IF_ERROR(ReadFrame(socket.get(), event, INT_MAX, check_));
+    if (event.snapshot().has_runner()) watch_.AddHelper(event.snapshot().runner());
     absl::Status status;
     if (event.has_done()) {
       end_ = event.done();

@@ -50,7 +50,9 @@ bool ProcessWatch::IsHung() {
   last_look_ = now;
   int64_t ticks = 0;
   bool wants_to_run = false;
-  for (const pid_t process : Family(child_)) {
+  std::vector<pid_t> processes = Family(child_);
+  processes.insert(processes.end(), helpers_.begin(), helpers_.end());
+  for (const pid_t process : processes) {
     // Its own time, and that of the children it has reaped.
     for (const int field : {14, 15, 16, 17})
       ticks += StatField(absl::StrCat("/proc/", process), field);

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <vector>
 
 namespace kiln::cc {
 
@@ -16,12 +17,15 @@ class ProcessWatch {
   bool IsHung();
   // The child has spoken, or has been waiting for this process.
   void NoteProgress();
+  // This process works for the child too. It is not ended, since it follows the child by itself.
+  void AddHelper(pid_t process) { helpers_.push_back(process); }
 
   // Asks them all to end, so that they can remove their files. Then insists, and reaps the child.
   void End() const;
 
  private:
   const pid_t child_;
+  std::vector<pid_t> helpers_;
   std::chrono::steady_clock::time_point last_look_ = std::chrono::steady_clock::now();
   bool has_spoken_ = false;
   int idle_looks_ = 0;

@@ -17,15 +17,6 @@ using Identity = std::pair<uint64_t, uint64_t>;
 
 Identity IdentityOf(const FileAnswer& file) { return {file.device(), file.inode()}; }
 
-bool HaveSameShape(const FileAnswer& a, const FileAnswer& b) {
-  return a.error() == b.error() && a.type() == b.type() && a.size() == b.size();
-}
-
-bool HaveSameStamp(const FileAnswer& a, const FileAnswer& b) {
-  return HaveSameShape(a, b) && IdentityOf(a) == IdentityOf(b) && a.modified() == b.modified() &&
-         a.changed() == b.changed();
-}
-
 bool IsAboutTerminal(const Fact& fact) {
   return fact.kind() == Fact::VARIABLE &&
          (fact.subject() == "TERM" || fact.subject() == "COLUMNS" || fact.subject() == "NO_COLOR");

@@ -72,7 +72,7 @@ DirectHits::DirectHits(const Command& command, const std::filesystem::path& comp
   const auto add = [&](const std::string& part) { absl::StrAppend(&text, part.size(), ":", part); };
   add(absl::StrCat(kVersion, WantsTransforms(), WantsIncremental(), SavesReplies()));
   // That stands for the compiler's build too.
-  add(HeadOfProgram(FrontEndProgram()));
+  add(BuildIdOf(FrontEndProgram()));
   add(compiler);
   const std::string folder = WorkingFolder();
   bool names_folder = false;

@@ -3,6 +3,7 @@
 #include "client/driver/answers.h"
 #include "client/driver/clang_build.h"
 #include "client/driver/front_end_process.h"
+#include "client/driver/snapshots.h"
 #include "client/kiln-cc/ccache.h"
 #include "client/kiln-cc/direct_hits.h"
 #include "client/kiln-cc/result_files.h"
@@ -46,11 +47,29 @@ bool HasUnaskedReasons(const v1::CompileResponse& reply) {
   });
 }
 
+// A service that is away, or cannot say, has nothing compared.
+Answer TakeSnapshotStep(const Event::Snapshot& snapshot) {
+  Answer answer;
+  if (snapshot.has_runner()) {
+    CountRun(kResumed);
+    return answer;
+  }
+  v1::CheckSnapshotRequest request;
+  if (snapshot.has_agreed()) request.set_agreed(snapshot.agreed());
+  CallService([&](const Client& client) {
+    const auto reply = client.CheckSnapshot(request, {.timeout = std::chrono::seconds(10)});
+    answer.set_should_compare(reply.ok() && reply->should_compare());
+    return reply.status();
+  }).IgnoreError();
+  return answer;
+}
+
 // The answers to one run of the front end, and what is known when it ends.
 class Session {
  public:
   std::optional<Answer> Take(Event& event, const std::stop_token& stop) {
     if (event.has_compile()) return Compile(*event.mutable_compile(), stop);
+    if (event.has_snapshot()) return TakeSnapshotStep(event.snapshot());
     const MutexLock lock(mutex_);
     if (event.has_planned()) return Begin(event.planned());
     if (event.has_finishes_locally()) return FinishLocally(LocalOf(event.finishes_locally()));
@@ -182,6 +201,7 @@ Outcome Serve(const Command& command, const std::filesystem::path& compiler) {
   start.set_observes(hits.can_store());
   start.set_mapped_folder(hits.mapped_folder());
   start.set_always_asks(IsStrict() || WantsTransforms() || SavesReplies());
+  if (WantsIncremental()) AllowSnapshots(start);
   Session session;
   return session.End(RunFrontEnd({.start = std::move(start),
                                   .command = command,

@@ -1,6 +1,9 @@
-add_executable(kiln-frontend
-  build.cc cc1.cc editor.cc job_runner.cc local_flags.cc main.cc observer.cc parent.cc plan.cc
-  repeatable.cc replay.cc request.cc served_job.cc)
+kiln_generate_proto(protocol ${PROJECT_SOURCE_DIR} client/kiln-frontend/snapshots/runner.proto)
+add_executable(kiln-frontend ${protocol}
+  build.cc cc1.cc editor.cc job_runner.cc library_attributes.cc local_flags.cc main.cc observer.cc
+  parent.cc plan.cc repeatable.cc replay.cc request.cc served_job.cc
+  snapshots/holder.cc snapshots/key.cc snapshots/main_file.cc snapshots/points.cc
+  snapshots/runner.cc snapshots/shelf.cc snapshots/supervisor.cc)
 target_precompile_headers(kiln-frontend PRIVATE
   <clang/Driver/Compilation.h> <clang/Driver/Driver.h> <clang/Frontend/CompilerInvocation.h>
   <client/driver/front_end.pb.h> <llvm/IR/Module.h>)
@@ -21,14 +24,31 @@ endforeach()
 target_link_libraries(kiln-frontend PRIVATE
   kiln_answers ${archives} -l:libz.a -l:libzstd.a -l:libseccomp.a)
 
-# cc1.cc takes the place of clang's back end, and observer.cc stands before the C library.
-string(CONCAT emit _ZN5clang17emitBackendOutputERNS_16CompilerInstanceERNS_14CodeGenOptionsEN4llvm
-  9StringRefEPNS4_6ModuleENS_13BackendActionENS4_18IntrusiveRefCntPtrINS4_3vfs10FileSystemEEE
-  St10unique_ptrINS4_17raw_pwrite_streamESt14default_deleteISE_EEPNS_15BackendConsumerE)
-set_source_files_properties(cc1.cc PROPERTIES
-  COMPILE_DEFINITIONS KILN_EMIT_BACKEND_OUTPUT="${emit}")
-foreach(call ${emit} access chdir fopen fopen64 getenv ioctl isatty localtime lstat mkdir open
-        opendir readlink realpath rename stat)
+# kiln_wrap(FILE MACRO SYMBOL_PART...): FILE takes the calls of a function of clang's or LLVM's,
+# whose symbol it knows as MACRO.
+function(kiln_wrap file macro)
+  string(CONCAT symbol ${ARGN})
+  set_source_files_properties(${file} PROPERTIES COMPILE_DEFINITIONS ${macro}="${symbol}")
+  target_link_options(kiln-frontend PRIVATE -Wl,--wrap=${symbol})
+endfunction()
+
+kiln_wrap(cc1.cc KILN_EMIT_BACKEND_OUTPUT
+  _ZN5clang17emitBackendOutputERNS_16CompilerInstanceERNS_14CodeGenOptionsEN4llvm9StringRefEPNS4_
+  6ModuleENS_13BackendActionENS4_18IntrusiveRefCntPtrINS4_3vfs10FileSystemEEESt10unique_ptrINS4_
+  17raw_pwrite_streamESt14default_deleteISE_EEPNS_15BackendConsumerE)
+kiln_wrap(library_attributes.cc KILN_MERGE_ATTRIBUTES
+  _ZN5clang7CodeGen40mergeDefaultFunctionDefinitionAttributesERN4llvm8FunctionERKNS_
+  14CodeGenOptionsERKNS_11LangOptionsERKNS_13TargetOptionsEb)
+kiln_wrap(snapshots/main_file.cc KILN_CREATE_FILE
+  _ZN4llvm9DIBuilder10createFileENS_9StringRefES1_St8optionalINS_6DIFile12ChecksumInfoIS1_EEES2_
+  IS1_E)
+set_source_files_properties(snapshots/main_file.cc PROPERTIES COMPILE_OPTIONS -fno-access-control)
+set_source_files_properties(snapshots/main_file.cc ${protocol} PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON)
+
+# observer.cc stands before the C library.
+foreach(call access chdir fopen fopen64 getenv ioctl isatty localtime lstat mkdir open opendir
+        readlink realpath rename stat)
   target_link_options(kiln-frontend PRIVATE -Wl,--wrap=${call})
 endforeach()
-kiln_program(kiln-frontend)
+kiln_program(kiln-frontend TUNED)

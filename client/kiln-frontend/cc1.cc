@@ -8,6 +8,7 @@
 #include "clang/Serialization/ObjectFilePCHContainerReader.h"
 #include "client/kiln-frontend/observer.h"
 #include "client/kiln-frontend/parent.h"
+#include "client/kiln-frontend/snapshots/runner.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/CommandLine.h"
@@ -44,11 +45,18 @@ class PragmaWatch final : public clang::PPCallbacks {
 
 template <typename Base>
 struct Action final : Base {
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& clang,
+                                                        llvm::StringRef file) override {
+    if (running->runner != nullptr) running->runner->BeforeParsing();
+    return Base::CreateASTConsumer(clang, file);
+  }
+
   void ExecuteAction() override {
     if (clang::CompilerInstance& clang = this->getCompilerInstance(); clang.hasPreprocessor())
       clang.getPreprocessor().addPPCallbacks(
           std::make_unique<PragmaWatch>(clang.getPreprocessor()));
     Base::ExecuteAction();
+    if (running->runner != nullptr) running->runner->BeforeOutputs();
     if (running->before_outputs) running->before_outputs();
   }
 };
@@ -98,7 +106,13 @@ void Emit(clang::CompilerInstance& clang, clang::CodeGenOptions& options, llvm::
           llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files,
           std::unique_ptr<llvm::raw_pwrite_stream> output, clang::BackendConsumer* consumer) {
   // With other options, it is wrapping a precompiled header in an object.
-  if (&options == &clang.getCodeGenOpts() && running->back_end(*module, *output)) return;
+  if (&options == &clang.getCodeGenOpts()) {
+    if (Runner* runner = running->runner) {
+      runner->BeforeBackEnd(*module);
+      if (running->consumer == nullptr) output = runner->OpenOutput();
+    }
+    if (running->back_end(*module, *output)) return;
+  }
   EmitWithClang(clang, options, layout, module, action, std::move(files), std::move(output),
                 consumer);
 }
@@ -117,6 +131,10 @@ bool RunCc1(Job& job, const Cc1Options& options) {
   } else {
     ApplyLlvmOptions(clang->getFrontendOpts().LLVMArgs);
   }
+
+  if (options.runner != nullptr) options.runner->BeforeAction(*clang);
+  // To free the tree takes time, and the process will soon end.
+  clang->getCodeGenOpts().ClearASTBeforeBackend = false;
 
   std::unique_ptr<clang::FrontendAction> action = ActionFor(clang->getFrontendOpts().ProgramAction);
   const bool succeeded =

@@ -10,6 +10,8 @@
 
 namespace kiln::frontend {
 
+class Runner;
+
 struct Cc1Options {
   // Gets the finished module, while clang's handler and positions are still there, and the stream
   // for its output. If it returns false, having changed neither, clang's own back end runs.
@@ -18,6 +20,8 @@ struct Cc1Options {
   std::function<void()> before_outputs = {};
   // Takes the messages, in place of standard error. The job then opens no output.
   clang::DiagnosticConsumer* consumer = nullptr;
+  // If this process is one.
+  Runner* runner = nullptr;
 };
 
 // Whether it succeeded.

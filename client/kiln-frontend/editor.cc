@@ -8,6 +8,7 @@
 #include "client/kiln-frontend/local_flags.h"
 #include "client/kiln-frontend/parent.h"
 #include "client/kiln-frontend/request.h"
+#include "client/kiln-frontend/snapshots/supervisor.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Signals.h"
 #include "proto/common/text.h"
@@ -103,7 +104,6 @@ void RunForEditor(const cc::Start& start, Words words) {
   }
   // Those are the driver's temporary files.
   llvm::sys::RunInterruptHandlers();
-  if (!ForbidChanges()) StepAside(Unsupported("the kernel does not allow a seccomp filter"));
 
   std::vector<Job> jobs = plan.ParseJobs();
   const auto job = llvm::find_if(jobs, [&](const Job& each) {
@@ -117,16 +117,22 @@ void RunForEditor(const cc::Start& start, Words words) {
     if (local) StepAside(*local);
   }
 
-  cc::Event event;
-  const auto keep_request = [&](llvm::Module& module, llvm::raw_pwrite_stream&) {
-    auto request = RequestFor(*job->invocation, module);
-    if (const auto* local = std::get_if<Local>(&request)) StepAside(*local);
-    *event.mutable_compile()->mutable_request() = std::get<v1::CompileRequest>(std::move(request));
+  const auto run = [&](Runner* runner) {
+    if (!ForbidChanges()) StepAside(Unsupported("the kernel does not allow a seccomp filter"));
+    cc::Event event;
+    const auto keep_request = [&](llvm::Module& module, llvm::raw_pwrite_stream&) {
+      auto request = RequestFor(*job->invocation, module);
+      if (const auto* local = std::get_if<Local>(&request)) StepAside(*local);
+      *event.mutable_compile()->mutable_request() =
+          std::get<v1::CompileRequest>(std::move(request));
+      return true;
+    };
+    if (!RunCc1(*job, {.back_end = keep_request, .consumer = &collector, .runner = runner}))
+      *event.mutable_errors() = collector.errors;
+    Tell(event);
     return true;
   };
-  if (!RunCc1(*job, {.back_end = keep_request, .consumer = &collector}))
-    *event.mutable_errors() = collector.errors;
-  Tell(event);
+  RunWithSnapshots(start, plan, *job, {.run = run, .key = ""});
 }
 
 }  // namespace kiln::frontend

@@ -26,6 +26,7 @@ struct State {
   cc::Observations observed;
   std::set<std::string, std::less<>> outputs;
   std::string mapped_folder;
+  bool parent_wants_them = false;
   // LLVM asks of this very string whether it names the working folder.
   const char* pwd = nullptr;
 };
@@ -116,17 +117,30 @@ void NoteOpened(const char* path, int fd) {
 void StartObserving(const cc::Start& start) {
   error_stream = start.error_stream();
   output_stream = start.output_stream();
-  if (!start.observes()) return;
+  if (!start.observes() && !start.has_snapshots()) return;
   // The first call reads a device, for the names of temporary files.
   llvm::sys::Process::GetRandomNumber();
   state = new State();
   state->mapped_folder = start.mapped_folder();
+  state->parent_wants_them = start.observes();
   state->pwd = std::getenv("PWD");
   is_on = true;
 }
 
+void ObserveFor(int its_error_stream, int its_output_stream,
+                const google::protobuf::RepeatedPtrField<std::string>& earlier_outputs) {
+  error_stream = its_error_stream;
+  output_stream = its_output_stream;
+  state->outputs = {earlier_outputs.begin(), earlier_outputs.end()};
+  state->pwd = std::getenv("PWD");
+}
+
+const cc::Observations& Observed() { return state->observed; }
+
+std::vector<std::string> EarlierOutputs() { return {state->outputs.begin(), state->outputs.end()}; }
+
 void SendObservations() {
-  if (state == nullptr) return;
+  if (state == nullptr || !state->parent_wants_them) return;
   cc::Event event;
   event.mutable_observations()->Swap(&state->observed);
   Tell(event);
@@ -179,6 +193,8 @@ KILN_WRAP(int, open, const char* path, int flags, ...) {
   const int fd = __real_open(path, flags, mode);
   if ((flags & O_ACCMODE) == O_RDONLY) {
     if (Watches(path)) NoteOpened(path, fd);
+    // A shell may name a pipe so.
+    if (is_on && std::string_view(path).starts_with("/proc/self/fd/")) NoteUnrepeatable();
   } else if (is_on) {
     const Unobserved unobserved;
     // clang may go on without a file that it cannot write.

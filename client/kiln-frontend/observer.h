@@ -6,6 +6,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "client/driver/front_end.pb.h"
 
@@ -13,6 +14,13 @@ namespace kiln::frontend {
 
 // From here on, clang also takes the parent's terminal for its own.
 void StartObserving(const cc::Start& start);
+
+// These three are for snapshots, with which all is observed even if the parent wants none of it.
+// This process has taken on another's job, and that one's variables.
+void ObserveFor(int error_stream, int output_stream,
+                const google::protobuf::RepeatedPtrField<std::string>& earlier_outputs);
+const cc::Observations& Observed();
+std::vector<std::string> EarlierOutputs();
 
 // Sends the parent what has been observed, if it wants that, and starts afresh.
 void SendObservations();

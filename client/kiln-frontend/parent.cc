@@ -44,6 +44,10 @@ cc::Start MeetParent(int control) {
   return start;
 }
 
+int ControlSocket() { return control_socket; }
+
+void SetControlSocket(int control) { control_socket = control; }
+
 cc::Answer Tell(const cc::Event& event) {
   cc::Answer answer;
   if (!ReadFrame(Send(event).get(), answer, INT_MAX).ok()) Abandon();

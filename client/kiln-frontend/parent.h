@@ -9,6 +9,10 @@ namespace kiln::frontend {
 // Call it first. The process ends when its parent does.
 cc::Start MeetParent(int control);
 
+// For a process that takes on another's job.
+int ControlSocket();
+void SetControlSocket(int control);
+
 // Waits for the answer. Abandons the process if there is none.
 cc::Answer Tell(const cc::Event& event);
 

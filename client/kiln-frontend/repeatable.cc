@@ -58,6 +58,8 @@ bool MayIncludeFile(StringRef assembly) {
   return IncludesFile(assembly) || (assembly.contains('\\') && made_directive.match(assembly));
 }
 
+}  // namespace
+
 bool IsRepeatable(const Job& job) {
   const clang::CompilerInvocation& invocation = *job.invocation;
   const clang::FrontendOptions& front = invocation.getFrontendOpts();
@@ -69,8 +71,6 @@ bool IsRepeatable(const Job& job) {
   return !builds_modules && invocation.getHeaderSearchOpts().ModuleFormat == "raw" &&
          invocation.getCodeGenOpts().getEmbedBitcode() == clang::CodeGenOptions::Embed_Off;
 }
-
-}  // namespace
 
 void NotePlan(Plan& plan, llvm::ArrayRef<Job> jobs, const std::string& mapped_folder) {
   namespace options = clang::options;

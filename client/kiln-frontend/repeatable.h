@@ -6,6 +6,9 @@
 
 namespace kiln::frontend {
 
+// Whether its result follows from its flags and from what is observed.
+bool IsRepeatable(const Job& job);
+
 // Before the jobs run. `mapped_folder` is as in Start.
 void NotePlan(Plan& plan, llvm::ArrayRef<Job> jobs, const std::string& mapped_folder);
 

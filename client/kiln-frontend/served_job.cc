@@ -1,10 +1,13 @@
 #include "client/kiln-frontend/served_job.h"
 
+#include "absl/strings/str_cat.h"
 #include "client/kiln-frontend/cc1.h"
 #include "client/kiln-frontend/local_flags.h"
 #include "client/kiln-frontend/parent.h"
 #include "client/kiln-frontend/replay.h"
 #include "client/kiln-frontend/request.h"
+#include "client/kiln-frontend/snapshots/runner.h"
+#include "client/kiln-frontend/snapshots/supervisor.h"
 
 namespace kiln::frontend {
 namespace {
@@ -46,11 +49,14 @@ bool IsMostlyData(const llvm::Module& module) {
   return bytes > (512 << 10) && bytes / 100 > module.getInstructionCount();
 }
 
-}  // namespace
+bool HasTemporaryOutput(const Plan& plan, const Job& job) {
+  return plan.IsTemporary(job.invocation->getFrontendOpts().OutputFile);
+}
 
-bool RunServedJob(const cc::Start& start, Plan& plan, Job& job, size_t number,
-                  const std::function<void()>& await_turn) {
+bool Serve(const cc::Start& start, Plan& plan, Job& job, size_t number,
+           const std::function<void()>& await_turn, Runner* runner) {
   const clang::CompilerInvocation& invocation = *job.invocation;
+  const bool has_temporary_output = HasTemporaryOutput(plan, job);
   const auto ask_service = [&](llvm::Module& module) -> cc::Answer {
     if (!job.IsOurs()) return {};
     std::optional<Local> stays = WhyNotCarried(invocation, plan.words());
@@ -66,8 +72,7 @@ bool RunServedJob(const cc::Start& start, Plan& plan, Job& job, size_t number,
     compile.set_job(number);
     compile.set_is_parallel(await_turn != nullptr);
     compile.set_source(module.getSourceFileName());
-    const std::string& output = invocation.getFrontendOpts().OutputFile;
-    if (!plan.IsTemporary(output)) compile.set_output(output);
+    if (!has_temporary_output) compile.set_output(invocation.getFrontendOpts().OutputFile);
     cc::Answer answer = Tell(event);
     if (llvm::none_of(answer.reply().transcript().entries(), LacksFile)) return answer;
     TellLocal(ReadsFile());
@@ -83,7 +88,21 @@ bool RunServedJob(const cc::Start& start, Plan& plan, Job& job, size_t number,
     output << reply.outputs(0).data();
     return true;
   };
-  return RunCc1(job, {.back_end = back_end, .before_outputs = await_turn});
+  return RunCc1(job, {.back_end = back_end, .before_outputs = await_turn, .runner = runner});
+}
+
+}  // namespace
+
+bool RunServedJob(const cc::Start& start, Plan& plan, Job& job, size_t number,
+                  const std::function<void()>& await_turn) {
+  const auto run = [&](Runner* runner) {
+    if (runner == nullptr || !await_turn)
+      return Serve(start, plan, job, number, await_turn, runner);
+    return Serve(start, plan, job, number, [&] { runner->AwaitTurn(); }, runner);
+  };
+  const std::string key = absl::StrCat(start.always_asks(), await_turn != nullptr,
+                                       HasTemporaryOutput(plan, job), number);
+  return RunWithSnapshots(start, plan, job, {.run = run, .key = key, .await_turn = await_turn});
 }
 
 }  // namespace kiln::frontend

@@ -7,6 +7,12 @@
 #include "proto/common/text.h"
 
 namespace kiln::lsp {
+namespace {
+
+// Of bitcode. A smaller module compiles whole in about a quarter of a second.
+constexpr size_t kLargeBytes = 128 << 10;
+
+}  // namespace
 
 Analyzer::Analyzer(const std::string& path, bool is_ir, const Settings& settings,
                    const Client& client)
@@ -19,7 +25,7 @@ Analyzer::Analyzer(const std::string& path, bool is_ir, const Settings& settings
 Analysis Analyzer::Analyze(const Buffers& buffers, const std::stop_token& stop) {
   Analysis analysis = {.file = ToUtf8(path_), .text = buffers.at(path_)};
   absl::StatusOr<v1::CompileResponse> reply =
-      is_ir_ ? CompileIr(analysis.text->text(), stop) : CompileSource(buffers, stop);
+      is_ir_ ? CompileIr(analysis.text->text(), stop) : CompileSource(buffers, analysis, stop);
   if (reply.ok()) {
     analysis.reply = *std::move(reply);
   } else if (!absl::IsNotFound(reply.status())) {
@@ -41,25 +47,53 @@ absl::StatusOr<v1::CompileResponse> Analyzer::CompileIr(const std::string& text,
   // A request may not contradict its module.
   if (std::ranges::any_of(kTargetFamilies, is_its_gpu) && !ir.contains("\"target-cpu\""))
     request.mutable_target()->set_cpu(ToUtf8(settings_.gpu));
-  return Send(std::move(request), stop);
+  Complete(request);
+  return CompileWhole(std::move(request), stop);
 }
 
 absl::StatusOr<v1::CompileResponse> Analyzer::CompileSource(const Buffers& buffers,
+                                                            Analysis& analysis,
                                                             const std::stop_token& stop) {
   ASSIGN_OR_RETURN(FrontEnd::Result source, front_end_.Run(buffers, stop));
-  if (source.errors.empty()) return Send(std::move(source.request), stop);
-  v1::CompileResponse reply;
-  reply.set_outcome(v1::CompileResponse::REJECTED);
-  if (!settings_.no_front_end_errors)
-    reply.mutable_diagnostics()->Assign(source.errors.begin(), source.errors.end());
+  if (!source.errors.empty()) {
+    v1::CompileResponse reply;
+    reply.set_outcome(v1::CompileResponse::REJECTED);
+    if (!settings_.no_front_end_errors)
+      reply.mutable_diagnostics()->Assign(source.errors.begin(), source.errors.end());
+    return reply;
+  }
+  v1::CompileRequest& request = source.request;
+  Complete(request);
+  if (!is_large_) {
+    is_large_ = request.inputs(0).data().size() >= kLargeBytes &&
+                request.pipeline().level() != v1::Pipeline::O0;
+  }
+  if (!*is_large_) return CompileWhole(std::move(request), stop);
+
+  request.set_emit(v1::Output::OBJECT);
+  request.set_incremental(true);
+  ASSIGN_OR_RETURN(v1::CompileResponse reply, client_.Compile(request, {.stop = stop}));
+  reply.clear_outputs();
+  request.clear_incremental();
+  if (reply.outcome() == v1::CompileResponse::COMPILED)
+    analysis.for_assembly = std::make_shared<const v1::CompileRequest>(std::move(request));
   return reply;
 }
 
-absl::StatusOr<v1::CompileResponse> Analyzer::Send(v1::CompileRequest request,
-                                                   const std::stop_token& stop) const {
-  request.mutable_inputs(0)->set_name(ToUtf8(path_));
+void Analyzer::AddAssembly(Analysis& analysis, const std::stop_token& stop) const {
+  v1::CompileRequest request = *analysis.for_assembly;
   request.set_emit(v1::Output::ASSEMBLY);
+  if (absl::StatusOr<v1::CompileResponse> reply = client_.Compile(request, {.stop = stop});
+      reply.ok()) {
+    analysis.reply.mutable_outputs()->Swap(reply->mutable_outputs());
+    analysis.for_assembly = nullptr;
+  }
+}
+
+void Analyzer::Complete(v1::CompileRequest& request) const {
+  request.mutable_inputs(0)->set_name(ToUtf8(path_));
   request.set_priority(v1::CompileRequest::INTERACTIVE);
+  request.set_transient(true);
   v1::RemarkOptions& remarks = *request.mutable_remarks() = NotableRemarkOptions();
   if (!settings_.remarks.empty()) {
     for (std::string* filter :
@@ -67,6 +101,11 @@ absl::StatusOr<v1::CompileResponse> Analyzer::Send(v1::CompileRequest request,
       *filter = ToUtf8(settings_.remarks);
     }
   }
+}
+
+absl::StatusOr<v1::CompileResponse> Analyzer::CompileWhole(v1::CompileRequest request,
+                                                           const std::stop_token& stop) const {
+  request.set_emit(v1::Output::ASSEMBLY);
   ASSIGN_OR_RETURN(v1::CompileResponse reply, client_.Compile(request, {.stop = stop}));
   if (reply.outcome() != v1::CompileResponse::COMPILED || !LacksFigures(reply.statistics()))
     return reply;

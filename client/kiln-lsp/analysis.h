@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -19,6 +20,8 @@ struct Analysis {
   absl::Status status = {};
   // Its output is assembly. The front end's errors are here too, as if the service had found them.
   v1::CompileResponse reply = {};
+  // A large module is compiled by functions, which gives no assembly. This is then its request.
+  std::shared_ptr<const v1::CompileRequest> for_assembly = {};
 };
 
 class Analyzer {
@@ -27,20 +30,25 @@ class Analyzer {
 
   // `buffers` holds the file itself. Once `stop` is requested, the result means nothing.
   Analysis Analyze(const Buffers& buffers, const std::stop_token& stop);
+  // Gives an analysis the output that it lacks, if that can be had.
+  void AddAssembly(Analysis& analysis, const std::stop_token& stop) const;
 
  private:
   absl::StatusOr<v1::CompileResponse> CompileIr(const std::string& text,
                                                 const std::stop_token& stop) const;
-  absl::StatusOr<v1::CompileResponse> CompileSource(const Buffers& buffers,
+  absl::StatusOr<v1::CompileResponse> CompileSource(const Buffers& buffers, Analysis& analysis,
                                                     const std::stop_token& stop);
-  absl::StatusOr<v1::CompileResponse> Send(v1::CompileRequest request,
-                                           const std::stop_token& stop) const;
+  absl::StatusOr<v1::CompileResponse> CompileWhole(v1::CompileRequest request,
+                                                   const std::stop_token& stop) const;
+  void Complete(v1::CompileRequest& request) const;
 
   const std::string path_;
   const bool is_ir_;
   const Settings& settings_;
   const Client& client_;
   FrontEnd front_end_;
+  // It is settled once, so that the figures of two versions can be compared.
+  std::optional<bool> is_large_;
 };
 
 }  // namespace kiln::lsp

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/driver/front_end_process.h"
 #include "client/driver/linked_clang.h"
+#include "client/driver/snapshots.h"
 #include "client/driver/user_command.h"
 #include "client/kiln-lsp/safe_command.h"
 #include "client/support/launcher_variables.h"
@@ -103,6 +104,7 @@ absl::StatusOr<FrontEnd::Result> FrontEnd::RunCommand(const CompileCommand& comm
 
   cc::Start start;
   start.set_compiler(clang);
+  cc::AllowSnapshots(start);
   cc::Start::Editor& editor = *start.mutable_editor();
   editor.set_source(path_);
   editor.set_cpu(cpu);
@@ -117,7 +119,7 @@ absl::StatusOr<FrontEnd::Result> FrontEnd::RunCommand(const CompileCommand& comm
                        .command = *std::move(words),
                        .options = {.folder = command.folder, .stop = stop, .no_input = true},
                        .answer = [&](cc::Event& event, const std::stop_token&) {
-                         said.Swap(&event);
+                         if (!event.has_snapshot()) said.Swap(&event);
                          return cc::Answer();
                        }});
   if (const auto* local = std::get_if<Local>(&end)) return Explain(*local, settings_.clang);

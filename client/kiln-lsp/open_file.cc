@@ -25,6 +25,7 @@ OpenFile::~OpenFile() {
   }
   thread_.join();
   for (Question& question : questions_) question({}, {});
+  for (Question& question : assembly_questions_) question({}, {});
 }
 
 void OpenFile::Update(Buffers buffers, int64_t version, std::chrono::milliseconds delay) {
@@ -44,15 +45,18 @@ void OpenFile::MarkSaved(std::shared_ptr<const SourceText> saved) {
   if (std::exchange(fresh_, false)) Schedule({});
 }
 
-void OpenFile::Ask(Question question) {
+void OpenFile::Ask(Question question, bool needs_assembly) {
   const MutexLock lock(mutex_);
-  if (fresh_) return question(latest_, SavedReply());
-  questions_.push_back(std::move(question));
+  if (fresh_ && (!needs_assembly || latest_.for_assembly == nullptr))
+    return question(latest_, SavedReply());
+  std::vector<Question>& waiting = needs_assembly ? assembly_questions_ : questions_;
+  waiting.push_back(std::move(question));
   // An editor keeps asking during a long compile, and wants only its latest answers.
-  if (questions_.size() > kMaxQuestions) {
-    questions_.front()({}, {});
-    questions_.erase(questions_.begin());
+  if (waiting.size() > kMaxQuestions) {
+    waiting.front()({}, {});
+    waiting.erase(waiting.begin());
   }
+  if (fresh_) Schedule({});
 }
 
 const v1::CompileResponse& OpenFile::SavedReply() const {
@@ -76,12 +80,16 @@ void OpenFile::Work(const std::stop_token& closing) {
     }
     due_.reset();
     running_ = std::stop_source();
-    // Errors go out at once. What has changed is told once the saved text is compiled too.
-    if (!AnalyzeLatest() || !AnalyzeSaved()) continue;
-
-    fresh_ = true;
-    for (Question& question : std::exchange(questions_, {})) question(latest_, SavedReply());
-    listener_.on_fresh();
+    if (!fresh_ || absl::IsUnavailable(latest_.status)) {
+      // Errors go out at once. What has changed is told once the saved text is compiled too.
+      if (!AnalyzeLatest() || !AnalyzeSaved()) continue;
+      fresh_ = true;
+      for (Question& question : std::exchange(questions_, {})) question(latest_, SavedReply());
+      listener_.on_fresh();
+    }
+    if (!assembly_questions_.empty() && !AddAssembly()) continue;
+    for (Question& question : std::exchange(assembly_questions_, {}))
+      question(latest_, SavedReply());
 
     const bool away = absl::IsUnavailable(latest_.status);
     if (away) Schedule(retry);
@@ -111,6 +119,18 @@ bool OpenFile::AnalyzeSaved() {
     saved_reply_ = saved->reply;
     listener_.on_analysis(latest_, SavedReply(), version_);
   }
+  return true;
+}
+
+bool OpenFile::AddAssembly() {
+  if (latest_.for_assembly == nullptr) return true;
+  Analysis analysis = latest_;
+  const std::stop_token stop = running_.get_token();
+  mutex_.unlock();
+  analyzer_.AddAssembly(analysis, stop);
+  mutex_.lock();
+  if (stop.stop_requested()) return false;
+  latest_ = std::move(analysis);
   return true;
 }
 

@@ -40,16 +40,18 @@ class OpenFile {
   // saved text, for when only a header was saved.
   void MarkSaved(std::shared_ptr<const SourceText> saved);
 
-  // Answers once the analysis is of the latest text, which may be at once.
-  void Ask(Question question);
+  // Answers once the analysis is of the latest text, which may be at once. The assembly of a
+  // large file is compiled only for a question that needs it.
+  void Ask(Question question, bool needs_assembly);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   void Work(const std::stop_token& closing);
-  // These three release the lock while they compile, and fail if that was cancelled.
+  // These four release the lock while they compile, and fail if that was cancelled.
   bool AnalyzeLatest() KILN_REQUIRES(mutex_);
   bool AnalyzeSaved() KILN_REQUIRES(mutex_);
+  bool AddAssembly() KILN_REQUIRES(mutex_);
   std::optional<Analysis> Analyze(const Buffers& buffers) KILN_REQUIRES(mutex_);
   const v1::CompileResponse& SavedReply() const KILN_REQUIRES(mutex_);
   void Schedule(std::chrono::milliseconds delay) KILN_REQUIRES(mutex_);
@@ -71,6 +73,7 @@ class OpenFile {
   // Empty until the saved text has been compiled.
   std::optional<v1::CompileResponse> saved_reply_ KILN_GUARDED_BY(mutex_);
   std::vector<Question> questions_ KILN_GUARDED_BY(mutex_);
+  std::vector<Question> assembly_questions_ KILN_GUARDED_BY(mutex_);
 
   std::jthread thread_;
 };

@@ -158,9 +158,9 @@ absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std
   }
   RETURN_IF_ERROR(AppendSafeFlags(flags, command));
   command.insert(command.end(),
-                 {"-c", "-w", "-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf",
-                  "-gno-record-command-line", "-fdebug-compilation-dir=/", "-fno-lto",
-                  "-fno-sanitize=all", "-fno-gpu-rdc", "-fuse-cuid=none"});
+                 {"-c", "-w", "-gdwarf-5", "-gline-tables-only", "-gcolumn-info",
+                  "-gno-split-dwarf", "-gno-record-command-line", "-fdebug-compilation-dir=/",
+                  "-fno-lto", "-fno-sanitize=all", "-fno-gpu-rdc", "-fuse-cuid=none"});
   // For --offload-arch=native, the driver would look for this where the flags say.
   command.emplace_back("--offload-arch-tool=" KILN_LLVM_TOOLS "/offload-arch");
   return command;

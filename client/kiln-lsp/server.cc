@@ -184,20 +184,23 @@ class Server {
             const Analysis& analysis, const v1::CompileResponse&) {
           // If the text has changed since the request, the position means another line.
           return analysis.text == text ? HoverOf(analysis, position) : nullptr;
-        });
+        },
+        /*needs_assembly=*/true);
   }
 
   // The reply waits for the compile, so that an editor which cannot be told to ask again still gets
   // figures for the text that it has.
   template <typename Present>
-  void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, const Present& present) {
+  void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, const Present& present,
+              bool needs_assembly = false) {
     const auto found = files_.find(file.uri.file().str());
     if (found == files_.end()) return reply(nullptr);
     found->second.compiler->Ask(
         [reply = std::move(reply), present](const Analysis& analysis,
                                             const v1::CompileResponse& saved) mutable {
           reply(Value(present(analysis, saved)));
-        });
+        },
+        needs_assembly);
   }
 
   void Update(const std::string& path, const File& file, std::chrono::milliseconds delay) {

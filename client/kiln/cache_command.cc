@@ -7,6 +7,7 @@
 #include "client/kiln/console.h"
 #include "client/support/local_runs.h"
 #include "client/support/reply_text.h"
+#include "client/support/snapshot_folder.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -49,8 +50,8 @@ ExitStatus ShowStats(const Client& client, bool json) {
   CacheReport report;
   report.set_served(local[kServed]);
   report.set_direct_hits(local[kDirectHit]);
-  local.erase(kServed);
-  local.erase(kDirectHit);
+  report.set_resumed(local[kResumed]);
+  for (const char* count : {kServed, kDirectHit, kResumed}) local.erase(count);
   if (stats.ok()) *report.mutable_cache() = *stats;
 
   std::string text = stats.ok() ? Describe(*stats) : "";
@@ -72,6 +73,8 @@ ExitStatus ShowStats(const Client& client, bool json) {
     absl::StrAppendFormat(&text, "  %6d  local: %s\n", count, reason);
   }
   absl::StrAppendFormat(&text, "  %6d  of all these were direct hits\n", report.direct_hits());
+  if (report.resumed() > 0)
+    absl::StrAppendFormat(&text, "  %6d  front ends resumed from a snapshot\n", report.resumed());
   text += wholes;
   const ExitStatus printed = Print(json ? FormatJson(report, /*one_line=*/false) : text);
   return std::max(printed, Report(stats.status()));
@@ -94,6 +97,7 @@ ExitStatus RunCache(const Client& client, const CacheFlags& flags) {
                             : flags.action == "verify" ? Verify(client, flags.json)
                                                        : Report(client.ClearCache());
   if (flags.zero || flags.action == "clear") ResetRunCounts();
+  if (flags.action == "clear") EndSnapshots();
   return status;
 }
 

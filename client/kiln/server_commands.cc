@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "client/kiln/console.h"
 #include "client/support/reply_text.h"
+#include "client/support/snapshot_folder.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -106,6 +107,7 @@ ExitStatus RunTargets(const Client& client, const TargetsFlags& flags) {
 }
 
 ExitStatus RunStop(const Client& client, bool is_private) {
+  EndSnapshots();
   const absl::Status status = client.Shutdown();
   return is_private && absl::IsUnavailable(status) ? kDone : Report(status);
 }

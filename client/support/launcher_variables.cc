@@ -6,7 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/common/address.h"
+#include "proto/common/duration.h"
 #include "proto/common/environment.h"
+#include "proto/common/size.h"
 #include "proto/common/status.h"
 
 namespace kiln {
@@ -19,11 +21,13 @@ constexpr char kSaveReply[] = "KILN_SAVE_REPLY";
 constexpr char kNoDirect[] = "KILN_NO_DIRECT";
 constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental, kSaveReply, kNoDirect};
 constexpr char kServer[] = "KILN_SERVER";
+constexpr char kSnapshotMemory[] = "KILN_SNAPSHOT_MEMORY";
+constexpr char kSnapshotIdle[] = "KILN_SNAPSHOT_IDLE";
 // The names that are most often misspelt. Among the slips is KILN_ for the daemon's KILND_.
-constexpr const char* kCommonNames[] = {kStrict,           kTransforms,        kIncremental,
-                                        kSaveReply,        kNoDirect,          kServer,
-                                        "KILND_CACHE_DIR", "KILND_CACHE_SIZE", "KILND_CONFIG",
-                                        "KILND_NO_CACHE",  "KILND_WORKERS"};
+constexpr const char* kCommonNames[] = {
+    kStrict,        kTransforms,      kIncremental,   kSaveReply,        kNoDirect,
+    kServer,        kSnapshotMemory,  kSnapshotIdle,  "KILND_CACHE_DIR", "KILND_CACHE_SIZE",
+    "KILND_CONFIG", "KILND_NO_CACHE", "KILND_WORKERS"};
 
 // One letter added, lost or changed, or two neighbours swapped.
 bool IsOneSlipApart(std::string_view a, std::string_view b) {
@@ -44,6 +48,14 @@ absl::Status CheckLauncherVariables() {
   if (const std::string server = Environment(kServer); !server.empty()) {
     if (const auto address = Address::Parse(server); !address.ok())
       return absl::InvalidArgumentError(absl::StrCat(kServer, ": ", address.status().message()));
+  }
+  if (const std::string size = Environment(kSnapshotMemory); !size.empty() && !ParseSize(size)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        kSnapshotMemory, ": '", size, "' is not a size; write it as 512MiB, or 0 for none"));
+  }
+  if (const std::string idle = Environment(kSnapshotIdle); !idle.empty() && !ParseDuration(idle)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(kSnapshotIdle, ": '", idle, "' is not a duration; write it as 90s or 15m"));
   }
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view setting = *variable;
@@ -68,5 +80,17 @@ bool WantsIncremental() { return IsOn(kIncremental); }
 bool SavesReplies() { return IsOn(kSaveReply); }
 
 bool ForbidsDirectHits() { return IsOn(kNoDirect); }
+
+uint64_t SnapshotMemory() {
+  if (const std::string size = Environment(kSnapshotMemory); !size.empty())
+    return ParseSize(size).value_or(0);
+  const auto machine = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  return std::min(uint64_t{2} << 30, machine / 8);
+}
+
+std::chrono::milliseconds SnapshotIdle() {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(
+      ParseDuration(Environment(kSnapshotIdle)).value_or(std::chrono::minutes(15)));
+}
 
 }  // namespace kiln

@@ -1,6 +1,9 @@
 // The KILN_ variables that steer kiln-cc, kiln-dtlto and kiln-lsp.
 #pragma once
 
+#include <chrono>
+#include <cstdint>
+
 #include "absl/status/status.h"
 
 namespace kiln {
@@ -23,5 +26,11 @@ bool SavesReplies();
 
 // Whether KILN_NO_DIRECT makes the front end run for every command.
 bool ForbidsDirectHits();
+
+// From KILN_SNAPSHOT_MEMORY: the most bytes that all of a user's snapshots may hold.
+uint64_t SnapshotMemory();
+
+// From KILN_SNAPSHOT_IDLE: how long one is kept while it is not used.
+std::chrono::milliseconds SnapshotIdle();
 
 }  // namespace kiln

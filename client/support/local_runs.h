@@ -15,7 +15,9 @@ namespace kiln {
 inline constexpr char kServed[] = "served";
 // Nor is this: a command that is counted as well was answered from a record.
 inline constexpr char kDirectHit[] = "direct hit";
-// So is each module that was compiled whole under KILN_INCREMENTAL, with its reason after this.
+// So is each job whose front end was resumed from a snapshot.
+inline constexpr char kResumed[] = "resumed";
+// And each module that was compiled whole under KILN_INCREMENTAL, with its reason after this.
 inline constexpr std::string_view kWhole = "whole: ";
 
 // A reason is a few words, such as "other target" or "flag -fsanitize=address".

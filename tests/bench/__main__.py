@@ -1,7 +1,7 @@
 import argparse
 
-from bench import cache_speed, compile_speed, farm_speed, incremental_speed, network_speed
-from bench import project_speed, sizing, tool_speed
+from bench import cache_speed, compile_speed, edit_speed, farm_speed, incremental_speed
+from bench import network_speed, project_speed, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -18,7 +18,8 @@ BENCHMARKS = {
         incremental_speed.incremental_projects,
         incremental_speed.incremental_cold,
         incremental_speed.incremental_code,
-        incremental_speed.incremental_sources,
+        edit_speed.source_edits,
+        edit_speed.snapshots,
         farm_speed.tiers,
         farm_speed.units,
         farm_speed.outage,
@@ -27,6 +28,7 @@ BENCHMARKS = {
         network_speed.oversized,
         sizing.sizing,
         tool_speed.editor,
+        tool_speed.editor_sources,
         tool_speed.report,
     )
 }

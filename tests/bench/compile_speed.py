@@ -89,7 +89,7 @@ def corpus():
                     len(modules),
                     *(f"{time:.1f} s" for time in (theirs, piped, ours)),
                     f"{theirs / ours:.2f}x",
-                    verdict(theirs / ours, at_least=1.05),
+                    verdict(theirs / ours, at_least=1.35),
                 ]
             ],
         )

@@ -16,7 +16,7 @@ from support.corpus import Module, ensure_corpus, read_modules
 from support.daemon import Daemon
 from support.launcher import report_of
 from support.projects import PROJECTS, Build
-from support.tools import BIN, RV64GCV, run
+from support.tools import BIN, run
 from transforms import workloads
 
 EDITS, DEBUG_EDITS = 20, 5
@@ -185,33 +185,3 @@ def incremental_code():
             before, after = (workloads.run_counted(each, counter)[1] for each in (whole, ours))
             rows.append([name, f"{before:,}", f"{after / before - 1:+.2%}"])
         table(["program", "instructions", "change"], rows)
-
-
-def incremental_sources():
-    """Edits of real sources through kiln-cc, which runs the front end each time."""
-    packages = ensure_corpus() / "pkg/usr"
-    gtest = packages / "src/googletest/googletest"
-    image = (packages / "include/stb/stb_image.h").read_text()
-    image_flags = ["-xc", "-DSTB_IMAGE_IMPLEMENTATION", "-DNDEBUG"]
-    tests = (gtest / "src/gtest.cc").read_text()
-    tests_flags = ["-xc++", f"-I{gtest}", f"-I{gtest}/include"]
-    cases = [
-        ("stb_image: a message", image, image_flags, '"bad huffman code"', '"bad code"'),
-        ("stb_image: a bound", image, image_flags, "if (lzw_cs > 12)", "if (lzw_cs > 11)"),
-        ("stb_image: a new line, -g", image, [*image_flags, "-g"], "/*", "// New.\n/*"),
-        ("gtest.cc: a message", tests, tests_flags, '"[  SKIPPED ] "', '"[ LEFT OUT ] "'),
-        ("gtest.cc: a condition", tests, tests_flags, "count == 1 ? s", "count <= 1 ? s"),
-    ]
-    rows = []
-    with Daemon("--workers=2") as daemon:
-        source = daemon.folder / "source"
-        env = {**daemon.kiln.env, "KILN_INCREMENTAL": "1", "KILN_STRICT": "1"}
-        for name, text, flags, old, new in cases:
-            assert old in text, name
-            command = ["clang-22", *RV64GCV, "-O2", "-w", *flags, "-c", source, "-o", f"{source}.o"]
-            source.write_text(text)
-            seconds([BIN / "kiln-cc", *command], env=env)
-            source.write_text(text.replace(old, new, 1))
-            theirs, ours = seconds(command), seconds([BIN / "kiln-cc", *command], env=env)
-            rows.append([name, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}x"])
-    table(["edit", "clang", "kiln-cc", "clang / kiln-cc"], rows)

@@ -1,6 +1,7 @@
 """What a person waits for: diagnostics after an edit, and a report's page."""
 
 import itertools
+import statistics
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support.corpus import Module, ensure_corpus, read_modules
 from support.daemon import Daemon
 from support.lsp import Editor, write_database
 from support.modules import SMALL, SMALL_KERNEL
+from support.source_edits import function_edits, of_corpus
 from support.tools import BIN, front_end
 
 
@@ -71,6 +73,32 @@ def editor():
             for path, times in results.items()
         ],
     )
+
+
+def editor_sources():
+    """The same for large real files, and seeded edits that each add a line to a function."""
+    modules, rows = read_modules(ensure_corpus()), []
+    for name in ("darktable-basic-gfx90a", "gtest-death-test", "stb-vorbis"):
+        with Daemon("--workers=2") as daemon:
+            copy = of_corpus(modules[name]).copied_to(daemon.folder / "edited")
+            write_database(daemon.folder, ["clang-22", "-c", *copy.words[1:]])
+            clang = [*copy.words, "-w", "-c", "-o", daemon.folder / "clang.o"]
+            ours, theirs = [], []
+            with Editor(daemon.kiln.env, "--compile-commands-dir", daemon.folder) as editor:
+                assert editor.open(copy.source).lenses(copy.source)
+                for number, text in enumerate(list(function_edits(copy, 12))):
+                    if number % 4 == 0:
+                        theirs.append(seconds(clang))
+                    start = time.perf_counter()
+                    editor.edit(copy.source, text.decode()).diagnostics()
+                    ours.append(time.perf_counter() - start)
+                    assert editor.lenses(copy.source)
+        theirs, ours = statistics.median(theirs), statistics.median(ours)
+        rows.append(
+            [copy.source.name, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.1f}x"]
+            + [verdict(theirs / ours, at_least=3)]
+        )
+    table(["file", "clang", "kiln-lsp", "speed-up", "target"], rows)
 
 
 def report():

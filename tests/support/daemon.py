@@ -17,12 +17,14 @@ class Daemon:
         self._log = self.folder / "log"
         listen = listen or f"unix:{self.folder}/socket"
         command = [*prefix, program, "--listen", listen, *map(str, flags)]
-        # Its cache, and its clients' counts, are in its own folder.
+        # Its cache, and its clients' counts and snapshots, are in its own folder.
         env = Kiln(XDG_CACHE_HOME=self.folder).env
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=env, **options)
         self.address = wait_for(self._listening, "kilnd to listen")[1]
-        self.kiln = Kiln(KILN_SERVER=self.address, XDG_CACHE_HOME=self.folder)
+        self.kiln = Kiln(
+            KILN_SERVER=self.address, XDG_CACHE_HOME=self.folder, XDG_RUNTIME_DIR=self.folder
+        )
 
     def _listening(self):
         assert self.process.poll() is None, self.log()

@@ -28,7 +28,7 @@ def counts(kiln):
     """All that, as {"served", "direct" or a reason: count}, and the cache's figures."""
     report = report_of(kiln)
     figures = {**report.get("cache", {}), **report["local"]}
-    figures.update(served=report["served"], direct=report["directHits"])
+    figures.update(served=report["served"], direct=report["directHits"], resumed=report["resumed"])
     others = ("folder", "shared", "writeError")
     return {name: int(value) for name, value in figures.items() if name not in others}
 
