@@ -127,10 +127,12 @@ std::variant<Finished, Local> RunFrontEnd(FrontEndRun run) {
   run.start.set_error_stream(errors.get());
   run.start.set_output_stream(output.get());
   run.command.insert(run.command.begin(), {FrontEndProgram(), std::to_string(ends[1])});
-  // Fewer page faults save a twentieth of its time. The user's own settings follow, and win.
+  // Fewer page faults and quicker small blocks save a tenth of its time. The user's own settings
+  // follow, and win.
   run.options.variables.emplace_back(
       "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
-      "glibc.malloc.trim_threshold=1073741824");
+      "glibc.malloc.trim_threshold=1073741824:glibc.malloc.tcache_count=65535:glibc.malloc.mxfast="
+      "0");
   run.options.inherited = {its_control.get(), errors.get(), output.get()};
 
   absl::StatusOr<CapturedChild> child = CapturedChild::Start(run.command, run.options);

@@ -33,7 +33,8 @@ constexpr char kUsage[] =
     "  KILN_SERVER=ADDRESS   the daemon; by default a private one is started\n"
     "  KILN_SAVE_REPLY=1     leave a.o.kiln.json beside a.o, for `kiln report` and `kiln diff`\n"
     "  KILN_STRICT=1         fail where a RISC-V or AMDGPU compile would run locally\n"
-    "  KILN_INCREMENTAL=1    compile only the functions that changed\n"
+    "  KILN_INCREMENTAL=1    compile only the functions that changed, and keep the includes "
+    "parsed\n"
     "  KILN_NO_DIRECT=1      run the front end even where nothing has changed\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 

@@ -1,6 +1,6 @@
 kiln_generate_proto(protocol ${PROJECT_SOURCE_DIR} client/kiln-frontend/snapshots/runner.proto)
 add_executable(kiln-frontend ${protocol}
-  build.cc cc1.cc editor.cc job_runner.cc library_attributes.cc local_flags.cc main.cc observer.cc
+  attributes.cc build.cc cc1.cc editor.cc job_runner.cc local_flags.cc main.cc observer.cc
   parent.cc plan.cc repeatable.cc replay.cc request.cc served_job.cc
   snapshots/holder.cc snapshots/key.cc snapshots/main_file.cc snapshots/points.cc
   snapshots/runner.cc snapshots/shelf.cc snapshots/supervisor.cc)
@@ -28,7 +28,7 @@ target_link_libraries(kiln-frontend PRIVATE
 # whose symbol it knows as MACRO.
 function(kiln_wrap file macro)
   string(CONCAT symbol ${ARGN})
-  set_source_files_properties(${file} PROPERTIES COMPILE_DEFINITIONS ${macro}="${symbol}")
+  set_property(SOURCE ${file} APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="${symbol}")
   target_link_options(kiln-frontend PRIVATE -Wl,--wrap=${symbol})
 endfunction()
 
@@ -36,7 +36,10 @@ kiln_wrap(cc1.cc KILN_EMIT_BACKEND_OUTPUT
   _ZN5clang17emitBackendOutputERNS_16CompilerInstanceERNS_14CodeGenOptionsEN4llvm9StringRefEPNS4_
   6ModuleENS_13BackendActionENS4_18IntrusiveRefCntPtrINS4_3vfs10FileSystemEEESt10unique_ptrINS4_
   17raw_pwrite_streamESt14default_deleteISE_EEPNS_15BackendConsumerE)
-kiln_wrap(library_attributes.cc KILN_MERGE_ATTRIBUTES
+kiln_wrap(attributes.cc KILN_ADD_TARGET
+  _ZN5clang7CodeGen13CodeGenModule27GetCPUAndFeaturesAttributesENS_10GlobalDeclERN4llvm
+  11AttrBuilderEb)
+kiln_wrap(attributes.cc KILN_MERGE_ATTRIBUTES
   _ZN5clang7CodeGen40mergeDefaultFunctionDefinitionAttributesERN4llvm8FunctionERKNS_
   14CodeGenOptionsERKNS_11LangOptionsERKNS_13TargetOptionsEb)
 kiln_wrap(snapshots/main_file.cc KILN_CREATE_FILE

@@ -142,16 +142,15 @@ void SetFrontEnd(const CodeGenOptions& code, v1::FrontEnd& front_end) {
   front_end.set_use_list_order(code.EmitLLVMUseLists);
 }
 
-bool AnyAssembly(const llvm::Module& module, llvm::function_ref<bool(StringRef)> test) {
-  const auto passes = [&](const llvm::Instruction& instruction) {
-    const auto* call = dyn_cast<llvm::CallBase>(&instruction);
-    return call != nullptr && call->isInlineAsm() &&
-           test(cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString());
-  };
-  return test(module.getModuleInlineAsm()) ||
-         llvm::any_of(module, [&](const llvm::Function& function) {
-           return llvm::any_of(llvm::instructions(function), passes);
-         });
+std::vector<StringRef> AssemblyOf(const llvm::Module& module) {
+  std::vector<StringRef> texts = {module.getModuleInlineAsm()};
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      if (const auto* call = dyn_cast<llvm::CallBase>(&instruction); call && call->isInlineAsm())
+        texts.emplace_back(cast<llvm::InlineAsm>(call->getCalledOperand())->getAsmString());
+    }
+  }
+  return texts;
 }
 
 // As `asm("llvm.NAME")` can declare one. The reader of bitcode would bring it up to date.
@@ -183,8 +182,9 @@ std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocati
   request.set_emit(OutputOf(invocation.getFrontendOpts().ProgramAction));
   const bool is_ir =
       request.emit() == v1::Output::LLVM_IR || request.emit() == v1::Output::LLVM_BITCODE;
-  if (AnyAssembly(module, IncludesFile)) return ReadsFile();
-  if (AnyAssembly(module, [](StringRef text) { return text.contains_insensitive(".print"); }))
+  const std::vector<StringRef> assembly = AssemblyOf(module);
+  if (llvm::any_of(assembly, IncludesFile)) return ReadsFile();
+  if (llvm::any_of(assembly, [](StringRef text) { return text.contains_insensitive(".print"); }))
     return Unsupported("LLVM printed text");
   if (llvm::any_of(module, IsMisnamedIntrinsic)) return Unsupported("an intrinsic by an old name");
 

@@ -44,11 +44,11 @@ def damage(pid, old, new):
 
 
 def front_end_outcome(command, scratch, **options):
-    """The exit status, messages, bitcode and dependency file of a compile."""
-    files = [scratch / "front-end.bc", scratch / "front-end.d"]
+    """The exit status, messages, IR and dependency file of a compile."""
+    files = [scratch / "front-end.ll", scratch / "front-end.d"]
     for file in files:
         file.unlink(missing_ok=True)
-    flags = ["-emit-llvm", "-c", "-MD", "-MF", files[1]]
+    flags = ["-emit-llvm", "-S", "-MD", "-MF", files[1]]
     result = run(*command, *flags, "-o", files[0], status=None, **options)
     return result.returncode, result.stderr, *(f.exists() and f.read_bytes() for f in files)
 

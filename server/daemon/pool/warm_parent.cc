@@ -56,8 +56,10 @@ absl::StatusOr<std::unique_ptr<Process>> Spawn(const UniqueFd& program) {
 
   char name[] = "kiln-worker";
   char* arguments[] = {name, nullptr};
-  // Nothing of the daemon's environment reaches a job. This puts malloc's memory in huge pages.
-  char tunables[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
+  // Nothing of the daemon's environment reaches a job. This puts malloc's memory in huge pages, and
+  // keeps each small block that is freed for the next of its size.
+  char tunables[] =
+      "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=65535:glibc.malloc.mxfast=0";
   char* environment[] = {tunables, nullptr};
   pid_t pid = 0;
   if (const int error = posix_spawn(&pid, executable.ProcPath().c_str(), &setup.files,

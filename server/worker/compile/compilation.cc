@@ -102,6 +102,7 @@ class Compilation::Stages {
     if (job.has_front_end() && job.inputs_size() == 1 && !positions) {
       ASSIGN_OR_RETURN(target_, TakeTargetAsGiven(job.target(), triple, module()));
       *response_.mutable_target() = Describe(target_, {});
+      is_verified_ = true;
       return CreateMachine(job);
     }
     // The verifier may drop debug information, and the linker needs valid IR.

@@ -25,7 +25,7 @@ struct Target;
 // A job's module once it is known to fit its target, and where its results go.
 struct LoadedModule {
   llvm::Module& module;
-  // If not, the ObjectMaker must see that it is valid IR.
+  // Or it comes from a front end. If not, the ObjectMaker must see that it is valid IR.
   bool is_verified;
   const Target& target;
   llvm::TargetMachine& machine;
