@@ -1,11 +1,12 @@
 import argparse
 
-from bench import cache_speed, compile_speed, edit_speed, farm_speed, incremental_speed
-from bench import network_speed, project_speed, sizing, tool_speed
+from bench import cache_speed, cold_speed, compile_speed, edit_speed, farm_speed
+from bench import incremental_speed, network_speed, project_speed, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
+        cold_speed.cold,
         project_speed.projects,
         compile_speed.small,
         compile_speed.corpus,

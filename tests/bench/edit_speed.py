@@ -1,21 +1,18 @@
 """Edits of the reference projects' sources through kiln-cc, beside clang in the same run."""
 
-import os
 import random
 import re
 import shutil
 import statistics
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
+from bench.cold_speed import built, project_names
 from bench.timing import table, verdict
 from support.daemon import Daemon
 from support.launcher import report_of
-from support.projects import PROJECTS
 from support.snapshots import incremental, resume_at_random
-from support.source_edits import LANGUAGES, function_edits, of_project
+from support.source_edits import LANGUAGES, function_edits, of_command
 from support.tools import BIN, in_parallel, run
 
 FILES_OF_A_PROJECT, EDITS, OTHER_EDITS = 3, 5, 2
@@ -26,11 +23,13 @@ MAIN, HEADER, UNOPTIMISED = "a function, -O2 -g", "a header, -O2 -g", "a functio
 
 def each_project():
     """Yields a name, its compiles in a seeded order, and a scratch folder."""
-    for name in os.environ.get("KILN_PROJECTS", "").split() or PROJECTS:
-        with tempfile.TemporaryDirectory(prefix="kiln-edits-") as scratch:
-            compiles = of_project(name, Path(scratch))
-            random.Random(1).shuffle(compiles)
-            yield name, compiles, Path(scratch)
+    for name in project_names():
+        scratch, commands, _ = built(name)
+        found = (of_command(each["folder"], each["words"], each["clang"]) for each in commands)
+        by_source = {each.source: each for each in found if each}
+        compiles = [by_source[source] for source in sorted(by_source)]
+        random.Random(1).shuffle(compiles)
+        yield name, compiles, scratch
 
 
 def seconds(compile_, level, launcher=(), env=None):

@@ -1,12 +1,12 @@
 """Incremental compiles of the ten largest modules, beside `clang-22 -c` in the same run."""
 
-import os
 import resource
 import statistics
 import time
 
 import psutil
 
+from bench.cold_speed import project_names
 from bench.compile_speed import clang
 from bench.timing import seconds, table, verdict
 from incremental.corpus_edits import edits, largest
@@ -15,7 +15,7 @@ from incremental.units import cut, size
 from support.corpus import Module, ensure_corpus, read_modules
 from support.daemon import Daemon
 from support.launcher import report_of
-from support.projects import PROJECTS, Build
+from support.projects import Build
 from support.tools import BIN, run
 from transforms import workloads
 
@@ -91,7 +91,7 @@ def incremental_debug():
 def incremental_projects():
     """The reference set, or those of it that $KILN_PROJECTS names, beside clang's objects."""
     rows = []
-    for name in os.environ.get("KILN_PROJECTS", "").split() or PROJECTS:
+    for name in project_names():
         with Daemon() as daemon:
             build, env = Build(name, daemon.folder), {**daemon.kiln.env, "KILN_INCREMENTAL": "1"}
             build.run(build.prepare([], env), env)

@@ -1,6 +1,5 @@
 """Real projects through kiln-cc, beside clang and ccache in the same run."""
 
-import os
 import resource
 import statistics
 import tempfile
@@ -11,10 +10,11 @@ from pathlib import Path
 
 import psutil
 
+from bench.cold_speed import project_names
 from bench.timing import table, verdict
 from support.daemon import Daemon
 from support.launcher import launcher_counts
-from support.projects import PROJECTS, Build, share_served
+from support.projects import Build, share_served
 from support.tools import BIN
 
 WARM_ROUNDS = 3
@@ -95,7 +95,7 @@ def measure(name, scratch):
 def projects():
     """The reference set, or those of it that $KILN_PROJECTS names: cold, and warm."""
     results = []
-    for name in os.environ.get("KILN_PROJECTS", "").split() or PROJECTS:
+    for name in project_names():
         with tempfile.TemporaryDirectory(prefix="kiln-projects-") as scratch:
             results.append(measure(name, Path(scratch)))
     rows, served, compiles, cold, warm = zip(*results)

@@ -1,26 +1,14 @@
 """Real compile commands, with a copy of their source that can be edited."""
 
-import json
 import random
 import re
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.projects import Build
 from support.tools import run
 
 LANGUAGES = {".c": "C", ".cl": "OpenCL", ".cc": "C++", ".cpp": "C++", ".hip": "HIP"}
-
-RECORDER = """\
-import json, os, sys, time
-start = time.monotonic()
-status = os.spawnvp(os.P_WAIT, sys.argv[1], sys.argv[1:])
-with open(sys.argv[0] + ".log", "a") as log:
-    print(json.dumps([os.getcwd(), sys.argv[1:], time.monotonic() - start]), file=log)
-sys.exit(status)
-"""
 
 
 @dataclass
@@ -48,29 +36,19 @@ def of_corpus(module):
     return Compile(Path("/"), ["clang-22", *(f for f in flags if f != "-w")], Path(source))
 
 
-def of_project(name, scratch):
-    """Builds a reference project with clang, and returns its compiles."""
-    recorder = scratch / "record"
-    recorder.write_text(f"#!{sys.executable} -IS\n{RECORDER}")
-    recorder.chmod(0o755)
-    build = Build(name, scratch)
-    build.run(build.prepare([recorder], None), None)
-    compiles = {}
-    for folder, words, seconds in map(json.loads, Path(f"{recorder}.log").read_text().splitlines()):
-        sources = [word for word in words if Path(word).suffix in LANGUAGES and word[0] != "-"]
-        if "-c" not in words or len(sources) != 1:
-            continue
-        flags = [
-            word
-            for before, word in zip(["", *words], words)
-            if not re.fullmatch(r"-c|-o|-M.*|-Wp,-M.*", word)
-            and before not in ("-o", "-MF", "-MT")
-            and word not in sources
-        ]
-        source = Path(folder, sources[0])
-        if source.exists():
-            compiles[source] = Compile(Path(folder), flags, source, seconds)
-    return [compiles[source] for source in sorted(compiles)]
+def of_command(folder, words, seconds):
+    """None unless it compiles one source, which is still there."""
+    sources = [word for word in words if Path(word).suffix in LANGUAGES and word[0] != "-"]
+    if "-c" not in words or len(sources) != 1 or not Path(folder, sources[0]).is_file():
+        return None
+    flags = [
+        word
+        for before, word in zip(["", *words], words)
+        if not re.fullmatch(r"-c|-o|-M.*|-Wp,-M.*", word)
+        and before not in ("-o", "-MF", "-MT")
+        and word not in sources
+    ]
+    return Compile(Path(folder), flags, Path(folder, sources[0]), seconds)
 
 
 def function_starts(compile_):

@@ -7,8 +7,11 @@ import re
 import pytest
 
 from support.daemon import Daemon, has_ended
+from support.farm import Redis
+from support.launcher import counts, report_of
 from support.lsp import Editor, write_database
 from support.modules import AMDGPU, CRASHING, ENDLESS, RISCV, SMALL, SMALL_KERNEL, write
+from support.snapshots import prefixes
 from support.tools import CASES, RV64GCV, Kiln, amdgpu, front_end, wait_for
 
 ERROR, WARNING, INFORMATION, HINT = 1, 2, 3, 4
@@ -481,3 +484,63 @@ def test_closing_a_file_clears_its_diagnostics(editor, tmp_path):
     editor.tell("didClose", path)
     assert editor.diagnostics(path) == [] and editor.ask("codeLens", path) is None
     assert editor.quit() == 0
+
+
+def large(factor):
+    """Enough code to be compiled by functions."""
+    bulk = "".join(
+        f"int f{n}(int* p, int x) {{\n  return x > {n} ? p[x] * {n} : p[{n}] - x;\n}}\n"
+        for n in range(600)
+    )
+    return f"#include <stdio.h>\n{bulk}int last(int x) {{\n  return x ^ {factor};\n}}\n"
+
+
+def test_a_large_file_resumes_and_reuses_units_and_still_has_hovers(tmp_path):
+    with Daemon() as daemon, Editor(daemon.kiln.env) as editor:
+        path = source(tmp_path, large(21))
+        line = large(21).count("\n") - 2
+        assert len(editor.open(path).lenses(path)) == 601
+        for factor in (22, 23):
+            before = counts(daemon.kiln)
+            assert len(editor.edit(path, large(factor)).lenses(path)) == 601
+            after = counts(daemon.kiln)
+            assert after["unitMisses"] - before["unitMisses"] < 5 < after["unitHits"]
+            assert re.search(rf"xori\s+a0, a0, {factor}", editor.hover(path, line))
+        assert max(prefixes(daemon.kiln.env)) > len(large(21)) - 200
+
+        wrong = large("missing")
+        (error,) = editor.edit(path, wrong).diagnostics()
+        assert marked(wrong, error) == (line, "missing")
+        assert editor.hover(path, line) is None
+
+
+def test_a_snapshot_sees_an_unsaved_header_and_a_saved_one(editor, tmp_path):
+    header = write(tmp_path, "#define FACTOR 21\n", "own.h")
+    text = '#include "own.h"\n#include <stdio.h>\n#include <stdlib.h>\n#include <math.h>\n'
+    text += "int first(void) {\n  return 1;\n}\nint last(int x) {\n  return x ^ FACTOR;\n}\n"
+    path = source(tmp_path, text)
+    assert "21" in editor.open(path).hover(path, 8)
+    header.write_text("#define FACTOR 22\n")
+    assert "22" in editor.edit(path, text + "\n").hover(path, 8)
+    editor.open(header)
+    for factor in (23, 24):
+        assert str(factor) in editor.edit(header, f"#define FACTOR {factor}\n").hover(path, 8)
+
+
+def test_typing_displaces_nothing_of_a_builds_and_reaches_no_shared_cache(tmp_path):
+    with Redis() as redis, Daemon("--cache-memory=1MiB", *redis.flags) as daemon:
+        path = source(tmp_path, large(1))
+        module = front_end(write(tmp_path, LOOPS, "built.c"), tmp_path / "built.bc", *RV64GCV)
+        units = daemon.kiln.reply(module, "--incremental")["incremental"]["units"]
+
+        def stored():
+            return report_of(daemon.kiln)["cache"]["entries"], len(redis.keys())
+
+        wait_for(lambda: stored() == (str(int(units) + 1), int(units) + 1), "the build's writes")
+        before = stored()
+        with Editor(daemon.kiln.env) as editor:
+            editor.open(path).lenses(path)
+            for factor in (2, 3):
+                assert editor.edit(path, large(factor)).hover(path, 2)
+        assert stored() == before
+        assert int(report_of(daemon.kiln)["cache"]["unitMisses"]) > 1200
