@@ -1,4 +1,4 @@
-"""The reference projects, one compile at a time, each by clang and by kiln-cc with nothing cached."""
+"""The reference projects, one compile at a time, by clang and by kiln-cc with nothing cached."""
 
 import atexit
 import functools
@@ -41,7 +41,7 @@ def built(name):
 
 
 def cold():
-    """The reference set, or those of it that $KILN_PROJECTS names. Peers take turns on each file."""
+    """The reference set, or those of it that $KILN_PROJECTS names. Peers take turns by file."""
 
     def row(name, compiles, served, target):
         theirs, ours = (sum(each[who] for each in compiles) for who in ("clang", "kiln"))

@@ -1,4 +1,4 @@
-"""Tuning makes the programs faster, and changes nothing else. It needs the `test` preset's build."""
+"""Tuning makes the programs faster, and changes nothing else. It needs the `test` preset."""
 
 import re
 import shutil

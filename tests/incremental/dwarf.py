@@ -1,4 +1,4 @@
-"""Reads what llvm-dwarfdump prints, without the offsets and addresses that any compile may change."""
+"""Reads what llvm-dwarfdump prints, without the offsets and addresses that a compile may move."""
 
 import re
 from collections import Counter

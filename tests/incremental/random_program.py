@@ -77,7 +77,8 @@ PIECES = [
     ),
     (
         '__asm__(".globl mark@");\n'
-        '__attribute__((noinline)) long marked@(void) { __asm__ volatile("mark@: nop"); return 1; }',
+        "__attribute__((noinline)) long marked@(void) {"
+        ' __asm__ volatile("mark@: nop"); return 1; }',
         "marked@()",
     ),
     # Its callers read the argument that it ignores.
@@ -89,7 +90,8 @@ PIECES = [
     # Inlining that must happen.
     (
         "long walk@(long);\n"
-        "inline __attribute__((always_inline)) long child@(long n) { return n ? walk@(n - 1) : 0; }\n"
+        "inline __attribute__((always_inline)) long child@(long n) {"
+        " return n ? walk@(n - 1) : 0; }\n"
         "long walk@(long n) { return n ? child@(n - 1) + child@(n / 2) + 1 : 1; }",
         "walk@(seed + 4)",
     ),
@@ -121,7 +123,8 @@ PIECES = [
         "(set@(), 2)",
     ),
     (
-        "static __attribute__((noinline)) long take@(long (*f)(void)) { return 0 ? f() : step(2); }",
+        "static __attribute__((noinline)) long take@(long (*f)(void)) {"
+        " return 0 ? f() : step(2); }",
         "take@(missing)",
     ),
     (

@@ -63,7 +63,7 @@ def shape(path):
 
 
 def differences(ours, theirs):
-    """For real code, where inlining decides which of the C++ library's functions are still called."""
+    """For real code, where inlining decides which library functions are still called."""
     ours, theirs = shape(ours), shape(theirs)
     extra = ours.pop("undefined") - theirs.pop("undefined")
     found = [name for name, *_ in extra if not name.startswith("_Z")]

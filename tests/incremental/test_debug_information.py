@@ -58,7 +58,7 @@ def test_real_sources(kiln, modules, tmp_path, name):
     assert_says_the_same(kiln, tmp_path, modules[name].source_arguments, "-g")
 
 
-# LLVM takes line 3 of one file for line 3 of another, so these have other numbers than the source's.
+# LLVM takes line 3 of one file for line 3 of another, so these lines differ from the source's.
 HEADER = (
     20 * "\n"
     + """
@@ -114,7 +114,8 @@ def test_a_large_enum_is_described_once(kiln, tmp_path):
 
 
 SESSIONS = {
-    "debugged.c": "break leaf; continue; backtrace; print count; print calls; print never_written; ptype struct priv;"
+    "debugged.c": "break leaf; continue; backtrace; print count; print calls;"
+    " print never_written; ptype struct priv;"
     "up; info locals; print *p; up; info args; continue; continue; continue; backtrace;"
     "print count; print device; ptype struct priv; info breakpoints; info line middle",
     "debugged.cc": "break Around; continue; backtrace; print calls; print made; print instances;"

@@ -7,7 +7,8 @@ local sum = 0
 for word in ("a bb ccc"):gmatch("%a+") do sum = sum + #word end
 local ok, thrown = pcall(error, {code = 7})
 local step = coroutine.wrap(function() for i = 1, 3 do coroutine.yield(i / 2) end end)
-print(sum, ok, thrown.code, step(), step(), string.format("%5.2f", math.pi), load("return 1 << 40")())
+print(sum, ok, thrown.code, step(), step(),
+  string.format("%5.2f", math.pi), load("return 1 << 40")())
 """
 
 

@@ -167,7 +167,8 @@ def fmt():
     (tests / "gtest").mkdir(exist_ok=True)
     (tests / "gtest/CMakeLists.txt").write_text(
         f"set(from {ensure_corpus()}/pkg/usr/src/googletest)\n"
-        "add_library(gtest ${from}/googletest/src/gtest-all.cc ${from}/googlemock/src/gmock-all.cc)\n"
+        "add_library(gtest ${from}/googletest/src/gtest-all.cc"
+        " ${from}/googlemock/src/gmock-all.cc)\n"
         "foreach(part googletest googlemock)\n"
         "  target_include_directories(gtest PUBLIC ${from}/${part} ${from}/${part}/include)\n"
         "endforeach()\n"
