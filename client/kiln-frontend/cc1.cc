@@ -132,7 +132,7 @@ bool RunCc1(Job& job, const Cc1Options& options) {
     ApplyLlvmOptions(clang->getFrontendOpts().LLVMArgs);
   }
 
-  if (options.runner != nullptr) options.runner->BeforeAction(*clang);
+  if (options.runner != nullptr) options.runner->BeforeAction(*clang, options.consumer == nullptr);
   // To free the tree takes time, and the process will soon end.
   clang->getCodeGenOpts().ClearASTBeforeBackend = false;
 

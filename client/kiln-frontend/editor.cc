@@ -8,6 +8,7 @@
 #include "client/kiln-frontend/local_flags.h"
 #include "client/kiln-frontend/parent.h"
 #include "client/kiln-frontend/request.h"
+#include "client/kiln-frontend/snapshots/holder.h"
 #include "client/kiln-frontend/snapshots/supervisor.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Signals.h"
@@ -118,6 +119,8 @@ void RunForEditor(const cc::Start& start, Words words) {
   }
 
   const auto run = [&](Runner* runner) {
+    // Its snapshots could not say so for themselves.
+    BecomeExpendable();
     if (!ForbidChanges()) StepAside(Unsupported("the kernel does not allow a seccomp filter"));
     cc::Event event;
     const auto keep_request = [&](llvm::Module& module, llvm::raw_pwrite_stream&) {

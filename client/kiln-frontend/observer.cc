@@ -42,13 +42,13 @@ int ParentsStream(int fd) {
 }
 
 bool Watches(const char* path) {
-  return is_on && path != state->pwd && !std::string_view(path).starts_with("/proc/self/") &&
-         !state->outputs.contains(path);
+  return is_on && path != state->pwd && !state->outputs.contains(path);
 }
 
 // Asked before clang asks. If the answer then changes, it is found wrong before it is stored.
 void NoteFact(Fact::Kind kind, const char* subject, int mode = 0) {
-  if (!Watches(subject)) return;
+  // LLVM asks there for the names of its own program, and of the files that it has opened.
+  if (!Watches(subject) || std::string_view(subject).starts_with("/proc/self/")) return;
   const Unobserved unobserved;
   Fact& fact = *state->observed.mutable_conditions()->add_facts();
   fact.set_kind(kind);
@@ -193,8 +193,6 @@ KILN_WRAP(int, open, const char* path, int flags, ...) {
   const int fd = __real_open(path, flags, mode);
   if ((flags & O_ACCMODE) == O_RDONLY) {
     if (Watches(path)) NoteOpened(path, fd);
-    // A shell may name a pipe so.
-    if (is_on && std::string_view(path).starts_with("/proc/self/fd/")) NoteUnrepeatable();
   } else if (is_on) {
     const Unobserved unobserved;
     // clang may go on without a file that it cannot write.

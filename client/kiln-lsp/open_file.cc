@@ -30,6 +30,10 @@ OpenFile::~OpenFile() {
 
 void OpenFile::Update(Buffers buffers, int64_t version, std::chrono::milliseconds delay) {
   const MutexLock lock(mutex_);
+  // Their positions are in the old text, so they are not worth a compile.
+  if (buffers_[path_] != buffers[path_]) {
+    for (Question& question : std::exchange(assembly_questions_, {})) question({}, {});
+  }
   buffers_ = std::move(buffers);
   version_ = version;
   fresh_ = false;
@@ -41,8 +45,11 @@ void OpenFile::MarkSaved(std::shared_ptr<const SourceText> saved) {
   const MutexLock lock(mutex_);
   if (saved != nullptr) saved_text_ = std::move(saved);
   saved_reply_.reset();
-  // A compile that is running is left to finish. Otherwise this picks up what changed on the disk.
-  if (std::exchange(fresh_, false)) Schedule({});
+  // An analysis that is running is left to finish. Otherwise this picks up what changed on the
+  // disk.
+  if (!std::exchange(fresh_, false)) return;
+  running_.request_stop();
+  Schedule({});
 }
 
 void OpenFile::Ask(Question question, bool needs_assembly) {

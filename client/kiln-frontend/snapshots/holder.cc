@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "client/kiln-frontend/observer.h"
 #include "client/kiln-frontend/snapshots/shelf.h"
 #include "llvm/ADT/STLExtras.h"
 #include "proto/common/file_io.h"
@@ -38,8 +39,7 @@ void Detach(const std::vector<int>& of_job) {
   }
   const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), stream);
-  // When memory runs out, these go first.
-  WriteAll(UniqueFd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
+  BecomeExpendable();
 }
 
 UniqueFd Hold(int listener, const std::string& path, std::chrono::milliseconds idle) {
@@ -73,6 +73,11 @@ std::vector<int> OpenDescriptors() {
   // The listing's own is among them.
   llvm::erase_if(listed, [](int fd) { return fcntl(fd, F_GETFD) < 0; });
   return listed;
+}
+
+void BecomeExpendable() {
+  const Unobserved unobserved;
+  WriteAll(UniqueFd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
 }
 
 uint64_t OwnMemoryBytes() {

@@ -11,6 +11,9 @@ namespace kiln::frontend {
 
 std::vector<int> OpenDescriptors();
 
+// When memory runs out, this process and its forks go first.
+void BecomeExpendable();
+
 // What a snapshot of this process would hold, if it shared nothing.
 uint64_t OwnMemoryBytes();
 

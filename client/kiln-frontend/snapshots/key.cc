@@ -65,6 +65,8 @@ bool MayResume(const Plan& plan, const Job& job) {
       !job.invocation->getHeaderSearchOpts().VFSOverlayFiles.empty() ||
       !job.invocation->getFileSystemOpts().WorkingDir.empty())
     return false;
+  // These put the numbers of source locations into an object, and a snapshot's are not clang's.
+  if (job.invocation->getLangOpts().OpenMP != 0 || code.FatLTO) return false;
   // No later job would have that name, and so that key.
   return llvm::none_of(WithoutAssignedNames(job.command->getArguments()), [&](StringRef word) {
     return plan.IsTemporary(word) || plan.IsTemporary(word.split('=').second);

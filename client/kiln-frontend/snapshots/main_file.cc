@@ -136,6 +136,11 @@ bool MainFile::Replace(StringRef text, const cc::FileAnswer& now, clang::Lexer& 
   clang::SourceManager& sources = clang_.getSourceManager();
   const clang::FileID id = sources.getMainFileID();
   auto& file = const_cast<clang::FileEntry&>(*sources.getFileEntryForID(id));
+  // Its other names may since have come to mean another file.
+  const auto is_its_name = [&](const auto& seen) {
+    return seen.second && &clang::FileEntryRef(seen).getFileEntry() == &file;
+  };
+  if (llvm::count_if(clang_.getFileManager().SeenFileEntries, is_its_name) > 1) return false;
   // An editor saves by putting a new file in its place, and the old number may go to another.
   auto& by_identity = clang_.getFileManager().UniqueRealFiles;
   if (by_identity.lookup(file.UniqueID) == &file) by_identity.erase(file.UniqueID);

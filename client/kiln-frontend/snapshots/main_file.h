@@ -28,7 +28,7 @@ class MainFile {
   size_t CountLocations() const;
 
   // `text` is the same up to where `lexer` has read, and has the same room. `now` is what is at the
-  // file's path. False if that is a file which clang knows as another.
+  // file's path. False if clang knows that file, or the old one, by another name too.
   bool Replace(llvm::StringRef text, const cc::FileAnswer& now, clang::Lexer& lexer);
 
   // Gives each `!srcloc` the number that clang would. They then no longer lead to their sources.

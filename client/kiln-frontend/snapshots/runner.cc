@@ -12,6 +12,7 @@
 #include "client/kiln-frontend/parent.h"
 #include "client/kiln-frontend/snapshots/holder.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/Support/Signals.h"
 #include "proto/common/file_io.h"
 #include "proto/common/frames.h"
 
@@ -27,6 +28,12 @@ std::string Printed(int stream) {
 
 // The process gets SIGTERM when the other end of this pipe closes.
 void EndWith(int lifeline) {
+  // The job that left the snapshot may have ignored or blocked it.
+  llvm::sys::unregisterHandlers();
+  signal(SIGTERM, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
   pollfd closed = {.fd = lifeline, .events = POLLIN, .revents = 0};
   if (fcntl(lifeline, F_SETOWN, getpid()) != 0 || fcntl(lifeline, F_SETSIG, SIGTERM) != 0 ||
       fcntl(lifeline, F_SETFL, O_ASYNC) != 0 || poll(&closed, 1, 0) != 0)
@@ -40,6 +47,13 @@ bool StillStands(const cc::FileAnswer& file) {
   return cc::DigestOfFile(opened.get(), [](std::string_view) {}) == file.digest();
 }
 
+// As /dev/stdin does. A snapshot has none of the job's descriptors, and /dev/null for its input.
+bool MayNameDescriptor(const cc::FileAnswer& file) {
+  const std::string& path = file.path();
+  return path != "/dev/null" && (file.type() == S_IFCHR || path.starts_with("/dev/fd/") ||
+                                 path.starts_with("/dev/std") || path.starts_with("/proc/"));
+}
+
 }  // namespace
 
 void Runner::Run(const cc::Start::Snapshots& settings, UniqueFd supervisor,
@@ -48,6 +62,11 @@ void Runner::Run(const cc::Start::Snapshots& settings, UniqueFd supervisor,
   Report report;
   report.mutable_end()->set_succeeded(job(runner));
   runner.BeforeOutputs();
+  // clang would have tried that before it came to the error.
+  if (runner.lacks_output_) {
+    runner.OpenOutput();
+    runner.clang_->clearOutputFiles(/*EraseFiles=*/true);
+  }
   runner.AwaitTurn();
   SendObservations();
   report.mutable_end()->set_messages(Printed(STDERR_FILENO));
@@ -96,8 +115,9 @@ void Runner::AwaitTurn() {
   Ask(report);
 }
 
-void Runner::BeforeAction(clang::CompilerInstance& clang) {
+void Runner::BeforeAction(clang::CompilerInstance& clang, bool has_output) {
   clang_ = &clang;
+  lacks_output_ = has_output;
   clang.setOutputStream(std::make_unique<llvm::raw_null_ostream>());
   file_.emplace(clang, assignment_.text());
   assignment_.clear_text();
@@ -160,6 +180,7 @@ void Runner::Resume(size_t prefix) {
   }
   Send(report);
   if (report.has_refuses()) _exit(0);
+  is_resumed_ = true;
   clang_->getFrontendOpts().OutputFile = assignment_.output();
   clang_->getCodeGenOpts().CudaGpuBinaryFileName = assignment_.gpu_binary();
   points_->NoteResumed(edit, assignment_.wanted());
@@ -167,7 +188,7 @@ void Runner::Resume(size_t prefix) {
 }
 
 void Runner::BeforeBackEnd(llvm::Module& module) {
-  ReportFingerprint(&module);
+  Conclude(&module);
   // For other outputs, the back end's messages need them as they are.
   const clang::frontend::ActionKind action = clang_->getFrontendOpts().ProgramAction;
   if (action == clang::frontend::EmitLLVM || action == clang::frontend::EmitBC)
@@ -180,12 +201,17 @@ std::unique_ptr<llvm::raw_pwrite_stream> Runner::OpenOutput() {
       /*Binary=*/action == clang::frontend::EmitObj || action == clang::frontend::EmitBC);
   // clang would have said so first, and no more.
   if (output == nullptr) GiveUp();
+  lacks_output_ = false;
   return output;
 }
 
-void Runner::BeforeOutputs() { ReportFingerprint(nullptr); }
+void Runner::BeforeOutputs() { Conclude(nullptr); }
 
-void Runner::ReportFingerprint(const llvm::Module* module) {
+// Parsing is over, and nothing has been written or sent.
+void Runner::Conclude(const llvm::Module* module) {
+  if (std::exchange(is_resumed_, false) &&
+      llvm::any_of(Observed().conditions().files(), MayNameDescriptor))
+    GiveUp();
   if (assignment_.check() == Assignment::NONE) return;
   std::string made = Printed(STDERR_FILENO);
   if (llvm::raw_string_ostream stream(made); module != nullptr) {

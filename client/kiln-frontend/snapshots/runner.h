@@ -22,7 +22,7 @@ class Runner {
   void AwaitTurn();
 
   // RunCc1 calls these, in this order.
-  void BeforeAction(clang::CompilerInstance& clang);
+  void BeforeAction(clang::CompilerInstance& clang, bool has_output);
   void BeforeParsing();
   void BeforeBackEnd(llvm::Module& module);
   // A snapshot can hold no open output, so that is made only now.
@@ -36,7 +36,7 @@ class Runner {
   void StartStreams(const std::string& messages, const std::string& output);
   void Pause(size_t prefix);
   void Resume(size_t prefix);
-  void ReportFingerprint(const llvm::Module* module);
+  void Conclude(const llvm::Module* module);
   void Send(const Report& report) const;
   Place Ask(const Report& report) const;
   [[noreturn]] void GiveUp() const;
@@ -46,6 +46,8 @@ class Runner {
   Assignment assignment_;
   // All but those that clang has opened.
   std::vector<int> descriptors_;
+  bool is_resumed_ = false;
+  bool lacks_output_ = false;
   clang::CompilerInstance* clang_ = nullptr;
   std::optional<MainFile> file_;
   // The preprocessor owns it.

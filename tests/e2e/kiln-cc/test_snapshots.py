@@ -101,6 +101,43 @@ def test_a_flag_that_takes_the_whole_file_means_a_full_front_end(fresh, tmp_path
     assert project.outcome[0] == 0
 
 
+NUMBERED = {
+    "-fopenmp -S -emit-llvm": "#pragma omp taskloop reduction(+ : p[0:n])\n",
+    "-flto -ffat-lto-objects -O2 -c": 'asm("nop");\n',
+}
+
+
+@pytest.mark.parametrize("flags", NUMBERED)
+def test_an_output_that_holds_source_locations_has_clangs(fresh, tmp_path, flags):
+    loop = "for (int i = 0; i < n; i++) p[0] += i;"
+    write(tmp_path, f"void sum(int n, int *p) {{\n{NUMBERED[flags]}{loop}\n}}\n", "own.h")
+    write(tmp_path, INCLUDES + '#include "own.h"\n', "a.c")
+    command, options = [*RISCV, *flags.split(), "a.c", "-o-"], {"cwd": tmp_path, "text": False}
+    ours = run(BIN / "kiln-cc", *command, env=incremental(fresh), **options).stdout
+    assert ours == run(*command, **options).stdout
+
+
+@pytest.mark.parametrize("path", ["/dev/stdin", "/proc/self/fd/0", "link.h"])
+def test_an_end_that_includes_standard_input_gets_it(fresh, tmp_path, path):
+    (tmp_path / "link.h").symlink_to("/dev/stdin")
+    command = [BIN / "kiln-cc", *RISCV, "-S", "-emit-llvm", "a.c", "-o-"]
+    for end in ("", f'#include "{path}"\n'):
+        write(tmp_path, INCLUDES + FIRST + end, "a.c")
+        ir = run(*command, cwd=tmp_path, env=incremental(fresh), input="int piped = 1;").stdout
+    assert "@piped" in ir and resumed(fresh) == 1
+
+
+def test_a_source_that_is_a_link_may_come_to_lead_elsewhere(project):
+    beginning = '#if __has_include("one.c")\n#endif\n' + INCLUDES + "int first(void);\n"
+    project.save("one.c", beginning + "int one = 1;\n")
+    project.save("two.c", beginning + '#ifndef AGAIN\n#define AGAIN\n#include "one.c"\n#endif\n')
+    for target in ("one.c", "two.c"):
+        (project.folder / "a.c").unlink(missing_ok=True)
+        (project.folder / "a.c").symlink_to(target)
+        project.compile()
+        assert b"@one" in project.outcome[2]
+
+
 def test_an_edit_of_the_line_that_a_snapshot_is_in_shows_in_its_warning(project):
     for comment in ("one", "two"):
         project.compile(INCLUDES + f"int first(int a, int a_) {{ // {comment}\n  return a;\n}}\n")
@@ -184,8 +221,9 @@ def test_the_back_ends_messages_have_the_new_positions(fresh, tmp_path):
     assert resumed(fresh) == 1
 
 
-def test_an_output_that_cannot_be_made_gets_clangs_message(fresh, tmp_path):
-    write(tmp_path, INCLUDES + FIRST, "a.c")
+@pytest.mark.parametrize("end", ["", "int wrong = missing;\n"])
+def test_an_output_that_cannot_be_made_gets_clangs_message(fresh, tmp_path, end):
+    write(tmp_path, INCLUDES + FIRST + end, "a.c")
     for output in ("a.o", "missing/a.o", "b.o"):
         command, options = [*RISCV, "-Wextra", "-c", "a.c", "-o", output], {"cwd": tmp_path}
         ours = run(BIN / "kiln-cc", *command, env=incremental(fresh), status=None, **options)
@@ -280,7 +318,7 @@ def test_a_resumed_job_that_is_killed_leaves_nothing_running(fresh, tmp_path, vi
     command = [BIN / "kiln-cc", *RISCV, "-fconstexpr-steps=2000000000", "-c", "a.cc"]
     env = incremental(fresh, KILN_STRICT="1")
     write(tmp_path, INCLUDES + FIRST, "a.cc")
-    run(*command, cwd=tmp_path, env=env)
+    run("env", "--ignore-signal=TERM", "--block-signal=TERM", *command, cwd=tmp_path, env=env)
     write(tmp_path, INCLUDES + FIRST + SLOW.replace("N", "40" if "-cc" in victim else "19"), "a.cc")
     job = psutil.Popen(command, cwd=tmp_path, env=env)
     (runner,) = wait_for(

@@ -11,8 +11,8 @@ from support.farm import Redis
 from support.launcher import counts, report_of
 from support.lsp import Editor, write_database
 from support.modules import AMDGPU, CRASHING, ENDLESS, RISCV, SMALL, SMALL_KERNEL, write
-from support.snapshots import prefixes
-from support.tools import CASES, RV64GCV, Kiln, amdgpu, front_end, wait_for
+from support.snapshots import holders, prefixes
+from support.tools import CASES, RV64GCV, Kiln, amdgpu, front_end, run, wait_for
 
 ERROR, WARNING, INFORMATION, HINT = 1, 2, 3, 4
 
@@ -507,6 +507,8 @@ def test_a_large_file_resumes_and_reuses_units_and_still_has_hovers(tmp_path):
             assert after["unitMisses"] - before["unitMisses"] < 5 < after["unitHits"]
             assert re.search(rf"xori\s+a0, a0, {factor}", editor.hover(path, line))
         assert max(prefixes(daemon.kiln.env)) > len(large(21)) - 200
+        scores = [f"/proc/{holder.pid}/oom_score_adj" for holder in holders(daemon.kiln.env)]
+        assert run("cat", scores[0]).stdout == "1000\n"
 
         wrong = large("missing")
         (error,) = editor.edit(path, wrong).diagnostics()
