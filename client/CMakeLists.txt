@@ -13,6 +13,8 @@ target_link_libraries(kiln_client
   PRIVATE kiln_stubs $<BUILD_INTERFACE:kiln_options>)
 
 # What the programs share.
+add_library(kiln_snapshot_folder STATIC support/snapshot_folder.cc)
+target_link_libraries(kiln_snapshot_folder PUBLIC kiln_base kiln_options)
 add_library(kiln_support STATIC
   support/ancestors.cc support/files.cc support/function_text.cc support/launcher.cc
   support/launcher_variables.cc support/local_runs.cc support/notable_remarks.cc support/outage.cc
@@ -44,7 +46,7 @@ add_executable(kiln ${cache_report}
   kiln/cache_command.cc kiln/compile_command.cc kiln/compile_flags.cc kiln/console.cc
   kiln/destinations.cc kiln/main.cc kiln/report_commands.cc kiln/reproducer.cc
   kiln/server_commands.cc)
-target_link_libraries(kiln PRIVATE kiln_report CLI11::CLI11)
+target_link_libraries(kiln PRIVATE kiln_report kiln_snapshot_folder CLI11::CLI11)
 kiln_program(kiln)
 
 add_subdirectory(driver)

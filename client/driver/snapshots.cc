@@ -1,5 +1,6 @@
 #include "client/driver/snapshots.h"
 
+#include "client/library/private_folder.h"
 #include "client/support/launcher_variables.h"
 #include "client/support/snapshot_folder.h"
 
@@ -7,10 +8,12 @@ namespace kiln::cc {
 
 void AllowSnapshots(Start& start) {
   if (SnapshotMemory() == 0) return;
-  const std::filesystem::path folder = SnapshotFolder();
+  const absl::StatusOr<std::filesystem::path> parent = PrivateFolder();
+  if (!parent.ok()) return;
+  const std::filesystem::path folder = *parent / kSnapshotFolderName;
   std::error_code error;
-  if (!folder.empty()) std::filesystem::create_directory(folder, error);
-  if (folder.empty() || error) return;
+  std::filesystem::create_directory(folder, error);
+  if (error) return;
   Start::Snapshots& snapshots = *start.mutable_snapshots();
   snapshots.set_folder(folder);
   snapshots.set_max_bytes(SnapshotMemory());

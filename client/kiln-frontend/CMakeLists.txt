@@ -22,7 +22,7 @@ foreach(name CodeGen Frontend Driver Options Serialization Parse Sema APINotes A
   list(APPEND archives ${LLVM_LIBRARY_DIR}/libclang${name}.a)
 endforeach()
 target_link_libraries(kiln-frontend PRIVATE
-  kiln_answers ${archives} -l:libz.a -l:libzstd.a -l:libseccomp.a)
+  kiln_answers kiln_snapshot_folder ${archives} -l:libz.a -l:libzstd.a -l:libseccomp.a)
 
 # kiln_wrap(FILE MACRO SYMBOL_PART...): FILE takes the calls of a function of clang's or LLVM's,
 # whose symbol it knows as MACRO.

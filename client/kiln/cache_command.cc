@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "client/kiln/cache_report.pb.h"
 #include "client/kiln/console.h"
+#include "client/library/private_folder.h"
 #include "client/support/local_runs.h"
 #include "client/support/reply_text.h"
 #include "client/support/snapshot_folder.h"
@@ -44,6 +45,11 @@ std::string Describe(const v1::CacheStats::Shared& shared) {
 }
 
 // The launchers' counts are shown even when the service is away, which may be the very reason.
+SnapshotFolder OwnSnapshots() {
+  const absl::StatusOr<std::filesystem::path> parent = PrivateFolder();
+  return SnapshotFolder(parent.ok() ? *parent / kSnapshotFolderName : "");
+}
+
 ExitStatus ShowStats(const Client& client, bool json) {
   const auto stats = client.GetCacheStats();
   std::map<std::string, uint64_t> local = ReadRunCounts();
@@ -76,6 +82,14 @@ ExitStatus ShowStats(const Client& client, bool json) {
   if (report.resumed() > 0)
     absl::StrAppendFormat(&text, "  %6d  front ends resumed from a snapshot\n", report.resumed());
   text += wholes;
+  for (const SnapshotFolder::Snapshot& snapshot : OwnSnapshots().List()) {
+    report.set_snapshots(report.snapshots() + 1);
+    report.set_snapshot_bytes(report.snapshot_bytes() + snapshot.bytes);
+  }
+  if (report.snapshots() > 0) {
+    absl::StrAppendFormat(&text, "snapshots: %d, which hold up to %d MiB\n", report.snapshots(),
+                          report.snapshot_bytes() >> 20);
+  }
   const ExitStatus printed = Print(json ? FormatJson(report, /*one_line=*/false) : text);
   return std::max(printed, Report(stats.status()));
 }
@@ -91,6 +105,8 @@ ExitStatus Verify(const Client& client, bool json) {
 }
 
 }  // namespace
+
+void EndSnapshots() { OwnSnapshots().Shrink(0); }
 
 ExitStatus RunCache(const Client& client, const CacheFlags& flags) {
   const ExitStatus status = flags.action == "stats"    ? ShowStats(client, flags.json)

@@ -16,4 +16,7 @@ struct CacheFlags {
 
 ExitStatus RunCache(const Client& client, const CacheFlags& flags);
 
+// All of this user's.
+void EndSnapshots();
+
 }  // namespace kiln

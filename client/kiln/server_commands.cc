@@ -6,9 +6,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "client/kiln/cache_command.h"
 #include "client/kiln/console.h"
 #include "client/support/reply_text.h"
-#include "client/support/snapshot_folder.h"
 #include "proto/common/text.h"
 
 namespace kiln {

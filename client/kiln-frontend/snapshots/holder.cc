@@ -12,7 +12,7 @@
 #include <fstream>
 
 #include "client/kiln-frontend/observer.h"
-#include "client/kiln-frontend/snapshots/shelf.h"
+#include "client/support/snapshot_folder.h"
 #include "llvm/ADT/STLExtras.h"
 #include "proto/common/file_io.h"
 

@@ -30,14 +30,14 @@ std::vector<llvm::DIFile*>& DebugFiles() {
 
 // clang hashes the main file before it parses any of it.
 void ReplaceChecksums(StringRef text) {
-  if (DebugFiles().empty() || !DebugFiles()[0]->Checksum) return;
-  const llvm::MDString* was = DebugFiles()[0]->Checksum->Value;
+  const auto first = DebugFiles().empty() ? std::nullopt : DebugFiles()[0]->Checksum;
+  if (!first) return;
   llvm::MDString* is = llvm::MDString::get(
       DebugFiles()[0]->getContext(), llvm::MD5::hash(llvm::arrayRefFromStringRef(text)).digest());
   for (llvm::DIFile* file : DebugFiles()) {
-    if (!file->Checksum || file->Checksum->Value != was) continue;
+    if (file->Checksum != first) continue;
     file->eraseFromStore();
-    file->Checksum->Value = is;
+    file->Checksum.emplace(first->Kind, is);
     file->setOperand(2, is);
     file->uniquify();
   }

@@ -56,9 +56,8 @@ bool MayNameDescriptor(const cc::FileAnswer& file) {
 
 }  // namespace
 
-void Runner::Run(const cc::Start::Snapshots& settings, UniqueFd supervisor,
-                 const std::function<bool(Runner&)>& job) {
-  Runner runner(settings, std::move(supervisor));
+void Runner::Run(UniqueFd supervisor, const std::function<bool(Runner&)>& job) {
+  Runner runner(std::move(supervisor));
   Report report;
   report.mutable_end()->set_succeeded(job(runner));
   runner.BeforeOutputs();
@@ -75,8 +74,7 @@ void Runner::Run(const cc::Start::Snapshots& settings, UniqueFd supervisor,
   _exit(0);
 }
 
-Runner::Runner(const cc::Start::Snapshots& settings, UniqueFd supervisor)
-    : settings_(settings), supervisor_(std::move(supervisor)) {
+Runner::Runner(UniqueFd supervisor) : supervisor_(std::move(supervisor)) {
   ForgetObservations();
   const Unobserved unobserved;
   descriptors_ = OpenDescriptors();
@@ -119,7 +117,7 @@ void Runner::BeforeAction(clang::CompilerInstance& clang, bool has_output) {
   clang_ = &clang;
   lacks_output_ = has_output;
   clang.setOutputStream(std::make_unique<llvm::raw_null_ostream>());
-  file_.emplace(clang, assignment_.text());
+  file_ = std::make_unique<MainFile>(clang, assignment_.text());
   assignment_.clear_text();
 }
 
@@ -148,7 +146,7 @@ void Runner::Pause(size_t prefix) {
   const std::string messages = Printed(STDERR_FILENO);
   const std::string output = Printed(STDOUT_FILENO);
   UniqueFd next = LeaveSnapshot(*std::move(listener), place.path(),
-                                std::chrono::milliseconds(settings_.idle_ms()), descriptors_);
+                                std::chrono::milliseconds(assignment_.idle_ms()), descriptors_);
   if (!next) return;
   // The snapshot has closed it.
   supervisor_.Release();
@@ -163,8 +161,9 @@ void Runner::Resume(size_t prefix) {
   const llvm::StringRef was = file_->text();
   const llvm::StringRef is = assignment_.text();
   const auto [old_rest, new_rest] = std::ranges::mismatch(was, is);
-  const size_t edit =
-      old_rest == was.end() && new_rest == is.end() ? SIZE_MAX : size_t(new_rest - is.begin());
+  const size_t edit = old_rest == was.end() && new_rest == is.end()
+                          ? SIZE_MAX
+                          : static_cast<size_t>(new_rest - is.begin());
   const cc::Conditions& conditions = Observed().conditions();
   const auto changed = llvm::find_if_not(conditions.files(), StillStands);
   const auto holds = [](const cc::Fact& fact) { return cc::AnswerTo(fact) == fact.answer(); };

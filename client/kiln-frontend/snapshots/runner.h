@@ -3,9 +3,8 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 
-#include "client/driver/front_end.pb.h"
 #include "client/kiln-frontend/snapshots/points.h"
 #include "client/kiln-frontend/snapshots/runner.pb.h"
 #include "proto/common/unique_fd.h"
@@ -15,8 +14,7 @@ namespace kiln::frontend {
 class Runner {
  public:
   // In a new fork of the supervisor. `job` calls RunCc1 with the runner, and returns its result.
-  [[noreturn]] static void Run(const cc::Start::Snapshots& settings, UniqueFd supervisor,
-                               const std::function<bool(Runner&)>& job);
+  [[noreturn]] static void Run(UniqueFd supervisor, const std::function<bool(Runner&)>& job);
 
   // Returns once the job may write files.
   void AwaitTurn();
@@ -30,7 +28,7 @@ class Runner {
   void BeforeOutputs();
 
  private:
-  Runner(const cc::Start::Snapshots& settings, UniqueFd supervisor);
+  explicit Runner(UniqueFd supervisor);
 
   void TakeAssignment();
   void StartStreams(const std::string& messages, const std::string& output);
@@ -41,7 +39,6 @@ class Runner {
   Place Ask(const Report& report) const;
   [[noreturn]] void GiveUp() const;
 
-  const cc::Start::Snapshots& settings_;
   UniqueFd supervisor_;
   Assignment assignment_;
   // All but those that clang has opened.
@@ -49,7 +46,7 @@ class Runner {
   bool is_resumed_ = false;
   bool lacks_output_ = false;
   clang::CompilerInstance* clang_ = nullptr;
-  std::optional<MainFile> file_;
+  std::unique_ptr<MainFile> file_;
   // The preprocessor owns it.
   Points* points_ = nullptr;
 };

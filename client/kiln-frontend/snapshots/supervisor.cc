@@ -70,14 +70,14 @@ class Supervisor {
   }
 
   Report Resume() {
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    const CancelCheck in_time = [&] {
+      return std::chrono::steady_clock::now() < deadline ? absl::OkStatus()
+                                                         : absl::DeadlineExceededError("");
+    };
     for (; shelf_.Best() != nullptr; shelf_.DropBest()) {
       Link link;
-      link.socket = shelf_.Connect(shelf_.Best()->name);
-      const auto deadline = std::chrono::steady_clock::now() + kPatience;
-      const CancelCheck in_time = [&] {
-        return std::chrono::steady_clock::now() < deadline ? absl::OkStatus()
-                                                           : absl::DeadlineExceededError("");
-      };
+      link.socket = shelf_.ConnectToBest();
       Report first;
       if (!link.socket || !Assign(link, in_time) ||
           !ReadFrame(link.socket.get(), first, INT_MAX, in_time).ok())
@@ -107,8 +107,7 @@ class Supervisor {
       // They are this command's, and a snapshot outlives it.
       for (const char* file : plan_.compilation().getTempFiles())
         llvm::sys::DontRemoveFileOnSignal(file);
-      Runner::Run(start_.snapshots(), std::move(its_socket),
-                  [&](Runner& runner) { return job_.run(&runner); });
+      Runner::Run(std::move(its_socket), [&](Runner& runner) { return job_.run(&runner); });
     }
     its_socket = UniqueFd();
     return Assign(link, nullptr) ? Follow(link) : Report();
@@ -179,6 +178,7 @@ bool Describe(const cc::Start& start, const Job& job, Assignment& assignment,
   if (is_buffer) assignment.mutable_source()->clear_modified();
   for (char** variable = environ; *variable != nullptr; ++variable)
     assignment.add_environment(*variable);
+  assignment.set_idle_ms(start.snapshots().idle_ms());
   assignment.set_output(front.OutputFile);
   assignment.set_gpu_binary(job.invocation->getCodeGenOpts().CudaGpuBinaryFileName);
   for (const std::string& output : EarlierOutputs()) assignment.add_earlier_outputs(output);
@@ -196,7 +196,7 @@ bool RunWithSnapshots(const cc::Start& start, Plan& plan, Job& job, const Resuma
   Shelf shelf = [&] {
     const Unobserved unobserved;
     const std::string rest = absl::StrCat(start.observes(), start.has_editor(), resumable.key, " ",
-                                          start.snapshots().idle_ms(), " ", start.mapped_folder());
+                                          start.mapped_folder());
     return Shelf(start.snapshots(), KeyOf(job, rest, MainFile::RoomFor(assignment.text())),
                  cc::Hash(context), assignment.text());
   }();

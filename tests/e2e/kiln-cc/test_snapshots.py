@@ -178,7 +178,7 @@ def test_other_flags_variables_and_folders_have_snapshots_of_their_own(fresh, tm
     project = Project(fresh, tmp_path / "a")
     project.save("new/stdio.h", "int shadowed;\n")
     assert project.compile(CPATH="new") == 0
-    assert project.compile(UNRELATED="1") == 1
+    assert project.compile(UNRELATED="1", KILN_SNAPSHOT_IDLE="1h") == 1
 
 
 def test_an_edit_of_a_header_resumes_before_it(project):
@@ -274,6 +274,9 @@ def test_they_stay_within_the_budget_and_the_oldest_go(fresh, tmp_path):
 
     assert wait_for(held, "the dropped ones to end") <= budget
     assert (project(7).compile(), project(1).compile()) == (1, 0)
+    assert int(report_of(fresh)["snapshots"]) == len(sockets(env)) > 1
+    assert project(7, KILN_SNAPSHOT_MEMORY="1MiB").compile() == 0
+    assert sockets(env) == []
 
 
 @pytest.mark.parametrize("how", ["idle", "stop", "cache clear"])
