@@ -84,7 +84,7 @@ int Main(const Command& command) {
     return Fail(wrong, kWrongUsage);
   AdaptToUlimits(CompileLocallyInstead(command));
   // Or a socket could take the number of a stream that is closed.
-  llvm::sys::Process::FixupStandardFileDescriptors();
+  std::ignore = llvm::sys::Process::FixupStandardFileDescriptors();
   if (SavesReplies()) RemoveEarlierReplies(command);
   const Outcome result = TryService(command);
   if (std::holds_alternative<LeftToCcache>(result)) {

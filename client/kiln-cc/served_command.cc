@@ -33,9 +33,9 @@ absl::StatusOr<std::string> TakeStandardInput() {
 std::optional<Local> WhyDeclined(const v1::CompileRequest& request, const Reply& reply) {
   std::optional<Local> local = WhyUnusable(reply, KILN_LLVM_VERSION);
   if (!local && !reply->has_transcript()) return Unsupported("LLVM printed text", Explain(reply));
+  if (!local || !absl::IsInvalidArgument(reply.status())) return local;
   for (const std::string& option : request.codegen().llvm_options()) {
-    if (absl::IsInvalidArgument(reply.status()) && Contains(local->detail, "'" + option + "'"))
-      local->reason = "flag -mllvm " + option;
+    if (Contains(local->detail, "'" + option + "'")) local->reason = "flag -mllvm " + option;
   }
   return local;
 }

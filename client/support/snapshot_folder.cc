@@ -1,11 +1,13 @@
 #include "client/support/snapshot_folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include <map>
+#include <memory>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -38,10 +40,10 @@ SnapshotFolder::SnapshotFolder(const std::filesystem::path& path)
 
 std::vector<SnapshotFolder::Snapshot> SnapshotFolder::List() const {
   std::vector<Snapshot> snapshots;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder_.ProcPath(), error), end;
-       !error && entry != end; entry.increment(error)) {
-    Snapshot snapshot = {.name = entry->path().filename()};
+  const std::unique_ptr<DIR, decltype(&closedir)> listing(opendir(folder_.ProcPath().c_str()),
+                                                          closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    Snapshot snapshot = {.name = entry->d_name};
     const std::vector<std::string> parts = absl::StrSplit(snapshot.name, '-');
     if (parts.size() != 4 || !absl::SimpleAtoi(parts[1], &snapshot.prefix) ||
         !absl::SimpleAtoi(parts[3], &snapshot.bytes))
@@ -80,7 +82,7 @@ void SnapshotFolder::Shrink(uint64_t bytes) const {
   std::multimap<std::pair<time_t, int64_t>, const Snapshot*> by_last_use;
   for (const Snapshot& snapshot : all) {
     struct stat status = {};
-    fstatat(folder_.get(), snapshot.name.c_str(), &status, 0);
+    stat((folder_.ProcPath() + "/" + snapshot.name).c_str(), &status);
     by_last_use.emplace(std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec), &snapshot);
   }
   for (auto next = by_last_use.begin(); total > bytes; ++next) {

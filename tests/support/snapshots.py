@@ -56,13 +56,18 @@ def front_end_outcome(command, scratch, **options):
 def resume_at_random(command, source, env, seed, **options):
     """Leaves a snapshot shortly before a seeded line of `source`, and compiles it from there.
     Returns that outcome, clang's, and how far into the source the snapshot was."""
-    text = source.read_bytes()
-    cut = text.rfind(b"\n", 0, random.Random(seed).randrange(len(text))) + 1
+    text, generator, place = source.read_bytes(), random.Random(seed), 0
     launched = [BIN / "kiln-cc", *command]
-    # The second of two texts that differ at that line leaves the snapshot.
-    for stray in (b"@", b"`"):
-        source.write_bytes((text[:cut] + stray).ljust(len(text)))
-        front_end_outcome(launched, source.parent, env=env, **options)
+    # There is none to be had in a comment at the top, so it then tries further on.
+    for attempt in range(4):
+        place = generator.randint(place, len(text)) if attempt < 3 else len(text)
+        cut = text.rfind(b"\n", 0, place) + 1
+        # The second of two texts that differ at that line leaves the snapshot.
+        for stray in (b"@", b"`"):
+            source.write_bytes((text[:cut] + stray).ljust(len(text)))
+            front_end_outcome(launched, source.parent, env=env, **options)
+        if sockets(env):
+            break
     source.write_bytes(text)
     reached = max(prefixes(env), default=0)
     ours = front_end_outcome(launched, source.parent, env=env, **options)

@@ -8,12 +8,13 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 
 #include "client/kiln-frontend/observer.h"
 #include "client/support/snapshot_folder.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "proto/common/file_io.h"
 
 namespace kiln::frontend {
@@ -68,8 +69,9 @@ UniqueFd Hold(int listener, const std::string& path, std::chrono::milliseconds i
 std::vector<int> OpenDescriptors() {
   std::vector<int> listed;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error))
-    listed.push_back(std::stoi(entry.path().filename()));
+  for (llvm::sys::fs::directory_iterator entry("/proc/self/fd", error), end; !error && entry != end;
+       entry.increment(error))
+    listed.push_back(std::stoi(llvm::sys::path::filename(entry->path()).str()));
   // The listing's own is among them.
   llvm::erase_if(listed, [](int fd) { return fcntl(fd, F_GETFD) < 0; });
   return listed;

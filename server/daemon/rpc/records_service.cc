@@ -31,8 +31,9 @@ grpc::Status RecordsService::Serve(const char* call, grpc::ServerContext& contex
     // What the queue has no room for is a miss.
     const MayUnpack may_unpack = [&](uint64_t bytes) {
       absl::StatusOr<Queue::Lease> lease = queue_.Hold(origin.caller, 2 * bytes);
-      if (lease.ok()) leases.push_back(*std::move(lease));
-      return lease.ok();
+      if (!lease.ok()) return false;
+      leases.push_back(*std::move(lease));
+      return true;
     };
     Response response;
     if (store_) {

@@ -73,7 +73,7 @@ void Metrics::CountWhole(std::string_view reason) {
   constexpr int kMaxReasons = 128;
   if (reason.empty()) return;
   prometheus::Labels labels = {{"reason", std::string(reason.substr(0, reason.find(':')))}};
-  if (!wholes_.Has(labels) && (whole_reasons_ >= kMaxReasons || ++whole_reasons_ > kMaxReasons))
+  if (!wholes_.Has(labels) && whole_reasons_.fetch_add(1) >= kMaxReasons)
     labels["reason"] = "other";
   wholes_.Add(labels).Increment();
 }

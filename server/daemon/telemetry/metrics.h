@@ -36,7 +36,7 @@ class Metrics {
   prometheus::Family<prometheus::Counter>& requests_;
   prometheus::Family<prometheus::Counter>& refusals_;
   prometheus::Family<prometheus::Counter>& wholes_;
-  std::atomic<int> whole_reasons_ = 0;
+  std::atomic<int64_t> whole_reasons_ = 0;
   const std::array<prometheus::Histogram*, 2> durations_;
   const std::array<prometheus::Histogram*, 2> waits_;
 };

@@ -126,6 +126,7 @@ const UnitEntries::Entry& UnitEntries::At(uint64_t offset) const {
 
 const UnitEntries::Entry& UnitEntries::OriginOf(const Entry& entry) const {
   const Attribute* origin = Find(entry, dwarf::DW_AT_abstract_origin);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every entry is one of this unit's.
   return origin != nullptr ? At(origin->value) : entry;
 }
 
