@@ -12,6 +12,8 @@ using llvm::StringRef;
 constexpr size_t kWorkBeforeEdit = 32 << 10;
 constexpr size_t kWorkBeforeLandmark = 256 << 10;
 constexpr size_t kWorkBeforeAnywhere = 4 << 20;
+// Device libraries are read before the source.
+constexpr size_t kWorkOfLibraries = 1 << 20;
 constexpr int kMostOfOneRun = 6;
 constexpr int kMostLinesBeforeEdit = 40;
 
@@ -115,8 +117,9 @@ void Points::Consider(bool is_landmark) {
 }
 
 size_t Points::Work() const {
-  return clang_.getASTContext().getAllocator().getBytesAllocated() + file_.CountLocations() +
-         lexer_->getCurrentBufferOffset();
+  const size_t libraries = clang_.getCodeGenOpts().LinkBitcodeFiles.empty() ? 0 : kWorkOfLibraries;
+  return libraries + clang_.getASTContext().getAllocator().getBytesAllocated() +
+         file_.CountLocations() + lexer_->getCurrentBufferOffset();
 }
 
 // A message quotes its whole line. And clang starts by looking whether the file begins a module.
