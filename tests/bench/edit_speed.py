@@ -127,13 +127,13 @@ def snapshots():
             copy = found.copied_to(scratch / f"resumed/{number}")
             flags = ["-g", "-Weverything", "-Wno-error", "-ferror-limit=0"] * (number % 2)
             if copy.source.suffix == ".hip":
-                flags += ["--offload-host-only"] if number % 2 else ["--offload-device-only"]
+                flags += ["--offload-device-only", "--no-offload-arch=gfx908"]
             with Daemon() as daemon:
                 env = incremental(daemon.kiln)
                 ours, theirs, _ = resume_at_random(
                     [*copy.words, *flags], copy.source, env, number, cwd=copy.folder
                 )
-                resumed = int(report_of(daemon.kiln)["resumed"]) >= 2
+                resumed = int(report_of(daemon.kiln)["resumed"]) >= 2 and theirs[0] == 0
             if ours != theirs:
                 print(f"{name}: {found.source} differs", flush=True)
             return 1, resumed, theirs[1].count("warning:"), ours != theirs
