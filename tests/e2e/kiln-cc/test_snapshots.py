@@ -257,6 +257,7 @@ def test_a_wrong_setting_is_refused(fresh, name):
     assert f"{name}: 'lots' is not a" in refused.stderr
 
 
+@pytest.mark.slow
 def test_they_stay_within_the_budget_and_the_oldest_go(fresh, tmp_path):
     def project(number, **variables):
         return Project(fresh, tmp_path, [f"-DNUMBER={number}"], **variables)
@@ -279,6 +280,7 @@ def test_they_stay_within_the_budget_and_the_oldest_go(fresh, tmp_path):
     assert sockets(env) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["idle", "stop", "cache clear"])
 def test_they_end(project, how):
     project.compile(INCLUDES + FIRST, KILN_SNAPSHOT_IDLE="2s" if how == "idle" else "1h")
@@ -301,6 +303,7 @@ def test_a_snapshot_holds_nothing_of_its_job(fresh, tmp_path):
     assert os.getsid(holder.pid) != os.getsid(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_snapshot_that_does_not_answer_means_a_full_front_end(project, harm):
     project.compile(INCLUDES + FIRST)
@@ -316,6 +319,7 @@ def test_a_snapshot_that_does_not_answer_means_a_full_front_end(project, harm):
 SLOW = "constexpr long f(int n) { return n ? f(n - 1) + f(n - 1) : 1; }\nstatic_assert(f(N));\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["kiln-cc", "the resumed front end"])
 def test_a_resumed_job_that_is_killed_leaves_nothing_running(fresh, tmp_path, victim):
     command = [BIN / "kiln-cc", *RISCV, "-fconstexpr-steps=2000000000", "-c", "a.cc"]

@@ -495,6 +495,7 @@ def large(factor):
     return f"#include <stdio.h>\n{bulk}int last(int x) {{\n  return x ^ {factor};\n}}\n"
 
 
+@pytest.mark.slow
 def test_a_large_file_resumes_and_reuses_units_and_still_has_hovers(tmp_path):
     with Daemon() as daemon, Editor(daemon.kiln.env) as editor:
         path = source(tmp_path, large(21))
@@ -529,6 +530,7 @@ def test_a_snapshot_sees_an_unsaved_header_and_a_saved_one(editor, tmp_path):
         assert str(factor) in editor.edit(header, f"#define FACTOR {factor}\n").hover(path, 8)
 
 
+@pytest.mark.slow
 def test_typing_displaces_nothing_of_a_builds_and_reaches_no_shared_cache(tmp_path):
     with Redis() as redis, Daemon("--cache-memory=1MiB", *redis.flags) as daemon:
         path = source(tmp_path, large(1))
