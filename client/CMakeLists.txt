@@ -14,7 +14,7 @@ target_link_libraries(kiln_client
 
 # What the programs share.
 add_library(kiln_snapshot_folder STATIC support/snapshot_folder.cc)
-target_link_libraries(kiln_snapshot_folder PUBLIC kiln_base kiln_options)
+target_link_libraries(kiln_snapshot_folder PUBLIC kiln_messages kiln_options)
 add_library(kiln_support STATIC
   support/ancestors.cc support/files.cc support/function_text.cc support/launcher.cc
   support/launcher_variables.cc support/local_runs.cc support/notable_remarks.cc support/outage.cc

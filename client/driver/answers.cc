@@ -90,6 +90,12 @@ std::string DigestOfFile(int fd, const std::function<void(std::string_view)>& in
   return Hash((*file)->getBuffer());
 }
 
+std::string DigestAt(const std::string& path,
+                     const std::function<void(std::string_view)>& inspect) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  return DigestOfFile(file.get(), inspect);
+}
+
 std::string AnswerTo(const Fact& fact) {
   const std::string& subject = fact.subject();
   std::error_code error;

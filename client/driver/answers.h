@@ -25,6 +25,10 @@ bool HaveSameStamp(const FileAnswer& a, const FileAnswer& b);
 // The digest of an open file's bytes, or "" if they cannot be read. Its offset does not move.
 // `inspect` is shown the bytes.
 std::string DigestOfFile(int fd, const std::function<void(std::string_view)>& inspect);
+// The same for the file at a path.
+std::string DigestAt(
+    const std::string& path,
+    const std::function<void(std::string_view)>& inspect = [](std::string_view) {});
 
 // Ignores the fact's own answer.
 std::string AnswerTo(const Fact& fact);

@@ -131,8 +131,8 @@ std::variant<Finished, Local> RunFrontEnd(FrontEndRun run) {
   // follow, and win.
   run.options.variables.emplace_back(
       "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"
-      "glibc.malloc.trim_threshold=1073741824:glibc.malloc.tcache_count=65535:glibc.malloc.mxfast="
-      "0");
+      "glibc.malloc.trim_threshold=1073741824:"
+      "glibc.malloc.tcache_count=65535:glibc.malloc.mxfast=0");
   run.options.inherited = {its_control.get(), errors.get(), output.get()};
 
   absl::StatusOr<CapturedChild> child = CapturedChild::Start(run.command, run.options);

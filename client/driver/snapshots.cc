@@ -7,7 +7,8 @@
 namespace kiln::cc {
 
 void AllowSnapshots(Start& start) {
-  if (SnapshotMemory() == 0) return;
+  const uint64_t max_bytes = SnapshotMemory();
+  if (max_bytes == 0) return;
   const absl::StatusOr<std::filesystem::path> parent = PrivateFolder();
   if (!parent.ok()) return;
   const std::filesystem::path folder = *parent / kSnapshotFolderName;
@@ -16,7 +17,7 @@ void AllowSnapshots(Start& start) {
   if (error) return;
   Start::Snapshots& snapshots = *start.mutable_snapshots();
   snapshots.set_folder(folder);
-  snapshots.set_max_bytes(SnapshotMemory());
+  snapshots.set_max_bytes(max_bytes);
   snapshots.set_idle_ms(SnapshotIdle().count());
 }
 

@@ -1,14 +1,11 @@
 #include "client/kiln-cc/conditions.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
 
 #include "client/driver/answers.h"
-#include "proto/common/unique_fd.h"
 
 namespace kiln::cc {
 namespace {
@@ -140,8 +137,7 @@ ConditionChecker::Seen& ConditionChecker::Look(const std::string& path) {
 
 void ConditionChecker::Read(Seen& file) const {
   if (std::exchange(file.is_read, true) || file.answer.type() != S_IFREG) return;
-  const UniqueFd opened(open(file.answer.path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  file.answer.set_digest(DigestOfFile(opened.get(), [&](std::string_view bytes) {
+  file.answer.set_digest(DigestAt(file.answer.path(), [&](std::string_view bytes) {
     file.names_folder = !mapped_folder_.empty() && Contains(bytes, mapped_folder_);
   }));
 }

@@ -1,7 +1,5 @@
 #include "client/kiln-cc/direct_hits.h"
 
-#include <fcntl.h>
-
 #include "absl/strings/str_cat.h"
 #include "client/driver/answers.h"
 #include "client/driver/front_end_process.h"
@@ -20,9 +18,6 @@ namespace {
 // Of record.proto.
 constexpr int kVersion = 1;
 
-// A compile may wait its turn for long, but a record is not worth that.
-CallOptions Briefly() { return {.timeout = std::chrono::seconds(10)}; }
-
 // Takes the working folder out of a flag such as -ffile-prefix-map=$PWD=., if the word is one.
 bool DropMappedFolder(std::string& word, const std::string& folder) {
   const size_t value = word.find('=') + 1;
@@ -35,9 +30,7 @@ bool DropMappedFolder(std::string& word, const std::string& folder) {
 }
 
 std::string DigestOfSource(const std::string& path) {
-  if (LookAt(path).type() != S_IFREG) return "";
-  return DigestOfFile(UniqueFd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)).get(),
-                      [](std::string_view) {});
+  return LookAt(path).type() == S_IFREG ? DigestAt(path) : "";
 }
 
 absl::StatusOr<std::string> FetchResult(const v1::Record& record) {

@@ -57,7 +57,7 @@ Answer TakeSnapshotStep(const Event::Snapshot& snapshot) {
   v1::CheckSnapshotRequest request;
   if (snapshot.has_agreed()) request.set_agreed(snapshot.agreed());
   CallService([&](const Client& client) {
-    const auto reply = client.CheckSnapshot(request, {.timeout = std::chrono::seconds(10)});
+    const auto reply = client.CheckSnapshot(request, Briefly());
     answer.set_should_compare(reply.ok() && reply->should_compare());
     return reply.status();
   }).IgnoreError();

@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <climits>
 #include <csignal>
 #include <thread>
 
@@ -18,9 +17,7 @@ namespace kiln::frontend {
 namespace {
 
 void PassOn(const UniqueFd& printed, int stream) {
-  lseek(printed.get(), 0, SEEK_SET);
-  const absl::StatusOr<std::string> text = ReadToEnd(printed.get(), "", INT_MAX);
-  if (!text.ok() || !WriteAll(stream, *text)) Abandon();
+  if (!WriteAll(stream, Printed(printed.get()))) Abandon();
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "llvm/Support/Signals.h"
+#include "proto/common/file_io.h"
 #include "proto/common/frames.h"
 
 namespace kiln::frontend {
@@ -52,6 +53,13 @@ cc::Answer Tell(const cc::Event& event) {
   cc::Answer answer;
   if (!ReadFrame(Send(event).get(), answer, INT_MAX).ok()) Abandon();
   return answer;
+}
+
+std::string Printed(int file) {
+  lseek(file, 0, SEEK_SET);
+  absl::StatusOr<std::string> text = ReadToEnd(file, "", INT_MAX);
+  if (!text.ok()) Abandon();
+  return *std::move(text);
 }
 
 void TellLocal(const Local& local) {

@@ -16,6 +16,9 @@ void SetControlSocket(int control);
 // Waits for the answer. Abandons the process if there is none.
 cc::Answer Tell(const cc::Event& event);
 
+// All of a file in memory that stands in for a standard stream. Abandons the process on failure.
+std::string Printed(int file);
+
 // Says that a job is about to be finished here. The parent may forbid that, by ending the process.
 void TellLocal(const Local& local);
 

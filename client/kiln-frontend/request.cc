@@ -163,7 +163,8 @@ bool IsMisnamedIntrinsic(llvm::Function& function) {
                                                         function.getFunctionType());
 }
 
-// It has no symbol table, which is slow to make, and fails for some file-scope assembly.
+}  // namespace
+
 std::string BitcodeOf(const llvm::Module& module) {
   llvm::SmallVector<char, 0> bytes;
   llvm::BitcodeWriter writer(bytes);
@@ -172,8 +173,6 @@ std::string BitcodeOf(const llvm::Module& module) {
   writer.writeStrtab();
   return {bytes.data(), bytes.size()};
 }
-
-}  // namespace
 
 std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocation& invocation,
                                                    llvm::Module& module) {

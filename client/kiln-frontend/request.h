@@ -15,6 +15,9 @@ namespace kiln::frontend {
 std::variant<v1::CompileRequest, Local> RequestFor(const clang::CompilerInvocation& invocation,
                                                    llvm::Module& module);
 
+// It has no symbol table, which is slow to make, and fails for some file-scope assembly.
+std::string BitcodeOf(const llvm::Module& module);
+
 // Whether the assembler would read another file for this text.
 bool IncludesFile(llvm::StringRef assembly);
 // Why such a module stays here.

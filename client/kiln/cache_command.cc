@@ -44,12 +44,12 @@ std::string Describe(const v1::CacheStats::Shared& shared) {
       shared.writes(), shared.dropped_writes(), shared.rejected_entries(), shared.errors());
 }
 
-// The launchers' counts are shown even when the service is away, which may be the very reason.
 SnapshotFolder OwnSnapshots() {
   const absl::StatusOr<std::filesystem::path> parent = PrivateFolder();
   return SnapshotFolder(parent.ok() ? *parent / kSnapshotFolderName : "");
 }
 
+// The launchers' counts are shown even when the service is away, which may be the very reason.
 ExitStatus ShowStats(const Client& client, bool json) {
   const auto stats = client.GetCacheStats();
   std::map<std::string, uint64_t> local = ReadRunCounts();

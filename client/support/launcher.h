@@ -14,6 +14,9 @@ namespace kiln {
 // Makes a call, and returns its status. Gives up quickly on a service that is away. Thread-safe.
 absl::Status CallService(const std::function<absl::Status(const Client&)>& call);
 
+// A compile may wait its turn for long, but no call about a record or a snapshot is worth that.
+inline CallOptions Briefly() { return {.timeout = std::chrono::seconds(10)}; }
+
 // Compiles so, and as stock LLVM would unless KILN_TRANSFORMS is set.
 absl::StatusOr<v1::CompileResponse> CompileForLauncher(v1::CompileRequest& request,
                                                        const std::stop_token& stop = {});

@@ -11,6 +11,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "proto/common/unix_socket.h"
 
 namespace kiln {
 namespace {
@@ -29,11 +30,7 @@ UniqueFd SocketAt(const UniqueFd& folder, const std::string& name, decltype(&con
 
 }  // namespace
 
-bool IsOwnUser(int socket) {
-  ucred peer = {};
-  socklen_t size = sizeof(peer);
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
+bool IsOwnUser(int socket) { return UserOfUnixPeer(socket) == geteuid(); }
 
 SnapshotFolder::SnapshotFolder(const std::filesystem::path& path)
     : folder_(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {}

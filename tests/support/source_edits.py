@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.projects import corpus_words
 from support.tools import run
 
 LANGUAGES = {".c": "C", ".cl": "OpenCL", ".cc": "C++", ".cpp": "C++", ".hip": "HIP"}
@@ -32,8 +33,8 @@ class Compile:
 
 
 def of_corpus(module):
-    *flags, source = Path(module.source_arguments[1:]).read_text().splitlines()
-    return Compile(Path("/"), ["clang-22", *(f for f in flags if f != "-w")], Path(source))
+    *flags, source = corpus_words(module.name)
+    return Compile(Path("/"), ["clang-22", *flags], Path(source))
 
 
 def of_command(folder, words, seconds):

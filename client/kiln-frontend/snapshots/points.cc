@@ -67,8 +67,9 @@ void Points::FileChanged(clang::SourceLocation location, FileChangeReason reason
     const size_t offset = lexer_->getCurrentBufferOffset();
     includes_.emplace_back(offset, Observed().conditions().files_size());
     follows_include_ = true;
-    Consider(!has_met_own_header_ && NextIncludeIsQuoted(file_.text().substr(offset)) &&
-             (has_met_own_header_ = true));
+    const bool is_first = !has_met_own_header_ && NextIncludeIsQuoted(file_.text().substr(offset));
+    has_met_own_header_ |= is_first;
+    Consider(is_first);
   }
 }
 
@@ -95,6 +96,8 @@ void Points::TakeToken(const clang::Token& token) {
 }
 
 void Points::Consider(bool is_landmark) {
+  // No prefix from here on stops short of the edit, and to find one lexes the file's top again.
+  if (lexer_->getCurrentBufferOffset() > edit_) return;
   const size_t work = Work();
   const bool is_wanted = lexer_->getCurrentBufferOffset() >= wanted_;
   if (is_wanted) wanted_ = SIZE_MAX;

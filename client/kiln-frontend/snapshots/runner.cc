@@ -10,21 +10,14 @@
 #include "client/driver/answers.h"
 #include "client/kiln-frontend/observer.h"
 #include "client/kiln-frontend/parent.h"
+#include "client/kiln-frontend/request.h"
 #include "client/kiln-frontend/snapshots/holder.h"
-#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/Support/Signals.h"
 #include "proto/common/file_io.h"
 #include "proto/common/frames.h"
 
 namespace kiln::frontend {
 namespace {
-
-std::string Printed(int stream) {
-  lseek(stream, 0, SEEK_SET);
-  absl::StatusOr<std::string> text = ReadToEnd(stream, "", INT_MAX);
-  if (!text.ok()) Abandon();
-  return *std::move(text);
-}
 
 // The process gets SIGTERM when the other end of this pipe closes.
 void EndWith(int lifeline) {
@@ -42,9 +35,7 @@ void EndWith(int lifeline) {
 
 bool StillStands(const cc::FileAnswer& file) {
   if (!cc::HaveSameStamp(file, cc::LookAt(file.path()))) return false;
-  if (file.digest().empty() || file.is_settled()) return true;
-  const UniqueFd opened(open(file.path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  return cc::DigestOfFile(opened.get(), [](std::string_view) {}) == file.digest();
+  return file.digest().empty() || file.is_settled() || cc::DigestAt(file.path()) == file.digest();
 }
 
 // As /dev/stdin does. A snapshot has none of the job's descriptors, and /dev/null for its input.
@@ -213,13 +204,7 @@ void Runner::Conclude(const llvm::Module* module) {
     GiveUp();
   if (assignment_.check() == Assignment::NONE) return;
   std::string made = Printed(STDERR_FILENO);
-  if (llvm::raw_string_ostream stream(made); module != nullptr) {
-    llvm::SmallVector<char, 0> bytes;
-    llvm::BitcodeWriter writer(bytes);
-    writer.writeModule(*module, /*ShouldPreserveUseListOrder=*/true);
-    writer.writeStrtab();
-    stream << bytes;
-  }
+  if (module != nullptr) made += BitcodeOf(*module);
   Report report;
   report.set_fingerprint(cc::Hash(made));
   Send(report);

@@ -44,7 +44,7 @@ class Supervisor {
 
   // Nothing if the job must run without a runner.
   std::optional<Report::End> Run() {
-    const bool compares = shelf_.Best() != nullptr && Tell(MayResume()).should_compare();
+    const bool compares = shelf_.Best() != nullptr && Tell(SnapshotFound()).should_compare();
     if (compares) assignment_.set_check(Assignment::REHEARSE);
     if (const Report last = Resume(); last.has_end()) return last.end();
 
@@ -63,7 +63,7 @@ class Supervisor {
   }
 
  private:
-  static cc::Event MayResume() {
+  static cc::Event SnapshotFound() {
     cc::Event event;
     event.mutable_snapshot()->set_is_found(true);
     return event;
