@@ -1,5 +1,6 @@
 """An incremental object has one compile unit, which says what clang's does, to debuggers too."""
 
+import itertools
 import re
 import subprocess
 from pathlib import Path
@@ -149,7 +150,10 @@ def gdb_session(program, commands):
         finally:
             emulator.kill()
     assert "No symbol" not in result.stderr
-    return without_addresses(result.stdout)
+    lines = without_addresses(result.stdout).splitlines(keepends=True)
+    # gdb lists the places of an inlined function in the order of its own heap.
+    runs = itertools.groupby(lines, lambda line: line.startswith("Line "))
+    return "".join("".join(sorted(part) if are_places else part) for are_places, part in runs)
 
 
 @pytest.mark.slow

@@ -20,15 +20,13 @@ void CollectPassTimes(v1::Phase phase, v1::Statistics& statistics) {
   llvm::TimerGroup::clearAll();
 
   // Lines are `"time.<group>.<name>.wall": <seconds>,`. A pass that runs at several places repeats
-  // its key, so this is not JSON that a parser would keep whole. Other groups time parts of passes.
+  // its key, so this is not JSON that a parser would keep whole. Other groups time parts of passes,
+  // such as the analyses that they ask for.
   std::map<llvm::StringRef, double> seconds;
   for (const llvm::StringRef line : llvm::split(listing, '\n')) {
     auto [name, value] = line.trim(" \t,").split(".wall\": ");
     double time = 0;
-    if ((name.consume_front("\"time.pass.") || name.consume_front("\"time.analysis.")) &&
-        !value.getAsDouble(time)) {
-      seconds[name] += time;
-    }
+    if (name.consume_front("\"time.pass.") && !value.getAsDouble(time)) seconds[name] += time;
   }
   for (const auto& [name, time] : seconds) {
     v1::Statistics::PassTime& pass = *statistics.add_passes();

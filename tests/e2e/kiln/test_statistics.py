@@ -127,6 +127,8 @@ def test_times_by_phase_and_on_request_by_pass(kiln):
     assert {("OPTIMIZE", "LoopVectorizePass"), ("CODEGEN", "riscv-isel")} <= {
         (entry["phase"], entry["name"]) for entry in statistics["passes"]
     }
+    # Its time is in that of the passes which asked for it.
+    assert "DominatorTreeAnalysis" not in {entry["name"] for entry in statistics["passes"]}
     for phase in statistics["phases"]:
         assert phase["seconds"] >= sum(
             entry["seconds"] for entry in statistics["passes"] if entry["phase"] == phase["phase"]
