@@ -18,7 +18,7 @@ target_link_libraries(kiln_snapshot_folder PUBLIC kiln_messages kiln_options)
 add_library(kiln_support STATIC
   support/ancestors.cc support/files.cc support/function_text.cc support/launcher.cc
   support/launcher_variables.cc support/local_runs.cc support/notable_remarks.cc support/outage.cc
-  support/reply_files.cc support/reply_text.cc support/response_files.cc support/subprocess.cc)
+  support/reply_files.cc support/reply_text.cc support/search_text.cc support/response_files.cc support/subprocess.cc)
 target_link_libraries(kiln_support PUBLIC kiln_client kiln_options kiln_ulimits
   # A program that reads response files links LLVM's tokenizer.
   PRIVATE kiln_llvm_headers)

@@ -30,7 +30,8 @@ bool IsCcache(const fs::path& process) {
 }  // namespace
 
 bool WouldMisleadCcache() {
-  return (WantsIncremental() || WantsTransforms()) && std::ranges::any_of(Ancestors(), IsCcache);
+  return (WantsIncremental() || WantsSearch() || WantsTransforms()) &&
+         std::ranges::any_of(Ancestors(), IsCcache);
 }
 
 absl::Status StepAsideFromCcache(const Command& command) {

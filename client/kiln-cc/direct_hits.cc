@@ -63,7 +63,7 @@ std::string FingerprintOf(const Result& result) {
 DirectHits::DirectHits(const Command& command, const std::filesystem::path& compiler) {
   std::string text;
   const auto add = [&](const std::string& part) { absl::StrAppend(&text, part.size(), ":", part); };
-  add(absl::StrCat(kVersion, WantsTransforms(), WantsIncremental(), SavesReplies()));
+  add(absl::StrCat(kVersion, WantsTransforms(), WantsIncremental(), WantsSearch(), SavesReplies()));
   // That stands for the compiler's build too.
   add(BuildIdOf(FrontEndProgram()));
   add(compiler);

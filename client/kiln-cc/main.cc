@@ -36,6 +36,8 @@ constexpr char kUsage[] =
     "  KILN_INCREMENTAL=1    compile only the functions that changed, and keep the includes "
     "parsed\n"
     "  KILN_SNAPSHOT_MEMORY=SIZE, KILN_SNAPSHOT_IDLE=TIME   limits on keeping them\n"
+    "  KILN_SEARCH=1         try many settings: for the smallest code at -Os and -Oz, or less "
+    "scratch\n"
     "  KILN_NO_DIRECT=1      run the front end even where nothing has changed\n"
     "  KILN_TRANSFORMS=1     add Kiln's transforms; by default the object is clang's\n";
 

@@ -125,6 +125,7 @@ class Session {
   std::optional<Answer> Compile(Event::Compile& job, const std::stop_token& stop) {
     v1::CompileRequest& request = *job.mutable_request();
     request.set_incremental(WantsIncremental());
+    request.set_search(WantsSearch());
     const bool saves = SavesReplies() && request.emit() == v1::Output::OBJECT;
     if (saves) {
       *request.mutable_remarks() = NotableRemarkOptions();
@@ -148,6 +149,8 @@ class Session {
     has_asked_ = true;
     if (const std::string& reason = reply->incremental().whole_reason(); !reason.empty())
       CountRun(std::string(kWhole) + reason.substr(0, reason.find(':')));
+    if (const std::string& reason = reply->search().idle_reason(); !reason.empty())
+      CountRun(std::string(kIdleSearch) + reason.substr(0, reason.find(':')));
     has_every_reply_ &= saves;
     if (saves) replies_.Add(job.output().empty() ? plan_.output() : job.output(), job.job(), json);
     Answer answer;
@@ -200,7 +203,7 @@ Outcome Serve(const Command& command, const std::filesystem::path& compiler) {
   start.set_compiler(compiler);
   start.set_observes(hits.can_store());
   start.set_mapped_folder(hits.mapped_folder());
-  start.set_always_asks(IsStrict() || WantsTransforms() || SavesReplies());
+  start.set_always_asks(IsStrict() || WantsTransforms() || WantsSearch() || SavesReplies());
   if (WantsIncremental()) AllowSnapshots(start);
   Session session;
   return session.End(RunFrontEnd({.start = std::move(start),

@@ -68,11 +68,16 @@ ExitStatus ShowStats(const Client& client, bool json) {
       &text,
       "kiln-cc and kiln-dtlto, since the last clear or --zero:\n  %6d  through the service\n",
       report.served());
-  std::string wholes;
+  std::string asides;
   for (const auto& [reason, count] : local) {
     if (reason.starts_with(kWhole)) {
       (*report.mutable_whole())[ToUtf8(reason.substr(kWhole.size()))] = count;
-      absl::StrAppendFormat(&wholes, "  %6d  compiled %s\n", count, reason);
+      absl::StrAppendFormat(&asides, "  %6d  compiled %s\n", count, reason);
+      continue;
+    }
+    if (reason.starts_with(kIdleSearch)) {
+      (*report.mutable_idle_searches())[ToUtf8(reason.substr(kIdleSearch.size()))] = count;
+      absl::StrAppendFormat(&asides, "  %6d  %s\n", count, reason);
       continue;
     }
     (*report.mutable_local())[ToUtf8(reason)] = count;
@@ -81,7 +86,7 @@ ExitStatus ShowStats(const Client& client, bool json) {
   absl::StrAppendFormat(&text, "  %6d  of all these were direct hits\n", report.direct_hits());
   if (report.resumed() > 0)
     absl::StrAppendFormat(&text, "  %6d  front ends resumed from a snapshot\n", report.resumed());
-  text += wholes;
+  text += asides;
   for (const SnapshotFolder::Snapshot& snapshot : OwnSnapshots().List()) {
     report.set_snapshots(report.snapshots() + 1);
     report.set_snapshot_bytes(report.snapshot_bytes() + snapshot.bytes);

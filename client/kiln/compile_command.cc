@@ -10,6 +10,7 @@
 #include "client/support/files.h"
 #include "client/support/reply_files.h"
 #include "client/support/reply_text.h"
+#include "client/support/search_text.h"
 #include "client/support/subprocess.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
@@ -60,8 +61,10 @@ class Runner {
         return Failure(saved, "");
     }
     CallOptions options = {.timeout = flags_.timeout};
-    if (console_.ShowsProgress())
-      options.on_phase = [&](v1::Phase phase) { console_.SetPhase(name, phase); };
+    if (console_.ShowsProgress()) {
+      options.on_phase = std::bind_front(&Console::SetPhase, &console_, name);
+      options.on_progress = std::bind_front(&Console::SetProgress, &console_, name);
+    }
     absl::StatusOr<v1::CompileResponse> response = client_.Compile(request, options);
     if (absl::IsDeadlineExceeded(response.status())) {
       response = absl::DeadlineExceededError(absl::StrCat(
@@ -89,6 +92,8 @@ class Runner {
       text += "kiln: note: " +
               ForTerminal(response.module_name() + " was compiled whole, since " + reason) + "\n";
     }
+    if (response.has_search() && response.outcome() == v1::CompileResponse::COMPILED)
+      text += "kiln: note: " + SummarizeSearch(response);
     if (response.outcome() == v1::CompileResponse::CRASHED && !replaying_) {
       text += files.reproducer.empty() ? "kiln: note: to report this, add --save-reproducer FILE; "
                                          "`kiln replay FILE` runs it again\n"

@@ -248,6 +248,13 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
                  "An interactive job goes before batch jobs in the queue");
   request.Switch("--incremental", &CompileRequest::set_incremental, true,
                  "Compile only the functions that no earlier request has");
+  request.Switch("--search", &CompileRequest::set_search, true,
+                 "Try many settings on each function, for the smallest code or the least scratch");
+  command
+      .add_option("--force-setting", *flags.settings.mutable_forced_setting(),
+                  "With --search: give every function this one setting, and measure nothing")
+      ->needs("--search")
+      ->type_name("NAME");
   request.Switch("--no-cache", &CompileRequest::set_no_cache, true,
                  "Compile afresh, and store nothing");
   command

@@ -42,7 +42,18 @@ Console::Console(size_t jobs) : jobs_(jobs), columns_(TerminalColumns()) {}
 
 void Console::SetPhase(const std::string& job, v1::Phase phase) {
   const MutexLock lock(mutex_);
-  active_[job] = phase;
+  active_[job] = Activity(phase);
+  Redraw("");
+}
+
+void Console::SetProgress(const std::string& job, const v1::Progress& progress) {
+  constexpr uint64_t kWidth = 20;
+  const uint64_t filled =
+      kWidth * progress.done() / std::max({progress.total(), progress.done(), 1U});
+  const MutexLock lock(mutex_);
+  active_[job] =
+      absl::StrCat("searching [", std::string(filled, '#'), std::string(kWidth - filled, '.'), "] ",
+                   progress.done(), "/", progress.total());
   Redraw("");
 }
 
@@ -57,10 +68,10 @@ void Console::Redraw(const std::string& text_above) {
   std::string text = text_above;
   if (ShowsProgress()) {
     std::string line = active_.empty() ? "" : absl::StrCat("[", finished_, "/", jobs_, "]");
-    for (const auto& [job, phase] : active_) {
+    for (const auto& [job, activity] : active_) {
       // The name is escaped to ASCII, so that the line's width is known.
       absl::StrAppend(&line, " ", absl::CHexEscape(std::filesystem::path(job).filename().string()),
-                      " (", Activity(phase), ")");
+                      " (", activity, ")");
     }
     text = "\r\x1b[K" + text + line.substr(0, columns_ - 1);
   }

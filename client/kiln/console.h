@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "client/support/exit_status.h"
-#include "kiln/v1/response.pb.h"
+#include "kiln/v1/service.pb.h"
 #include "proto/common/mutex.h"
 
 namespace kiln {
@@ -26,6 +26,7 @@ class Console {
 
   bool ShowsProgress() const { return columns_ > 0; }
   void SetPhase(const std::string& job, v1::Phase phase);
+  void SetProgress(const std::string& job, const v1::Progress& progress);
   // Prints what a job has to say, in one piece, and takes it off the progress line.
   void Finish(const std::string& job, const std::string& text);
 
@@ -36,7 +37,8 @@ class Console {
   const size_t columns_;
   Mutex mutex_;
   size_t finished_ KILN_GUARDED_BY(mutex_) = 0;
-  std::map<std::string, v1::Phase> active_ KILN_GUARDED_BY(mutex_);
+  // What each job is doing.
+  std::map<std::string, std::string> active_ KILN_GUARDED_BY(mutex_);
 };
 
 }  // namespace kiln

@@ -56,6 +56,16 @@ std::string DescribeTransforms(const v1::Capabilities& capabilities) {
   return text;
 }
 
+std::string DescribeSearch(const v1::Capabilities& capabilities, const std::string& architecture) {
+  std::string text = absl::StrFormat("%s settings for --search, version %d:\n", architecture,
+                                     capabilities.search_version());
+  for (const auto& setting : capabilities.search_settings()) {
+    if (std::ranges::count(setting.architectures(), architecture) > 0)
+      absl::StrAppendFormat(&text, "  %-28s %s\n", setting.name(), setting.summary());
+  }
+  return text;
+}
+
 }  // namespace
 
 ExitStatus RunStatus(const Client& client, bool json) {
@@ -91,7 +101,8 @@ ExitStatus RunTargets(const Client& client, const TargetsFlags& flags) {
   for (const auto& architecture : capabilities->architectures()) {
     if (architecture.name() == flags.architecture) {
       return Print(Describe(architecture) +
-                   List(architecture.name() + " features", architecture.features()));
+                   List(architecture.name() + " features", architecture.features()) +
+                   DescribeSearch(*capabilities, architecture.name()));
     }
     summary += Describe(architecture);
   }
@@ -100,10 +111,11 @@ ExitStatus RunTargets(const Client& client, const TargetsFlags& flags) {
                                       "' is not an architecture; `kiln targets` lists them"));
     return kWrongUsage;
   }
-  return Print(summary + DescribeTransforms(*capabilities) +
-               List("LLVM options for --mllvm", capabilities->llvm_options()) +
-               "`kiln targets ARCHITECTURE` lists its features, and `kiln targets --passes` LLVM's "
-               "passes.\n");
+  return Print(
+      summary + DescribeTransforms(*capabilities) +
+      List("LLVM options for --mllvm", capabilities->llvm_options()) +
+      "`kiln targets ARCHITECTURE` lists its features and search settings, and `kiln targets "
+      "--passes` LLVM's passes.\n");
 }
 
 ExitStatus RunStop(const Client& client, bool is_private) {

@@ -15,14 +15,15 @@ absl::StatusOr<v1::CompileResponse> Client::Compile(const v1::CompileRequest& re
                                                     const CallOptions& options) const {
   const size_t chunk_bytes = connection_->IsTcp() ? wire::kTcpChunkBytes : wire::kChunkBytes;
   // A unary call is quicker, by a few round trips.
-  const bool unary = !options.on_phase && request.ByteSizeLong() <= chunk_bytes;
+  const bool unary =
+      !options.on_phase && !options.on_progress && request.ByteSizeLong() <= chunk_bytes;
   const auto opening = unary ? v1::CompileStreamRequest() : StreamOpening(request, chunk_bytes);
   v1::CompileResponse response;
   RETURN_IF_ERROR(connection_->CallWithRetries(options, [&](const auto& channel, auto& context) {
     v1::Compiler::Stub stub(channel);
-    return unary ? stub.Compile(&context, request, &response)
-                 : CompileOverStream(stub, context, opening, request, chunk_bytes, options.on_phase,
-                                     response);
+    return unary
+               ? stub.Compile(&context, request, &response)
+               : CompileOverStream(stub, context, opening, request, chunk_bytes, options, response);
   }));
   return response;
 }

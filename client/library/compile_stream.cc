@@ -59,8 +59,7 @@ v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request, size_t
 grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& context,
                                const v1::CompileStreamRequest& opening,
                                const v1::CompileRequest& request, size_t chunk_bytes,
-                               const std::function<void(v1::Phase)>& on_phase,
-                               v1::CompileResponse& response) {
+                               const CallOptions& options, v1::CompileResponse& response) {
   context.AddMetadata(wire::kHalfClosesHeader, "1");
   const std::unique_ptr<Stream> stream = stub.CompileStream(&context);
   stream->Write(opening);
@@ -73,8 +72,10 @@ grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& co
         }
       }
       stream->WritesDone();
-    } else if (message.has_phase() && on_phase) {
-      on_phase(message.phase());
+    } else if (message.has_phase() && options.on_phase) {
+      options.on_phase(message.phase());
+    } else if (message.has_progress() && options.on_progress) {
+      options.on_progress(message.progress());
     }
     reply += message.response_chunk();
   }

@@ -9,11 +9,10 @@ namespace kiln {
 // The request as a stream begins: its large inputs are digests alone.
 v1::CompileStreamRequest StreamOpening(const v1::CompileRequest& request, size_t chunk_bytes);
 
-// `on_phase` may be empty.
+// Of `options`, it uses the callbacks.
 grpc::Status CompileOverStream(v1::Compiler::Stub& stub, grpc::ClientContext& context,
                                const v1::CompileStreamRequest& opening,
                                const v1::CompileRequest& request, size_t chunk_bytes,
-                               const std::function<void(v1::Phase)>& on_phase,
-                               v1::CompileResponse& response);
+                               const CallOptions& options, v1::CompileResponse& response);
 
 }  // namespace kiln

@@ -96,21 +96,12 @@ class FunctionJudge {
         was.has_sgpr_spills() != now.has_sgpr_spills() ||
         was.has_scratch_bytes() != now.has_scratch_bytes())
       Add("gate/module", "lacks a figure in one of the builds; save both replies again");
-    if (!by_name_.has_max_scratch_bytes() && now.scratch_bytes() > was.scratch_bytes()) {
-      Add("regression/scratch",
-          StrCat("gained scratch: ", was.scratch_bytes(), " -> ", now.scratch_bytes(), " bytes"));
-    }
-    if (!by_name_.has_max_spills()) {
-      for (const auto& [kind, from, to] :
-           {std::tuple("VGPR", was.vgpr_spills(), now.vgpr_spills()),
-            std::tuple("SGPR", was.sgpr_spills(), now.sgpr_spills())}) {
-        if (to > from)
-          Add("regression/spills", StrCat("gained ", kind, " spills: ", from, " -> ", to));
-      }
-    }
-    if (!by_name_.has_min_occupancy() && now.occupancy() < was.occupancy()) {
-      Add("regression/occupancy",
-          StrCat("lost occupancy: ", was.occupancy(), " -> ", now.occupancy(), WhyNoMoreWaves()));
+    for (const auto& [kind, text] : Regressions(was, now)) {
+      if (kind == Regression::kScratch && !by_name_.has_max_scratch_bytes())
+        Add("regression/scratch", text);
+      if (kind == Regression::kSpills && !by_name_.has_max_spills()) Add("regression/spills", text);
+      if (kind == Regression::kOccupancy && !by_name_.has_min_occupancy())
+        Add("regression/occupancy", text + WhyNoMoreWaves());
     }
   }
 

@@ -58,10 +58,6 @@ std::string FormatStack(const v1::FunctionStatistics& function) {
   return absl::StrCat(function.stack_bytes(), function.dynamic_stack() ? "+" : "");
 }
 
-uint64_t Spills(const v1::FunctionStatistics& kernel) {
-  return uint64_t{kernel.vgpr_spills()} + kernel.sgpr_spills();
-}
-
 double ShareOfWaves(const v1::FunctionStatistics& kernel) {
   return static_cast<double>(kernel.occupancy()) /
          std::max({kernel.max_occupancy(), kernel.occupancy(), 1U});

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kiln/v1/response.pb.h"
+#include "proto/common/kernel_rules.h"
 
 namespace kiln {
 
@@ -17,7 +18,6 @@ std::string WithoutParameters(const std::string& demangled);
 bool IsKernelBody(const std::string& name);
 
 // Of both kinds of register.
-uint64_t Spills(const v1::FunctionStatistics& kernel);
 
 // A kernel's occupancy, from 0 to 1.
 double ShareOfWaves(const v1::FunctionStatistics& kernel);

@@ -17,17 +17,20 @@ namespace {
 constexpr char kStrict[] = "KILN_STRICT";
 constexpr char kTransforms[] = "KILN_TRANSFORMS";
 constexpr char kIncremental[] = "KILN_INCREMENTAL";
+constexpr char kSearch[] = "KILN_SEARCH";
 constexpr char kSaveReply[] = "KILN_SAVE_REPLY";
 constexpr char kNoDirect[] = "KILN_NO_DIRECT";
-constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental, kSaveReply, kNoDirect};
+constexpr const char* kSwitches[] = {kStrict, kTransforms, kIncremental,
+                                     kSearch, kSaveReply,  kNoDirect};
 constexpr char kServer[] = "KILN_SERVER";
 constexpr char kSnapshotMemory[] = "KILN_SNAPSHOT_MEMORY";
 constexpr char kSnapshotIdle[] = "KILN_SNAPSHOT_IDLE";
 // The names that are most often misspelt. Among the slips is KILN_ for the daemon's KILND_.
-constexpr const char* kCommonNames[] = {
-    kStrict,        kTransforms,      kIncremental,   kSaveReply,        kNoDirect,
-    kServer,        kSnapshotMemory,  kSnapshotIdle,  "KILND_CACHE_DIR", "KILND_CACHE_SIZE",
-    "KILND_CONFIG", "KILND_NO_CACHE", "KILND_WORKERS"};
+constexpr const char* kCommonNames[] = {kStrict,           kTransforms,        kIncremental,
+                                        kSearch,           kSaveReply,         kNoDirect,
+                                        kServer,           kSnapshotMemory,    kSnapshotIdle,
+                                        "KILND_CACHE_DIR", "KILND_CACHE_SIZE", "KILND_CONFIG",
+                                        "KILND_NO_CACHE",  "KILND_WORKERS"};
 
 // One letter added, lost or changed, or two neighbours swapped.
 bool IsOneSlipApart(std::string_view a, std::string_view b) {
@@ -76,6 +79,8 @@ bool IsStrict() { return IsOn(kStrict); }
 bool WantsTransforms() { return IsOn(kTransforms); }
 
 bool WantsIncremental() { return IsOn(kIncremental); }
+
+bool WantsSearch() { return IsOn(kSearch); }
 
 bool SavesReplies() { return IsOn(kSaveReply); }
 

@@ -21,6 +21,9 @@ bool WantsTransforms();
 // Whether KILN_INCREMENTAL asks for only the changed functions to be compiled.
 bool WantsIncremental();
 
+// Whether KILN_SEARCH asks for the best of many settings.
+bool WantsSearch();
+
 // Whether KILN_SAVE_REPLY asks for a reply beside each object.
 bool SavesReplies();
 

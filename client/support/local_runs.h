@@ -19,6 +19,8 @@ inline constexpr char kDirectHit[] = "direct hit";
 inline constexpr char kResumed[] = "resumed";
 // And each module that was compiled whole under KILN_INCREMENTAL, with its reason after this.
 inline constexpr std::string_view kWhole = "whole: ";
+// And each whose search changed nothing, likewise.
+inline constexpr std::string_view kIdleSearch = "idle search: ";
 
 // A reason is a few words, such as "other target" or "flag -fsanitize=address".
 void CountRun(const std::string& reason);

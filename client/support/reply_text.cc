@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "client/support/function_text.h"
+#include "client/support/search_text.h"
 #include "proto/common/text.h"
 
 namespace kiln {
@@ -128,6 +129,7 @@ std::string FormatStatistics(const v1::CompileResponse& response) {
                                   response.cache_hit() ? " (from the cache)" : "", "\n");
   if (const v1::Incremental& cut = response.incremental(); cut.units() > 0)
     absl::StrAppend(&text, "  units    ", cut.reused_units(), " of ", cut.units(), " reused\n");
+  text += ListWinners(response.search());
   AppendSummary(text, response.statistics());
   AppendFunctions(text, response.statistics());
   AppendPasses(text, response.statistics());

@@ -118,6 +118,8 @@ absl::Status CheckOptions(const v1::CompileRequest& request) {
         "as_linker is for a ThinLTO job, whose ABI and code object version are its module's; send "
         "an index and neither of those, or leave it out");
   }
+  if (!request.forced_setting().empty() && !request.search())
+    return Invalid("forced_setting is for a search; set search, or leave it out");
   if (!request.local_symbols().empty() && CountInputs(request, v1::Input::THINLTO_INDEX) == 0)
     return Invalid("local_symbols is for a ThinLTO job; send an index, or leave it out");
   for (const std::string& feature : request.target().features()) {

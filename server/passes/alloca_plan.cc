@@ -14,8 +14,9 @@ namespace {
 
 constexpr uint64_t kRegisterBytes = 4;
 constexpr uint64_t kWidestAccessBytes = 16;
-// The back end turns an index into a shorter vector into selects, and has no longer register.
-constexpr uint64_t kFewestIndirectLanes = 9, kMostIndirectLanes = 32;
+// The vectors that the back end indexes in registers. It turns an index into a shorter one into
+// selects, and takes one of any other length through scratch.
+constexpr uint64_t kIndirectLanes[] = {9, 10, 11, 12, 16, 32};
 
 uint64_t SizeOf(llvm::Type* type, const llvm::AllocaInst& alloca) {
   return alloca.getDataLayout().getTypeAllocSize(type);
@@ -150,10 +151,17 @@ Costs Weigh(const AllocaPlan& plan, const PlanLimits& limits, const Context& con
   return costs;
 }
 
+// The lanes of the shortest such vector that holds the alloca, or 0.
+uint64_t IndirectLanes(const AllocaPlan& plan) {
+  const uint64_t* lanes = llvm::lower_bound(kIndirectLanes, plan.registers);
+  return plan.registers < kIndirectLanes[0] || lanes == std::end(kIndirectLanes) ? 0 : *lanes;
+}
+
 // Indirect addressing takes one index for the whole wave.
-bool CanIndexIndirectly(const AllocaPlan& plan, const Context& context) {
-  if (plan.lane_bytes != kRegisterBytes || plan.lane->isPointerTy() ||
-      plan.registers < kFewestIndirectLanes || plan.registers > kMostIndirectLanes) {
+bool CanIndexIndirectly(const AllocaPlan& plan, const PlanLimits& limits, const Context& context) {
+  const uint64_t lanes = IndirectLanes(plan);
+  if (plan.lane_bytes != kRegisterBytes || plan.lane->isPointerTy() || lanes == 0 ||
+      lanes > limits.registers) {
     return false;
   }
   const llvm::UniformityInfo& uniformity = context.Get<llvm::UniformityInfoAnalysis>();
@@ -217,7 +225,8 @@ std::optional<AllocaPlan> PlanAlloca(llvm::AllocaInst& alloca, const PlanLimits&
   if (plan.registers > limits.registers) return miss("OverBudget", kOverBudget);
 
   const Costs costs = Weigh(plan, limits, context);
-  plan.indirect = costs.indirect < costs.selects && CanIndexIndirectly(plan, context);
+  plan.indirect = costs.indirect < costs.selects && CanIndexIndirectly(plan, limits, context);
+  if (plan.indirect) plan.registers = IndirectLanes(plan);
   if ((plan.indirect ? costs.indirect : costs.selects) > costs.memory) {
     return miss("TooCostly", "the selects would cost more than the memory");
   }

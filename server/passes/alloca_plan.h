@@ -31,8 +31,9 @@ struct AllocaPlan {
   llvm::Type* lane = nullptr;
   uint64_t lane_bytes = 0;
   uint64_t registers = 0;
-  // Keep the lanes as one vector and index it, which the back end does by indirect register
-  // addressing. Otherwise each lane is a value of its own, and selects pick among them.
+  // Keep the lanes as one vector of `registers` lanes and index it, which the back end does by
+  // indirect register addressing. Otherwise each lane is a value of its own, and selects pick among
+  // them.
   bool indirect = false;
 
   // `value` in the type of the alloca's offsets, wrapping as they do.

@@ -108,8 +108,7 @@ class SiteLanes {
   }
 
   llvm::Value* LoadVector(llvm::IRBuilderBase& builder) const {
-    llvm::Type* vector = llvm::FixedVectorType::get(plan_.lane, plan_.size / plan_.lane_bytes);
-    return builder.CreateAlignedLoad(vector, plan_.alloca, LaneAlign());
+    return builder.CreateAlignedLoad(plan_.alloca->getAllocatedType(), plan_.alloca, LaneAlign());
   }
 
   const AllocaPlan& plan_;
@@ -142,6 +141,8 @@ void RewriteInLanes(llvm::Instruction& access, llvm::Type* lane, unsigned count,
 }
 
 void Flatten(const AllocaPlan& plan) {
+  if (plan.indirect)
+    plan.alloca->setAllocatedType(llvm::FixedVectorType::get(plan.lane, plan.registers));
   // An index may itself be loaded from the alloca, so indices are read before any load goes.
   std::vector<SiteLanes> site_lanes;
   site_lanes.reserve(plan.sites.size());
@@ -178,6 +179,7 @@ bool FlattenAllocas(const Context& context) {
     const std::optional<AllocaPlan> plan =
         PlanAlloca(*alloca, {budget, context.Setting(kAccessCost)}, context);
     if (!plan) continue;
+    if (!context.may_change()) return true;
     context.Passed("Flattened", *plan->sites.front().access.instruction,
                    "moved a local into " + llvm::Twine(plan->registers) + " registers");
     Flatten(*plan);
@@ -192,7 +194,8 @@ bool FlattenAllocas(const Context& context) {
 }  // namespace
 
 constinit const Transform kFlattenAllocas{
-    .info = {"kiln-flatten-allocas", "Moves small structs and arrays into registers", kParameters},
+    .info = {"kiln-flatten-allocas", "Moves small structs and arrays into registers", kParameters,
+             /*optimising=*/true, /*saves_memory=*/true},
     .is_default_for = &llvm::Triple::isAMDGCN,
     .run = FlattenAllocas,
 };

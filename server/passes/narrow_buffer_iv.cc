@@ -204,6 +204,7 @@ bool NarrowCounter(llvm::PHINode& counter, llvm::Loop& loop, const Context& cont
     predicates[reader] = *predicate;
   }
 
+  if (!context.may_change()) return true;
   context.Passed("CounterNarrowed", *loop.getHeader()->getTerminator(),
                  "narrowed the counter of a buffer fat pointer to 32 bits");
   evolution.forgetTopmostLoop(&loop);

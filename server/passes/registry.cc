@@ -21,6 +21,7 @@ struct Instance {
   Settings settings;
   Counters* counters;
   bool on_any_target;
+  std::function<bool(const llvm::Function&)> may_change = nullptr;
 };
 
 // A template, because the pass manager asks a pass's type for its name.
@@ -38,10 +39,11 @@ class Pass : public llvm::PassInfoMixin<Pass<kTransform>> {
     const llvm::Triple& triple = function.getParent()->getTargetTriple();
     const bool wanted = (instance_.on_any_target || (triple.*kTransform.is_default_for)()) &&
                         (isRequired() || !function.hasOptNone());
-    const Context context(kTransform.info, instance_.settings, instance_.counters, function,
-                          analyses);
-    return wanted && kTransform.run(context) ? llvm::PreservedAnalyses::none()
-                                             : llvm::PreservedAnalyses::all();
+    const bool may_change = !instance_.may_change || instance_.may_change(function);
+    const Context context(kTransform.info, instance_.settings, instance_.counters,
+                          may_change ? Mode::kChange : Mode::kExplain, function, analyses);
+    return wanted && kTransform.run(context) && may_change ? llvm::PreservedAnalyses::none()
+                                                           : llvm::PreservedAnalyses::all();
   }
 
   void printPipeline(llvm::raw_ostream& out,
@@ -64,12 +66,14 @@ enum class Stage {
   // Before any optimiser can turn a supported use of a strided pointer into an unsupported one.
   kStart,
   // Inlining, full unrolling and SROA have done what they can, and InstCombine is still to come.
+  // These are the passes for kernels.
   kBeforeVectorizers,
   // The vectorisers make the loops and masks that these passes improve.
   kAfterVectorizers,
 };
 
 struct Entry {
+  const Transform& transform;
   const PassInfo& info;
   Stage stage;
   void (*add)(llvm::FunctionPassManager&, Instance);
@@ -77,7 +81,7 @@ struct Entry {
 
 template <const Transform& kTransform>
 constexpr Entry At(Stage stage) {
-  return {kTransform.info, stage, Pass<kTransform>::Add};
+  return {kTransform, kTransform.info, stage, Pass<kTransform>::Add};
 }
 
 constexpr Entry kEntries[] = {
@@ -93,7 +97,11 @@ bool IsEnabled(const PassInfo& pass, const Options& options) {
 void AddStage(llvm::FunctionPassManager& manager, Stage stage, const Options& options) {
   for (const Entry& entry : kEntries) {
     if (entry.stage != stage || !IsEnabled(entry.info, options)) continue;
-    entry.add(manager, {.settings = {}, .counters = options.counters, .on_any_target = false});
+    entry.add(manager,
+              {.settings = {},
+               .counters = options.counters,
+               .on_any_target = false,
+               .may_change = stage == Stage::kBeforeVectorizers ? options.may_change : nullptr});
   }
 }
 
@@ -194,6 +202,22 @@ std::vector<PassInfo> ListPasses() {
 void RegisterPasses(llvm::PassBuilder& builder, const Options& options) {
   RegisterNames(builder, options);
   HookDefaultPipelines(builder, options);
+}
+
+std::vector<const PassInfo*> FindChanges(llvm::Function& function,
+                                         llvm::FunctionAnalysisManager& analyses,
+                                         const Options& options) {
+  std::vector<const PassInfo*> found;
+  const llvm::Triple& triple = function.getParent()->getTargetTriple();
+  const Settings defaults;
+  for (const auto& [transform, info, stage, add] : kEntries) {
+    if (stage == Stage::kBeforeVectorizers && IsEnabled(info, options) &&
+        (triple.*transform.is_default_for)() && !function.hasOptNone() &&
+        transform.run({info, defaults, nullptr, Mode::kProbe, function, analyses})) {
+      found.push_back(&info);
+    }
+  }
+  return found;
 }
 
 void AddRequiredPasses(llvm::ModulePassManager& manager, const Options& options) {

@@ -29,7 +29,8 @@ struct PassInfo {
   const char* name;  // Remarks keep this pointer.
   std::string_view summary;
   std::span<const Parameter> parameters;
-  bool optimising = true;  // If not, correct code depends on the pass and it cannot be disabled.
+  bool optimising = true;     // If not, correct code depends on the pass and it cannot be disabled.
+  bool saves_memory = false;  // Its remarks say that a local has left memory.
 };
 
 // From "pass.Event" to how often it happened. An event is the name of a passed remark, or
@@ -43,6 +44,8 @@ struct Options {
   // Hears why pipeline text that names a Kiln pass was rejected. PassBuilder itself can only
   // call the pass unknown.
   std::function<void(const std::string& reason)> on_bad_pipeline;
+  // If set, the default pipeline's passes for kernels change only the functions that it allows.
+  std::function<bool(const llvm::Function&)> may_change = nullptr;
 };
 
 // In the order in which the default pipeline runs them.
@@ -51,6 +54,11 @@ std::vector<PassInfo> ListPasses();
 // Makes the passes' names valid in pipeline text, and adds the passes to the default pipelines:
 // the optimising ones from -O1 up, the others at every level.
 void RegisterPasses(llvm::PassBuilder& builder, const Options& options);
+
+// The default pipeline's passes for kernels that would change the function as it stands.
+std::vector<const PassInfo*> FindChanges(llvm::Function& function,
+                                         llvm::FunctionAnalysisManager& analyses,
+                                         const Options& options);
 
 // Appends the passes that correct code depends on, for a pipeline that was given as text.
 void AddRequiredPasses(llvm::ModulePassManager& manager, const Options& options);

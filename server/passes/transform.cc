@@ -33,6 +33,7 @@ void Context::Passed(llvm::StringRef event, const llvm::Instruction& at,
 
 void Context::Missed(llvm::StringRef event, const llvm::Instruction& at,
                      const llvm::Twine& message) const {
+  if (mode_ == Mode::kProbe) return;
   Count("Missed");
   llvm::OptimizationRemarkEmitter(&function_).emit([&] {
     return llvm::OptimizationRemarkMissed(pass_.name, event, Positioned(at)) << message.str();

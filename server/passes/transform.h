@@ -16,18 +16,29 @@ namespace kiln::passes {
 // The parameters that pipeline text has set, by name.
 using Settings = std::map<std::string_view, unsigned>;
 
+enum class Mode : uint8_t {
+  kChange,
+  // It says what it has missed, and stops before its first change.
+  kExplain,
+  // The same, in silence.
+  kProbe,
+};
+
 // One run of one transform on one function.
 class Context {
  public:
-  Context(const PassInfo& pass, const Settings& settings, Counters* counters,
+  Context(const PassInfo& pass, const Settings& settings, Counters* counters, Mode mode,
           llvm::Function& function, llvm::FunctionAnalysisManager& analyses)
       : pass_(pass),
         settings_(settings),
         counters_(counters),
+        mode_(mode),
         function_(function),
         analyses_(analyses) {}
 
   llvm::Function& function() const { return function_; }
+  // If not, a transform for kernels returns true where it would first have changed something.
+  bool may_change() const { return mode_ == Mode::kChange; }
   unsigned Setting(const Parameter& parameter) const;
 
   template <typename Analysis>
@@ -51,6 +62,7 @@ class Context {
   const PassInfo& pass_;
   const Settings& settings_;
   Counters* counters_;
+  Mode mode_;
   llvm::Function& function_;
   llvm::FunctionAnalysisManager& analyses_;
 };

@@ -127,6 +127,7 @@ class Rewriter {
     FindPromotableLocals();
     for (llvm::Instruction& instruction : llvm::instructions(context_.function())) {
       if (!FindCandidate(instruction)) continue;
+      if (!context_.may_change()) return true;
       work_.emplace_back(&instruction);
       context_.Passed("AccessSplit", instruction,
                       llvm::Twine("gave each address that this ") +
@@ -343,7 +344,7 @@ class Rewriter {
 constinit const Transform kVectorIdiom{
     .info = {"kiln-vector-idiom",
              "Keeps locals out of scratch memory when a copy chooses between addresses",
-             kParameters},
+             kParameters, /*optimising=*/true, /*saves_memory=*/true},
     .is_default_for = &llvm::Triple::isAMDGCN,
     .run = [](const Context& context) { return Rewriter(context).Run(); },
 };

@@ -6,18 +6,17 @@ import subprocess
 
 import pytest
 
-from support.projects import source_of
+from support.projects import TORTURE_FLAGS, torture_tests
 from support.tools import BIN, RV64GCV, in_parallel, qemu, run
 
 pytestmark = pytest.mark.slow
 
-# They are older than clang's strictness.
-FLAGS = [*RV64GCV, "-std=gnu89", "-w", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"]
+FLAGS = [*RV64GCV, *TORTURE_FLAGS]
 
 
 @pytest.mark.parametrize("level", ["-O2 -g", "-Os"])
 def test_what_passes_with_clang_passes(kiln, tmp_path, level):
-    sources = sorted(source_of("gcc-12-source").glob("gcc/testsuite/gcc.c-torture/execute/*.c"))
+    sources = torture_tests()
     if os.environ.get("KILN_TORTURE") != "all":
         sources = random.Random(level).sample(sources, 60)
     env = {**kiln.env, "KILN_INCREMENTAL": "1"}

@@ -39,6 +39,15 @@ def source_of(package):
     return BUILD / "projects" / package
 
 
+# They are older than clang's strictness.
+TORTURE_FLAGS = ["-std=gnu89", "-w", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"]
+
+
+def torture_tests():
+    """GCC's programs that check themselves."""
+    return sorted(source_of("gcc-12-source").glob("gcc/testsuite/gcc.c-torture/execute/*.c"))
+
+
 def copy_of(package):
     return lambda folder: shutil.copytree(source_of(package), folder, dirs_exist_ok=True)
 

@@ -52,6 +52,8 @@ struct CallOptions {
   std::stop_token stop = {};
   // Told of each phase that a compile enters, on the thread that makes the call.
   std::function<void(v1::Phase)> on_phase = {};
+  // Told in the same way how far a search has come.
+  std::function<void(const v1::Progress&)> on_progress = {};
 };
 
 // Thread-safe. Calls share one connection, which is opened on first use and again when it fails,

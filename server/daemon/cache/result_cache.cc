@@ -177,6 +177,7 @@ bool ResultCache::Verify(const CacheKeys& keys, const v1::CompileResponse& cache
     differencer.IgnoreField(v1::Statistics::descriptor()->FindFieldByName(varying));
   }
   differencer.IgnoreField(v1::Incremental::descriptor()->FindFieldByName("reused_units"));
+  differencer.IgnoreField(v1::Search::descriptor()->FindFieldByName("reused_units"));
   ++verified_;
   if (differencer.Compare(cached, fresh)) return true;
   RemoveMismatch(std::array{keys.unnamed, keys.named});

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/common/status.h"
-#include "server/daemon/dispatch/incremental_job.h"
 #include "server/daemon/dispatch/unit_settings.h"
+#include "server/daemon/dispatch/ways.h"
 #include "server/daemon/queue/refusal.h"
 #include "server/job/job.h"
 
@@ -36,6 +36,8 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Compile(v1::CompileRequest& requ
   response.set_llvm_version(capabilities().llvm_version());
   if (response.cache_hit() && response.has_incremental())
     response.mutable_incremental()->set_reused_units(response.incremental().units());
+  if (response.cache_hit() && response.has_search())
+    response.mutable_search()->set_reused_units(response.search().units());
   response.set_request_id(origin.request_id);
   return response;
 }
@@ -54,9 +56,9 @@ absl::StatusOr<v1::CompileResponse> Dispatcher::Answer(const Call& call) {
 }
 
 absl::StatusOr<v1::CompileResponse> Dispatcher::AnswerThroughCache(const Call& call) {
-  // An object that is joined from a caller's units is no more to be trusted than they are.
+  // An object that is made from a caller's units is no more to be trusted than they are.
   const CacheKeys keys =
-      cache_->KeysFor(call.request, MayBeCut(call.request) ? call.origin.unit_scope : "");
+      cache_->KeysFor(call.request, MayHaveUnits(call.request) ? call.origin.unit_scope : "");
   ASSIGN_OR_RETURN(std::optional<v1::CompileResponse> cached, FindCached(call, keys));
   const bool may_write = call.origin.may_write();
   if (cached) {
@@ -110,8 +112,9 @@ absl::StatusOr<JobResult> Dispatcher::CompileAndStore(const Call& call, const Ca
       cached->set_cache_hit(true);
       return JobResult{.response = *std::move(cached)};
     }
-    ASSIGN_OR_RETURN(JobResult result,
-                     RunInTurn(*ticket, call, {anyone_waits, call.hooks.on_phase}));
+    ASSIGN_OR_RETURN(
+        JobResult result,
+        RunInTurn(*ticket, call, {anyone_waits, call.hooks.on_phase, call.hooks.on_progress}));
     cache_->Insert(keys, result.response, result.depends_on_names);
     return result;
   };
@@ -156,10 +159,9 @@ absl::StatusOr<JobResult> Dispatcher::RunInTurn(Queue::Ticket& ticket, const Cal
   const Clock::time_point queued = Clock::now();
   ASSIGN_OR_RETURN(const Queue::Turn turn, ticket.TakeTurn(hooks.check_cancelled));
   const Clock::duration waited = Clock::now() - queued;
-  const IncrementalJob job = {call.request, ticket, call.request.no_cache() ? nullptr : cache_,
-                              call.origin, hooks};
-  ASSIGN_OR_RETURN(JobResult result, call.request.incremental() ? RunIncrementally(pool_, job)
-                                                                : pool_.Run(call.request, hooks));
+  ResultCache* units = call.request.no_cache() ? nullptr : cache_;
+  ASSIGN_OR_RETURN(JobResult result, RunJob(pool_, {call.request, ticket, units, call.origin, hooks,
+                                                    pool_.NextDeadline()}));
   PrependQueueTime(result.response, waited);
   return result;
 }

@@ -27,10 +27,11 @@ struct UnitExecutor::Slot {
   std::vector<Task> batch;
 };
 
-UnitExecutor::UnitExecutor(Pool& pool, Queue::Ticket& ticket, const v1::CompileRequest& settings,
-                           Fork::Deadline deadline)
+UnitExecutor::UnitExecutor(Pool& pool, Queue::Ticket& ticket, worker::Assignment::Role role,
+                           const v1::CompileRequest& settings, Fork::Deadline deadline)
     : pool_(pool),
       ticket_(ticket),
+      role_(role),
       settings_(settings),
       deadline_(deadline),
       max_slots_(pool.capabilities().limits().workers()),
@@ -136,7 +137,7 @@ absl::StatusOr<worker::JobEvent> UnitExecutor::CompileNextBatch(Slot& slot, bool
   if (slot.batch.front().runs_alone) slot.Drop();
   if (slot.fork == nullptr) {
     ASSIGN_OR_RETURN(slot.fork, pool_.TakeFork(deadline_, until_over_));
-    slot.fork->Assign(worker::Assignment::UNITS, settings_);
+    slot.fork->Assign(role_, settings_);
   }
   worker::UnitBatch message;
   for (const Task& task : slot.batch) {
@@ -152,7 +153,9 @@ absl::StatusOr<worker::JobEvent> UnitExecutor::CompileNextBatch(Slot& slot, bool
 std::vector<UnitExecutor::Task> UnitExecutor::TakeBatch() {
   const MutexLock lock(mutex_);
   // Smaller toward the end, so that the slots finish together.
-  const size_t most = std::clamp<size_t>(waiting_.size() / (2 * max_slots_), 1, kMaxBatchUnits);
+  // A trial is many compiles, and so a batch by itself.
+  const size_t most = std::clamp<size_t>(waiting_.size() / (2 * max_slots_), 1,
+                                         role_ == worker::Assignment::TRIALS ? 1 : kMaxBatchUnits);
   std::vector<Task> batch;
   for (size_t bytes = 0; !waiting_.empty() && batch.size() < most && bytes < kMaxBatchBytes;) {
     if (!batch.empty() && (batch.front().runs_alone || waiting_.begin()->second.runs_alone)) break;

@@ -38,8 +38,8 @@ class UnitExecutor {
     std::optional<absl::StatusOr<worker::JobEvent>> failure;
   };
 
-  UnitExecutor(Pool& pool, Queue::Ticket& ticket, const v1::CompileRequest& settings,
-               Fork::Deadline deadline);
+  UnitExecutor(Pool& pool, Queue::Ticket& ticket, worker::Assignment::Role role,
+               const v1::CompileRequest& settings, Fork::Deadline deadline);
   ~UnitExecutor();
 
   void Add(std::vector<Task> tasks);
@@ -59,6 +59,7 @@ class UnitExecutor {
 
   Pool& pool_;
   Queue::Ticket& ticket_;
+  const worker::Assignment::Role role_;
   const v1::CompileRequest& settings_;
   const Fork::Deadline deadline_;
   const uint32_t max_slots_;

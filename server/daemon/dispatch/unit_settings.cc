@@ -45,6 +45,28 @@ const char* WholeReason(const v1::CompileRequest& job) {
   return found == std::end(reasons) ? nullptr : found->second;
 }
 
+const char* IdleReason(const v1::CompileRequest& job) {
+  if (job.emit() == v1::Output::LLVM_IR || job.emit() == v1::Output::LLVM_BITCODE)
+    return "its output is IR";
+  if (!job.pipeline().passes().empty()) return "it has a pipeline of its own";
+  if (job.pipeline().level() == v1::Pipeline::O0) return "it is not optimised";
+  return CountInputs(job, v1::Input::THINLTO_INDEX) > 0 ? "it is a ThinLTO job" : nullptr;
+}
+
+v1::CompileRequest TrialSettingsOf(const v1::CompileRequest& job) {
+  v1::CompileRequest settings;
+  settings.set_search(true);
+  *settings.mutable_pipeline() = job.pipeline();
+  v1::CodegenOptions& codegen = *settings.mutable_codegen() = job.codegen();
+  codegen.clear_split_dwarf_file();
+  codegen.clear_single_split_dwarf();
+  codegen.clear_stack_usage();
+  codegen.clear_call_site_info();
+  codegen.clear_debugger_tuning();
+  codegen.clear_debug_compression();
+  return settings;
+}
+
 v1::CompileRequest SettingsOf(const v1::CompileRequest& job) {
   v1::CompileRequest settings;
   *settings.mutable_pipeline() = job.pipeline();

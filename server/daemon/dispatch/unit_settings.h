@@ -9,11 +9,17 @@ namespace kiln {
 // Why these settings need the whole module, or null.
 const char* WholeReason(const v1::CompileRequest& job);
 
-inline bool MayBeCut(const v1::CompileRequest& job) {
-  return job.incremental() && WholeReason(job) == nullptr;
+// Why these settings leave nothing to search for, or null.
+const char* IdleReason(const v1::CompileRequest& job);
+
+inline bool MayHaveUnits(const v1::CompileRequest& job) {
+  return (job.incremental() && WholeReason(job) == nullptr) ||
+         (job.search() && IdleReason(job) == nullptr);
 }
 
 // All of a request that the fork of a unit is told, and so all that its key need cover.
 v1::CompileRequest SettingsOf(const v1::CompileRequest& job);
+// The same for the units of a search, which make no output and see no debug information.
+v1::CompileRequest TrialSettingsOf(const v1::CompileRequest& job);
 
 }  // namespace kiln

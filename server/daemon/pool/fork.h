@@ -19,6 +19,7 @@ namespace kiln {
 struct JobHooks {
   CancelCheck check_cancelled;
   std::function<void(v1::Phase)> on_phase;
+  std::function<void(const v1::Progress&)> on_progress = nullptr;
 };
 
 class Fork {

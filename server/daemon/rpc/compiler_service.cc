@@ -48,7 +48,8 @@ grpc::Status CompilerService::Serve(Exchange& exchange) {
         dispatcher_.Compile(
             *request, origin, std::bind_front(&Exchange::ReceiveUpload, &exchange),
             {.check_cancelled = std::bind_front(&Exchange::CheckCallerWaits, &exchange),
-             .on_phase = std::bind_front(&Exchange::SendPhase, &exchange)}));
+             .on_phase = std::bind_front(&Exchange::SendPhase, &exchange),
+             .on_progress = std::bind_front(&Exchange::SendProgress, &exchange)}));
     // Until the caller has it, the reply counts against the queue.
     leases.push_back(queue_.HoldAnyway(origin.caller, response.ByteSizeLong()));
     return response;

@@ -91,6 +91,12 @@ void StreamExchange::SendPhase(v1::Phase phase) {
   Write(message);
 }
 
+void StreamExchange::SendProgress(const v1::Progress& progress) {
+  v1::CompileStreamResponse message;
+  *message.mutable_progress() = progress;
+  Write(message);
+}
+
 void StreamExchange::SendReply(v1::CompileResponse response) {
   const std::string bytes = v1::CompileResponse(std::move(response)).SerializeAsString();
   v1::CompileStreamResponse message;

@@ -19,6 +19,7 @@ class Exchange {
   virtual absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
                                      const CancelCheck& has_place) = 0;
   virtual void SendPhase(v1::Phase phase) = 0;
+  virtual void SendProgress(const v1::Progress& progress) = 0;
   virtual void SendReply(v1::CompileResponse response) = 0;
 
   // A CancelCheck, for any thread.
@@ -49,6 +50,7 @@ class UnaryExchange final : public Exchange {
   absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
                              const CancelCheck& has_place) override;
   void SendPhase(v1::Phase) override {}
+  void SendProgress(const v1::Progress&) override {}
   void SendReply(v1::CompileResponse response) override;
 
  private:
@@ -68,6 +70,7 @@ class StreamExchange final : public Exchange {
   absl::Status ReceiveUpload(const std::vector<int>& missing, v1::CompileRequest& request,
                              const CancelCheck& has_place) override;
   void SendPhase(v1::Phase phase) override;
+  void SendProgress(const v1::Progress& progress) override;
   void SendReply(v1::CompileResponse response) override;
 
  private:

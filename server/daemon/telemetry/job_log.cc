@@ -27,6 +27,8 @@ void AddDetails(LogRecord& record, const v1::CompileResponse& response) {
       .Count("peak_mib", response.statistics().peak_memory_bytes() >> 20);
   if (const std::string& reason = response.incremental().whole_reason(); !reason.empty())
     record.Text("whole", reason);
+  if (const std::string& reason = response.search().idle_reason(); !reason.empty())
+    record.Text("idle_search", reason);
   const auto error =
       std::ranges::find(response.diagnostics(), v1::Diagnostic::ERROR, &v1::Diagnostic::severity);
   if (error != response.diagnostics().end()) record.Text("error", error->message());

@@ -48,7 +48,15 @@ v1::Capabilities DescribeCompiler() {
   for (const TargetInfo* info : TargetInfo::All()) {
     for (const std::string& name : info->facts.architectures)
       *capabilities.add_architectures() = DescribeArchitecture(name);
+    const TargetInfo::Names& architectures = info->facts.architectures;
+    for (const SearchSetting& setting : info->facts.search.settings) {
+      v1::Capabilities::SearchSetting& described = *capabilities.add_search_settings();
+      described.set_name(setting.name);
+      described.set_summary(setting.summary);
+      described.mutable_architectures()->Add(architectures.begin(), architectures.end());
+    }
   }
+  capabilities.set_search_version(kSearchVersion);
   for (const std::string& pass : LlvmPassNames()) capabilities.add_passes(pass);
   for (const passes::PassInfo& pass : passes::ListPasses()) {
     *capabilities.add_transforms() = DescribeTransform(pass);

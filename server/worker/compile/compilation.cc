@@ -5,6 +5,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "proto/common/name_suffix.h"
 #include "server/job/job.h"
+#include "server/worker/compile/bound_advice.h"
 #include "server/worker/compile/check_instrumentation.h"
 #include "server/worker/compile/check_module.h"
 #include "server/worker/compile/emit.h"
@@ -13,6 +14,7 @@
 #include "server/worker/compile/pass_times.h"
 #include "server/worker/compile/pipeline.h"
 #include "server/worker/compile/reporter.h"
+#include "server/worker/compile/steering.h"
 #include "server/worker/compile/target_machine.h"
 #include "server/worker/compile/text_positions.h"
 #include "server/worker/compile/thin_lto.h"
@@ -29,7 +31,9 @@ class Compilation::Stages {
       : on_phase_(std::move(hooks.on_phase)),
         budget_(max_output_bytes, std::move(hooks.on_output_limit)) {}
 
-  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object) {
+  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object,
+                   Steering* steering) {
+    steering_ = steering;
     absl::Status status = RunStages(job, make_object);
     EndPhase();
     if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status)) return status;
@@ -67,13 +71,19 @@ class Compilation::Stages {
     DropInputName(job);
     if (job.has_front_end()) LastNameSuffix(module()) = job.front_end().last_name_suffix();
     *statistics().mutable_ir_before() = MeasureIr(module());
+    const LoadedModule loaded = {
+        module(),  is_verified_, target_, *machine_,
+        reporter_, statistics(), output_, [this](v1::Phase phase) { StartPhase(phase); }};
     if (make_object) {
-      RETURN_IF_ERROR(
-          make_object({module(), is_verified_, target_, *machine_, reporter_, statistics(), output_,
-                       [this](v1::Phase phase) { StartPhase(phase); }}));
+      RETURN_IF_ERROR(make_object(loaded));
     } else {
-      RETURN_IF_ERROR(Optimize(job));
-      RETURN_IF_ERROR(Emit(job));
+      if (steering_ != nullptr) RETURN_IF_ERROR(steering_->Start(loaded));
+      absl::Status status = Optimize(job);
+      if (status.ok()) status = Emit(job);
+      if (steering_ != nullptr && !absl::IsInvalidArgument(status))
+        RETURN_IF_ERROR(
+            steering_->Conclude(diagnostics_.Check().ok() ? Object(job) : "", response_));
+      RETURN_IF_ERROR(status);
     }
     RETURN_IF_ERROR(Deliver(job));
     return diagnostics_.Check();
@@ -139,8 +149,9 @@ class Compilation::Stages {
   absl::Status Optimize(const v1::CompileRequest& job) {
     context_.setDiscardValueNames(job.pipeline().discard_value_names());
     ASSIGN_OR_RETURN(optimizer_,
-                     Optimizer::Create(job.pipeline(), *machine_, context_, thin_lto_index_.get()));
+                     Optimizer::Create(job, *machine_, context_, thin_lto_index_.get(), steering_));
     optimizer_->Run(module(), statistics());
+    if (steering_ != nullptr) steering_->Pause();
     *statistics().mutable_ir_after() = MeasureIr(module());
     CollectPassTimes(v1::OPTIMIZE, statistics());
     return CheckMayGoOn(job);
@@ -192,11 +203,15 @@ class Compilation::Stages {
     if (thin_lto_index_ == nullptr && !job.has_front_end())
       RETURN_IF_ERROR(CheckInstrumentation(module()));
     const bool as_text = job.emit() == v1::Output::ASSEMBLY;
-    const bool measures = !job.has_front_end() || job.front_end().measures_functions();
+    const bool measures = !job.has_front_end() || job.front_end().measures_functions() ||
+                          optimizer_->advice().is_pending() ||
+                          (steering_ != nullptr && TargetInfo::Of(target_.triple).has_kernels());
     back_end_ = CreateBackEnd(
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,
-        SplitsDwarf(job) ? &dwo_ : nullptr);
+        SplitsDwarf(job) ? &dwo_ : nullptr, [this](llvm::AsmPrinter& printer) {
+          if (steering_ != nullptr) steering_->BeforeBackEnd(printer);
+        });
     std::optional<StackUsageCapture> capture;
     if (job.codegen().stack_usage()) capture.emplace();
     FunctionMeter meter;
@@ -205,6 +220,7 @@ class Compilation::Stages {
     } else {
       back_end_->run(module());
     }
+    if (steering_ != nullptr) steering_->Pause();
     CollectPassTimes(v1::CODEGEN, statistics());
     // The assembly printer holds its last lines until it is destroyed.
     if (as_text || capture) back_end_.reset();
@@ -212,18 +228,22 @@ class Compilation::Stages {
     if (!measures || !diagnostics_.Check().ok()) return CheckMayGoOn(job);
 
     StartPhase(v1::MEASURE);
-    if (!as_text) {
-      meter.Measure(output_.bytes(), *machine_, statistics());
-      return absl::OkStatus();
-    }
-    if (const auto object = Assemble(output_.bytes(), *machine_)) {
-      meter.Measure(*object, *machine_, statistics());
+    if (const llvm::StringRef object = Object(job); !object.empty()) {
+      meter.Measure(object, *machine_, statistics());
+      optimizer_->advice().Give(module(), statistics());
     } else {
       diagnostics_.Add(v1::Diagnostic::NOTE,
                        "no statistics for functions, since LLVM cannot read this assembly back; "
                        "emit an object for them");
     }
     return absl::OkStatus();
+  }
+
+  // What the back end has written, as an object. Empty if that is assembly which LLVM cannot read.
+  llvm::StringRef Object(const v1::CompileRequest& job) {
+    if (job.emit() != v1::Output::ASSEMBLY) return output_.bytes();
+    if (assembled_.empty()) assembled_ = Assemble(output_.bytes(), *machine_).value_or("");
+    return assembled_;
   }
 
   void StartPhase(v1::Phase phase) {
@@ -244,11 +264,13 @@ class Compilation::Stages {
 
   std::function<void(v1::Phase)> on_phase_;
   Clock::time_point phase_start_;
+  Steering* steering_ = nullptr;
   bool is_verified_ = false;
   bool names_dropped_ = false;
   v1::CompileResponse response_;
   OutputBudget budget_;
   OutputBuffer output_{budget_};
+  std::string assembled_;
   OutputBuffer dwo_{budget_};
   OutputBuffer stack_usage_{budget_};
 
@@ -281,8 +303,9 @@ Compilation::Compilation(uint64_t max_output_bytes, Hooks hooks)
 
 Compilation::~Compilation() = default;
 
-absl::Status Compilation::Run(const v1::CompileRequest& job, const ObjectMaker& make_object) {
-  return stages_->Run(job, make_object);
+absl::Status Compilation::Run(const v1::CompileRequest& job, const ObjectMaker& make_object,
+                              Steering* steering) {
+  return stages_->Run(job, make_object, steering);
 }
 
 bool Compilation::IsIndependentOfNames() const { return stages_->IsIndependentOfNames(); }

@@ -20,6 +20,7 @@ class TargetMachine;
 namespace kiln {
 
 class Reporter;
+class Steering;
 struct Target;
 
 // A job's module once it is known to fit its target, and where its results go.
@@ -55,8 +56,9 @@ class Compilation {
   ~Compilation();
 
   // Runs a job in normal form, once. An error is INVALID_ARGUMENT if the request is wrong, or an
-  // UNIMPLEMENTED from `make_object`.
-  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object = nullptr);
+  // UNIMPLEMENTED from `make_object` or `steering`.
+  absl::Status Run(const v1::CompileRequest& job, const ObjectMaker& make_object = nullptr,
+                   Steering* steering = nullptr);
 
   // The reply so far, which a crash handler can still send.
   v1::CompileResponse& response();

@@ -6,9 +6,27 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/CodeGen/AsmPrinter.h"
 #include "proto/common/file_io.h"
 
 namespace kiln {
+namespace {
+
+class BackEnd final : public llvm::legacy::PassManager {
+ public:
+  explicit BackEnd(OnPrinter on_printer) : on_printer_(std::move(on_printer)) {}
+
+  void add(llvm::Pass* pass) override {
+    if (auto* printer = on_printer_ ? dynamic_cast<llvm::AsmPrinter*>(pass) : nullptr)
+      on_printer_(*printer);
+    PassManager::add(pass);
+  }
+
+ private:
+  OnPrinter on_printer_;
+};
+
+}  // namespace
 
 void EmitBitcode(const llvm::Module& module, llvm::raw_ostream& output) {
   llvm::SmallVector<char, 0> bytes;
@@ -39,10 +57,11 @@ std::string StackUsageCapture::Finish() {
 std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& machine,
                                                          llvm::CodeGenFileType type,
                                                          llvm::raw_pwrite_stream& output,
-                                                         llvm::raw_pwrite_stream* dwo) {
+                                                         llvm::raw_pwrite_stream* dwo,
+                                                         const OnPrinter& on_printer) {
   const llvm::Triple& triple = machine.getTargetTriple();
   const llvm::TargetOptions& options = machine.Options;
-  auto passes = std::make_unique<llvm::legacy::PassManager>();
+  auto passes = std::make_unique<BackEnd>(on_printer);
   passes->add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes->add(
       new llvm::TargetLibraryInfoWrapperPass(llvm::TargetLibraryInfoImpl(triple, options.VecLib)));

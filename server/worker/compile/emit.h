@@ -1,12 +1,17 @@
 // Writes an optimised module out: as IR, or through the back end.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 #include "proto/common/unique_fd.h"
+
+namespace llvm {
+class AsmPrinter;
+}
 
 namespace kiln {
 
@@ -27,10 +32,14 @@ class StackUsageCapture {
   UniqueFd captured_;
 };
 
+// Is shown the pass that writes the output.
+using OnPrinter = std::function<void(llvm::AsmPrinter&)>;
+
 // `dwo` takes split debug information, and may be null.
 std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& machine,
                                                          llvm::CodeGenFileType type,
                                                          llvm::raw_pwrite_stream& output,
-                                                         llvm::raw_pwrite_stream* dwo);
+                                                         llvm::raw_pwrite_stream* dwo,
+                                                         const OnPrinter& on_printer = nullptr);
 
 }  // namespace kiln

@@ -40,7 +40,24 @@ llvm::PipelineTuningOptions Tuning(const v1::Pipeline& pipeline,
   return tuning;
 }
 
+struct StepPass : llvm::PassInfoMixin<StepPass> {
+  static llvm::StringRef name() { return "kiln-trials"; }
+  static bool isRequired() { return true; }
+
+  llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) const {
+    return step(module) ? llvm::PreservedAnalyses::none() : llvm::PreservedAnalyses::all();
+  }
+
+  std::function<bool(llvm::Module&)> step;
+};
+
 }  // namespace
+
+const llvm::Function* FunctionOf(const llvm::Any& ir) {
+  if (const auto* function = llvm::any_cast<const llvm::Function*>(&ir)) return *function;
+  const auto* loop = llvm::any_cast<const llvm::Loop*>(&ir);
+  return loop != nullptr ? (*loop)->getHeader()->getParent() : nullptr;
+}
 
 absl::Status CheckDisabledPasses(const v1::Pipeline& pipeline) {
   const std::vector<passes::PassInfo> known = passes::ListPasses();
@@ -60,10 +77,12 @@ PassSetup::PassSetup(const v1::Pipeline& pipeline, llvm::TargetMachine& machine)
     : level(Level(pipeline.level())),
       library_info(machine.getTargetTriple(), machine.Options.VecLib),
       builder(&machine, Tuning(pipeline, machine), std::nullopt, &callbacks),
-      options{.stock = pipeline.stock(),
-              .disabled = {pipeline.disabled_passes().begin(), pipeline.disabled_passes().end()},
-              .counters = &counters,
-              .on_bad_pipeline = [this](const std::string& reason) { objection = reason; }} {
+      options{
+          .stock = pipeline.stock(),
+          .disabled = {pipeline.disabled_passes().begin(), pipeline.disabled_passes().end()},
+          .counters = &counters,
+          .on_bad_pipeline = [this](const std::string& reason) { objection = reason; },
+          .may_change = [this](const llvm::Function& f) { return !may_change || may_change(f); }} {
   function_analyses.registerPass([this] { return llvm::TargetLibraryAnalysis(library_info); });
   builder.registerModuleAnalyses(module_analyses);
   builder.registerCGSCCAnalyses(cgscc_analyses);
@@ -71,6 +90,16 @@ PassSetup::PassSetup(const v1::Pipeline& pipeline, llvm::TargetMachine& machine)
   builder.registerLoopAnalyses(loop_analyses);
   builder.crossRegisterProxies(loop_analyses, function_analyses, cgscc_analyses, module_analyses);
   passes::RegisterPasses(builder, options);
+}
+
+void PassSetup::BeforeLatePasses(std::function<bool(llvm::Module&)> step) {
+  builder.registerOptimizerEarlyEPCallback(
+      [step = std::move(step)](llvm::ModulePassManager& passes, llvm::OptimizationLevel at,
+                               llvm::ThinOrFullLTOPhase phase) {
+        // These two have no late passes.
+        if (at != llvm::OptimizationLevel::O0 && phase != llvm::ThinOrFullLTOPhase::ThinLTOPreLink)
+          passes.addPass(StepPass{{}, step});
+      });
 }
 
 void PassSetup::Finish(v1::Statistics& statistics) {

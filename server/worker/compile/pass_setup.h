@@ -15,8 +15,15 @@ namespace kiln {
 // Fails if a name is not that of a transform that can be left out.
 absl::Status CheckDisabledPasses(const v1::Pipeline& pipeline);
 
+// Null for a module or a cycle of the call graph.
+const llvm::Function* FunctionOf(const llvm::Any& ir);
+
 struct PassSetup {
   PassSetup(const v1::Pipeline& pipeline, llvm::TargetMachine& machine);
+
+  // Has the default pipelines call `step` once inlining is over, and before the late passes. It
+  // says whether it changed the module.
+  void BeforeLatePasses(std::function<bool(llvm::Module&)> step);
 
   // Moves the counters of Kiln's transforms to `statistics`, and forgets every analysis: the back
   // end changes the IR under them, and can use their memory.
@@ -32,6 +39,7 @@ struct PassSetup {
   llvm::PassBuilder builder;
   passes::Counters counters;
   std::string objection;  // Why one of Kiln's passes rejected a pipeline's text.
+  std::function<bool(const llvm::Function&)> may_change;  // See passes::Options.
   const passes::Options options;
 };
 

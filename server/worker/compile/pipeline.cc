@@ -6,7 +6,11 @@
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/IPO/ThinLTOBitcodeWriter.h"
+#include "server/worker/compile/bound_advice.h"
+#include "server/worker/compile/lean.h"
 #include "server/worker/compile/pass_setup.h"
+#include "server/worker/compile/referee.h"
+#include "server/worker/compile/steering.h"
 #include "server/worker/diagnostics/errors.h"
 
 namespace kiln {
@@ -15,15 +19,28 @@ namespace {
 // Behind an interface because PassBuilder.h is too slow to compile for a header.
 class PassBuilderOptimizer final : public Optimizer {
  public:
-  PassBuilderOptimizer(const v1::Pipeline& pipeline, llvm::TargetMachine& machine,
-                       llvm::LLVMContext& context)
+  PassBuilderOptimizer(const v1::Pipeline& pipeline, bool is_lean, llvm::TargetMachine& machine,
+                       llvm::LLVMContext& context, Steering* steering)
       : debugger_(machine.Options.DebuggerTuning),
         lto_(pipeline.lto()),
         split_lto_unit_(pipeline.split_lto_unit()),
+        is_lean_(is_lean),
         instrumentation_(context, /*DebugLogging=*/false),
         setup_(pipeline, machine) {
     // The standard instrumentation is what makes passes honour optnone.
     instrumentation_.registerCallbacks(setup_.callbacks, &setup_.module_analyses);
+    if (steering != nullptr) steering->SetUp(setup_);
+    if (is_lean) {
+      setup_.BeforeLatePasses([this](llvm::Module& module) {
+        unseen_ = FindUnseen(module);
+        return false;
+      });
+    }
+    AddReferee(setup_, pipeline, machine, [this, steering](const llvm::Function& function) {
+      return (unseen_.contains(&function) && function.use_empty()) ||
+             (steering != nullptr && steering->HasSettled(function));
+    });
+    advice_.emplace(setup_, pipeline, machine);
   }
 
   absl::Status Build(const v1::Pipeline& pipeline, const llvm::ModuleSummaryIndex* thin_lto_index) {
@@ -71,7 +88,10 @@ class PassBuilderOptimizer final : public Optimizer {
       add_flag("EnableSplitLTOUnit", lto_ == v1::Pipeline::FULL_LTO || split_lto_unit_);
     passes_.run(module, setup_.module_analyses);
     setup_.Finish(statistics);
+    if (is_lean_) DropUnseen(module);
   }
+
+  BoundAdvice& advice() override { return *advice_; }
 
   void WriteBitcode(llvm::Module& module, bool use_list_order, llvm::raw_ostream& out) override {
     if (lto_ == v1::Pipeline::THIN_LTO) {
@@ -86,18 +106,23 @@ class PassBuilderOptimizer final : public Optimizer {
   llvm::DebuggerKind debugger_;
   v1::Pipeline::Lto lto_;
   bool split_lto_unit_;
+  bool is_lean_;
+  llvm::DenseSet<const llvm::GlobalObject*> unseen_;
   llvm::StandardInstrumentations instrumentation_;
   PassSetup setup_;
+  std::optional<BoundAdvice> advice_;
   llvm::ModulePassManager passes_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Create(
-    const v1::Pipeline& pipeline, llvm::TargetMachine& machine, llvm::LLVMContext& context,
-    const llvm::ModuleSummaryIndex* thin_lto_index) {
+    const v1::CompileRequest& job, llvm::TargetMachine& machine, llvm::LLVMContext& context,
+    const llvm::ModuleSummaryIndex* thin_lto_index, Steering* steering) {
+  const v1::Pipeline& pipeline = steering != nullptr ? steering->pipeline() : job.pipeline();
   RETURN_IF_ERROR(CheckDisabledPasses(pipeline));
-  auto optimizer = std::make_unique<PassBuilderOptimizer>(pipeline, machine, context);
+  auto optimizer =
+      std::make_unique<PassBuilderOptimizer>(pipeline, IsLean(job), machine, context, steering);
   RETURN_IF_ERROR(optimizer->Build(pipeline, thin_lto_index));
   return optimizer;
 }

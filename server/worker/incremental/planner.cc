@@ -7,6 +7,7 @@
 #include "llvm/Target/TargetMachine.h"
 #include "proto/common/status.h"
 #include "server/worker/compile/check_instrumentation.h"
+#include "server/worker/compile/lean.h"
 #include "server/worker/compile/reporter.h"
 #include "server/worker/incremental/cuttable.h"
 #include "server/worker/incremental/debug/merge.h"
@@ -39,12 +40,7 @@ Emitter& EmitterFor(CutStrategy strategy, SymbolTable& table, UnitQueue& queue) 
 
 Prelude PreludeFor(const Target& target, const SymbolTable& table) {
   Prelude prelude;
-  v1::Target& resolved = *prelude.mutable_target();
-  resolved.set_triple(target.triple.str());
-  resolved.set_cpu(target.cpu);
-  resolved.mutable_features()->Add(target.features.begin(), target.features.end());
-  resolved.set_abi(target.abi);
-  resolved.set_code_object_version(target.code_object_version);
+  *prelude.mutable_target() = AsMessage(target);
   prelude.set_ir(table.prelude());
   return prelude;
 }
@@ -120,9 +116,9 @@ absl::Status VerifyLeftovers(SymbolTable& table) {
   return absl::OkStatus();
 }
 
-absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
+absl::Status Plan(const v1::CompileRequest& job, const UnitExchange& exchange,
                   const LoadedModule& loaded) {
-  auto& table = MakeLeaked<SymbolTable>(loaded.module, loaded.machine);
+  auto& table = MakeLeaked<SymbolTable>(loaded.module, loaded.machine, IsLean(job));
   RETURN_IF_ERROR(table.Build());
   if (!CheckInstrumentation(loaded.module).ok()) return Uncuttable("it asks for instrumentation");
 
@@ -148,7 +144,7 @@ absl::Status Plan(const v1::CompileRequest& job, const Exchange& exchange,
 
 }  // namespace
 
-ObjectMaker Planner(const v1::CompileRequest& job, Exchange exchange) {
+ObjectMaker Planner(const v1::CompileRequest& job, UnitExchange exchange) {
   return [&job, exchange = std::move(exchange)](const LoadedModule& loaded) {
     return Plan(job, exchange, loaded);
   };

@@ -6,17 +6,12 @@
 // bytes alone, and those on the module and on other units' results.
 #pragma once
 
-#include <functional>
-
-#include "server/job/worker.pb.h"
+#include "server/job/exchange.h"
 #include "server/worker/compile/compilation.h"
 
 namespace kiln::incremental {
 
-// Requests some units, or none, and waits for some results.
-using Exchange = std::function<worker::UnitResults(worker::UnitRequests)>;
-
 // It fails with UNIMPLEMENTED and a reason if the module must be compiled whole.
-ObjectMaker Planner(const v1::CompileRequest& job, Exchange exchange);
+ObjectMaker Planner(const v1::CompileRequest& job, UnitExchange exchange);
 
 }  // namespace kiln::incremental

@@ -4,6 +4,7 @@
 #include "llvm/IR/Mangler.h"
 #include "llvm/Target/TargetMachine.h"
 #include "proto/common/status.h"
+#include "server/worker/compile/lean.h"
 #include "server/worker/incremental/cuttable.h"
 #include "server/worker/incremental/groups.h"
 #include "server/worker/incremental/module_facts.h"
@@ -32,9 +33,10 @@ bool Symbol::HasSmallValue() const {
          original && original->definition.bytes.size() <= kMaxImportedConstantBytes;
 }
 
-SymbolTable::SymbolTable(llvm::Module& module, const llvm::TargetMachine& machine)
+SymbolTable::SymbolTable(llvm::Module& module, const llvm::TargetMachine& machine, bool is_lean)
     : module_(module),
       machine_(machine),
+      is_lean_(is_lean),
       common_(ir_codec::FindCommon(module)),
       encoder_(module, common_, std::not_fn(ir_codec::IsLabelTable), &outline_) {}
 
@@ -66,6 +68,7 @@ void SymbolTable::ListSymbols() {
   const TargetInfo& info = TargetInfo::Of(machine_.getTargetTriple());
   const bool copies_callees = info.facts.cut_strategy == CutStrategy::kCopyCallees;
   const bool internalizes = info.InternalizesSymbols();
+  const auto unseen = is_lean_ ? FindUnseen(module_) : llvm::DenseSet<const llvm::GlobalObject*>();
   const llvm::Mangler mangler;
   for (GlobalValue& value : module_.global_values()) {
     if (value.getName() == "llvm.used" || value.getName() == "llvm.compiler.used") continue;
@@ -78,7 +81,8 @@ void SymbolTable::ListSymbols() {
     const bool is_internalized =
         internalizes && (function ? !function->hasKernelCallingConv() : value.use_empty());
     symbol.is_copied = (copies_callees && function != nullptr) || is_per_kernel;
-    symbol.is_root = !value.isDiscardableIfUnused() && !is_per_kernel && !is_internalized;
+    symbol.is_root = !value.isDiscardableIfUnused() && !is_per_kernel && !is_internalized &&
+                     !unseen.contains(dyn_cast<llvm::GlobalObject>(&value));
     symbol.is_local = value.hasLocalLinkage() ||
                       (is_internalized && function != nullptr && symbol.CanBeEmitted());
     if (!symbol.is_local) continue;

@@ -87,7 +87,7 @@ struct Group {
 
 class SymbolTable {
  public:
-  SymbolTable(llvm::Module& module, const llvm::TargetMachine& machine);
+  SymbolTable(llvm::Module& module, const llvm::TargetMachine& machine, bool is_lean);
 
   // Changes the module, and encodes all that its roots reach. Fails if it cannot be cut.
   absl::Status Build();
@@ -123,6 +123,7 @@ class SymbolTable {
 
   llvm::Module& module_;
   const llvm::TargetMachine& machine_;
+  const bool is_lean_;
   const ir_codec::Common common_;
   ir_codec::Outline outline_;
   ir_codec::Encoder encoder_;

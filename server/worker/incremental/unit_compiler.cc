@@ -69,12 +69,7 @@ absl::Status UnitCompiler::SetUp() {
   Prelude prelude;
   if (!prelude.ParseFromString(parts_[0])) return Uncuttable("its prelude is malformed");
   prelude_ = prelude.ir();
-  const v1::Target& resolved = prelude.target();
-  const Target target = {.triple = llvm::Triple(resolved.triple()),
-                         .cpu = resolved.cpu(),
-                         .features = {resolved.features().begin(), resolved.features().end()},
-                         .abi = resolved.abi(),
-                         .code_object_version = resolved.code_object_version()};
+  const Target target = AsTarget(prelude.target());
   llvm::LLVMContext context;
   UnitModule empty(context, prelude_, {}, {});
   ASSIGN_OR_RETURN(machine_, CreateTargetMachine(target, settings_, empty.module()));
@@ -110,6 +105,7 @@ absl::StatusOr<std::string> UnitCompiler::Compile(const Recipe& recipe, const wo
     }
     if (reporter.diagnostics().Check().ok())
       GenerateCode(module, *machine_, reporter, budget, report);
+    if (recipe.step() == Recipe::COMPILE) passes_->Advise(module.module(), statistics);
     if (recipe.step() == Recipe::FINISH && !report.outputs().empty())
       UnitModule::ListReferences(report.outputs(0).data(), result);
   }

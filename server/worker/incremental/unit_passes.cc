@@ -8,7 +8,9 @@
 #include "llvm/Transforms/IPO/ElimAvailExtern.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "proto/common/status.h"
+#include "server/worker/compile/bound_advice.h"
 #include "server/worker/compile/pass_setup.h"
+#include "server/worker/compile/referee.h"
 #include "server/worker/incremental/unit_module.h"
 #include "server/worker/targets/target_info.h"
 
@@ -25,13 +27,6 @@ bool IsImport(const llvm::Function& function) {
   return function.hasAvailableExternallyLinkage() || function.hasLocalLinkage();
 }
 
-// Null for a module or a cycle of the call graph.
-const llvm::Function* FunctionOf(const llvm::Any& ir) {
-  if (const auto* function = llvm::any_cast<const llvm::Function*>(&ir)) return *function;
-  const auto* loop = llvm::any_cast<const llvm::Loop*>(&ir);
-  return loop != nullptr ? (*loop)->getHeader()->getParent() : nullptr;
-}
-
 struct ForgetOtherUsersPass : llvm::PassInfoMixin<ForgetOtherUsersPass> {
   static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) {
     UnitModule::ForgetOtherUsers(module);
@@ -43,6 +38,7 @@ struct ForgetOtherUsersPass : llvm::PassInfoMixin<ForgetOtherUsersPass> {
 
 struct UnitPasses::Pipelines {
   llvm::ModulePassManager preparation, finish;
+  std::optional<BoundAdvice> advice;
 };
 
 UnitPasses::UnitPasses(const v1::Pipeline& pipeline, llvm::TargetMachine& machine)
@@ -65,6 +61,8 @@ UnitPasses::UnitPasses(const v1::Pipeline& pipeline, llvm::TargetMachine& machin
       passes.addPass(ForgetOtherUsersPass());
       passes.addPass(llvm::GlobalDCEPass());
     });
+    AddReferee(*setup_, pipeline, machine, nullptr);
+    pipelines_->advice.emplace(*setup_, pipeline, machine);
     return;
   }
   builder.invokePipelineStartEPCallbacks(pipelines_->preparation, setup_->level);
@@ -108,6 +106,10 @@ void UnitPasses::Finish(llvm::Module& module, v1::Statistics& statistics) {
 void UnitPasses::Compile(llvm::Module& module, v1::Statistics& statistics) {
   setup_->builder.buildPerModuleDefaultPipeline(setup_->level).run(module, setup_->module_analyses);
   setup_->Finish(statistics);
+}
+
+void UnitPasses::Advise(llvm::Module& module, const v1::Statistics& statistics) {
+  if (pipelines_->advice) pipelines_->advice->Give(module, statistics);
 }
 
 }  // namespace kiln::incremental

@@ -36,6 +36,9 @@ class UnitPasses {
   // The whole pipeline, both before and after inlining.
   void Compile(llvm::Module& module, v1::Statistics& statistics);
 
+  // Gives the remarks that need the figures of the code.
+  void Advise(llvm::Module& module, const v1::Statistics& statistics);
+
  private:
   struct Pipelines;
   UnitPasses(const v1::Pipeline& pipeline, llvm::TargetMachine& machine);

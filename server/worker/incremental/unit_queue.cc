@@ -37,7 +37,8 @@ void UnitSpec::Import(Symbol& symbol, Recipe::Role role) {
     Declare(*reference.symbol, *reference.symbol->original);
 }
 
-UnitQueue::UnitQueue(const Prelude& prelude, Exchange exchange) : exchange_(std::move(exchange)) {
+UnitQueue::UnitQueue(const Prelude& prelude, UnitExchange exchange)
+    : exchange_(std::move(exchange)) {
   Part first{prelude.SerializeAsString()};
   Send(first);
 }

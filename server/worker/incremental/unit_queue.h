@@ -37,7 +37,7 @@ class UnitQueue {
   // The result lives as long as the queue.
   using OnResult = std::function<absl::Status(UnitResult&)>;
 
-  UnitQueue(const Prelude& prelude, Exchange exchange);
+  UnitQueue(const Prelude& prelude, UnitExchange exchange);
 
   void Submit(const UnitSpec& spec, OnResult on_result);
   // Returns once every unit has its result, those that are submitted meanwhile too.
@@ -46,7 +46,7 @@ class UnitQueue {
  private:
   uint32_t Send(Part& part);
 
-  const Exchange exchange_;
+  const UnitExchange exchange_;
   worker::UnitRequests requests_;
   uint32_t parts_ = 0;
   std::deque<OnResult> handlers_;

@@ -19,6 +19,8 @@
 #include "server/worker/process/crash_handler.h"
 #include "server/worker/process/memory.h"
 #include "server/worker/process/sandbox.h"
+#include "server/worker/search/searcher.h"
+#include "server/worker/search/task_runner.h"
 
 namespace kiln {
 namespace {
@@ -54,9 +56,13 @@ class JobProcess {
 
     const auto role = Receive<worker::Assignment>().role();
     const auto job = Receive<v1::CompileRequest>();
-    if (role == worker::Assignment::UNITS) CompileUnits(job);
-    FinishIfFailed(
-        compilation_.Run(job, role == worker::Assignment::PLANNER ? Planner(job) : nullptr));
+    if (role == worker::Assignment::UNITS) CompileUnits<incremental::UnitCompiler>(job);
+    if (role == worker::Assignment::TRIALS) CompileUnits<search::TaskRunner>(job);
+    const UnitExchange exchange = std::bind_front(&JobProcess::Exchange, this);
+    if (role == worker::Assignment::SEARCHER) searcher_ = search::Searcher::Create(job, exchange);
+    FinishIfFailed(compilation_.Run(
+        job, role == worker::Assignment::PLANNER ? incremental::Planner(job, exchange) : nullptr,
+        searcher_.get()));
     if (!response().outputs().empty() && response().ByteSizeLong() > limits_.max_output_bytes()) {
       StopAt(v1::CompileResponse::OUTPUT);
     }
@@ -64,18 +70,17 @@ class JobProcess {
   }
 
  private:
-  ObjectMaker Planner(const v1::CompileRequest& job) const {
-    return incremental::Planner(job, [this](worker::UnitRequests requests) {
-      worker::JobEvent event;
-      *event.mutable_requests() = std::move(requests);
-      Send(event);
-      return Receive<worker::UnitResults>();
-    });
+  worker::UnitResults Exchange(worker::UnitRequests requests) const {
+    worker::JobEvent event;
+    *event.mutable_requests() = std::move(requests);
+    Send(event);
+    return Receive<worker::UnitResults>();
   }
 
+  template <typename Compiler>
   [[noreturn]] void CompileUnits(const v1::CompileRequest& settings) {
-    incremental::UnitCompiler compiler(settings, limits_.max_output_bytes(),
-                                       [this] { StopAt(v1::CompileResponse::OUTPUT); });
+    Compiler compiler(settings, limits_.max_output_bytes(),
+                      [this] { StopAt(v1::CompileResponse::OUTPUT); });
     while (true) {
       worker::JobEvent event;
       FinishIfFailed(compiler.Compile(Receive<worker::UnitBatch>(), *event.mutable_batch()));
@@ -91,6 +96,7 @@ class JobProcess {
     *(absl::IsInvalidArgument(status) ? event.mutable_invalid_argument()
                                       : event.mutable_whole_reason()) =
         ToUtf8(std::string(status.message()));
+    event.set_wants_stock(searcher_ != nullptr && searcher_->wants_stock());
     Finish(event);
   }
 
@@ -179,6 +185,7 @@ class JobProcess {
   int socket_;
   const v1::Limits& limits_;
   v1::Phase phase_ = v1::PHASE_UNSPECIFIED;
+  std::unique_ptr<search::Searcher> searcher_;
   Compilation compilation_;
 };
 

@@ -12,6 +12,20 @@
 #include "llvm/Support/SourceMgr.h"
 
 namespace kiln {
+namespace {
+
+bool Parse(llvm::SourceMgr& sources, const llvm::TargetMachine& machine, llvm::MCStreamer& streamer,
+           bool is_whole_file) {
+  const std::unique_ptr<llvm::MCAsmParser> parser(
+      llvm::createMCAsmParser(sources, streamer.getContext(), streamer, *machine.getMCAsmInfo()));
+  const std::unique_ptr<llvm::MCTargetAsmParser> target_parser(
+      machine.getTarget().createMCAsmParser(*machine.getMCSubtargetInfo(), *parser,
+                                            *machine.getMCInstrInfo(), machine.Options.MCOptions));
+  parser->setTargetParser(*target_parser);
+  return !parser->Run(/*NoInitialTextSection=*/!is_whole_file, /*NoFinalize=*/!is_whole_file);
+}
+
+}  // namespace
 
 std::optional<std::string> Assemble(llvm::StringRef text, const llvm::TargetMachine& machine) {
   const llvm::Target& target = machine.getTarget();
@@ -38,13 +52,16 @@ std::optional<std::string> Assemble(llvm::StringRef text, const llvm::TargetMach
       std::unique_ptr<llvm::MCCodeEmitter>(
           target.createMCCodeEmitter(*machine.getMCInstrInfo(), context)),
       subtarget));
-  const std::unique_ptr<llvm::MCAsmParser> parser(
-      llvm::createMCAsmParser(sources, context, *streamer, *machine.getMCAsmInfo()));
-  const std::unique_ptr<llvm::MCTargetAsmParser> target_parser(
-      target.createMCAsmParser(subtarget, *parser, *machine.getMCInstrInfo(), options));
-  parser->setTargetParser(*target_parser);
-  if (parser->Run(/*NoInitialTextSection=*/false)) return std::nullopt;
+  if (!Parse(sources, machine, *streamer, /*is_whole_file=*/true)) return std::nullopt;
   return std::string(object);
+}
+
+void AppendAssembly(llvm::StringRef text, const llvm::TargetMachine& machine,
+                    llvm::MCStreamer& streamer) {
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text), {});
+  if (!Parse(sources, machine, streamer, /*is_whole_file=*/false))
+    llvm::reportFatalInternalError("cannot assemble a routine");
 }
 
 }  // namespace kiln

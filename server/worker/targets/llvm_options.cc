@@ -85,4 +85,6 @@ void SetLlvmOption(llvm::StringRef name, llvm::StringRef value) {
   if (!Set(name, value)) llvm::reportFatalInternalError("cannot set the LLVM option " + name);
 }
 
+void ResetLlvmOption(llvm::StringRef name) { llvm::cl::getRegisteredOptions().at(name)->reset(); }
+
 }  // namespace kiln

@@ -22,5 +22,7 @@ bool IsLlvmOptionOn(llvm::StringRef name);
 
 // Sets an option for Kiln's own purposes. It must exist.
 void SetLlvmOption(llvm::StringRef name, llvm::StringRef value);
+// Gives it its default again.
+void ResetLlvmOption(llvm::StringRef name);
 
 }  // namespace kiln

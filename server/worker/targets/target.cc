@@ -151,6 +151,24 @@ absl::StatusOr<Target> TakeTargetAsGiven(const v1::Target& request, const NamedT
   return target;
 }
 
+v1::Target AsMessage(const Target& target) {
+  v1::Target message;
+  message.set_triple(target.triple.str());
+  message.set_cpu(target.cpu);
+  message.mutable_features()->Add(target.features.begin(), target.features.end());
+  message.set_abi(target.abi);
+  message.set_code_object_version(target.code_object_version);
+  return message;
+}
+
+Target AsTarget(const v1::Target& message) {
+  return {.triple = llvm::Triple(message.triple()),
+          .cpu = message.cpu(),
+          .features = {message.features().begin(), message.features().end()},
+          .abi = message.abi(),
+          .code_object_version = message.code_object_version()};
+}
+
 v1::Target Describe(const Target& target, const v1::Target& request) {
   v1::Target described;
   described.set_triple(ToUtf8(target.triple.str()));

@@ -35,6 +35,10 @@ struct Target {
   uint32_t code_object_version = 0;
 };
 
+// For a fork that must have the same target as another.
+v1::Target AsMessage(const Target& target);
+Target AsTarget(const v1::Target& message);
+
 // What a target is decided from.
 struct TargetSources {
   const v1::Target& request;

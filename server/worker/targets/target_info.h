@@ -10,6 +10,7 @@
 
 #include "kiln/v1/response.pb.h"
 #include "llvm/Support/CodeGen.h"
+#include "server/worker/targets/search_space.h"
 #include "server/worker/targets/target.h"
 
 namespace llvm {
@@ -92,6 +93,7 @@ class TargetInfo {
     // Where variables are laid out for each kernel, and never emitted. Each unit has its own copy.
     std::optional<unsigned> kernel_address_space = {};
     JoinRules join = {};
+    SearchSpace search = {};
   };
 
   static llvm::ArrayRef<const TargetInfo*> All();
@@ -144,6 +146,21 @@ class TargetInfo {
   // Links an object into an hsaco. Null for a family that has none.
   using Linker = absl::Status (*)(llvm::StringRef object, llvm::raw_ostream&, Diagnostics&);
   virtual Linker HsacoLinker() const { return nullptr; }
+
+  // Whether anything outside an hsaco can look up this definition.
+  virtual bool IsSeenByRuntime(const llvm::GlobalObject&) const { return true; }
+
+  // Kernels and searches.
+
+  bool has_kernels() const { return facts.kernel_symbol_type.has_value(); }
+  // The bounds on its work group that a kernel could state in place of its own, largest first.
+  virtual std::vector<uint32_t> SmallerBounds(const llvm::Function&) const { return {}; }
+  virtual void SetBound(llvm::Function&, uint32_t) const {}
+  virtual LinkedSize SizeWhenLinked(const llvm::object::ELFObjectFileBase&) const { return {}; }
+  // `has_frames` says that the object describes how to unwind its functions.
+  virtual std::vector<Routine> Routines(const llvm::TargetMachine&, bool /*has_frames*/) const {
+    return {};
+  }
 
   // Incremental compiles.
 

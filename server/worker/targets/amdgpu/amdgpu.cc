@@ -11,6 +11,7 @@
 #include "server/worker/targets/amdgpu/kernel_metadata.h"
 #include "server/worker/targets/amdgpu/merge_notes.h"
 #include "server/worker/targets/amdgpu/occupancy_limits.h"
+#include "server/worker/targets/amdgpu/search_settings.h"
 #include "server/worker/targets/llvm_options.h"
 
 namespace kiln {
@@ -75,6 +76,16 @@ constexpr const char* kLlvmOptions[] = {"amdgpu-atomic-optimizer-strategy",
 
 constexpr llvm::StringRef kNop("\0\0\x80\xbf", 4);
 
+constexpr char kWorkgroupSize[] = "amdgpu-flat-work-group-size";
+
+std::pair<uint32_t, uint32_t> WorkgroupBounds(const llvm::Function& kernel) {
+  const auto [least, most] = kernel.getFnAttribute(kWorkgroupSize).getValueAsString().split(',');
+  std::pair<uint32_t, uint32_t> bounds = {1, 1024};
+  least.trim().getAsInteger(10, bounds.first);
+  most.trim().getAsInteger(10, bounds.second);
+  return bounds;
+}
+
 // "10.30" is one GPU. "10.3" and "11" are families, which LLVM 22 calls generic processors.
 std::string GpuOfVersion(llvm::StringRef version) {
   if (version.empty()) return "";
@@ -100,7 +111,8 @@ class Amdgpu final : public TargetInfo {
                     .join = {.nop = kNop,
                              .pads_end_of_code = true,
                              .offset_relocation = llvm::ELF::R_AMDGPU_ABS32,
-                             .merge_notes = MergeNotes}}) {}
+                             .merge_notes = MergeNotes},
+                    .search = AmdgpuSearchSpace()}) {}
 
   std::optional<NamedTriple> ReadOtherSpelling(llvm::StringRef text) const override {
     auto [architecture, rest] = text.split('-');
@@ -184,6 +196,29 @@ class Amdgpu final : public TargetInfo {
   }
 
   Linker HsacoLinker() const override { return LinkHsaco; }
+
+  bool IsSeenByRuntime(const llvm::GlobalObject& object) const override {
+    const auto* function = dyn_cast<llvm::Function>(&object);
+    // A hidden kernel is still in the metadata.
+    if (function != nullptr && function->hasKernelCallingConv()) return true;
+    // clang's copy of an OpenCL kernel, for other kernels to call, has the kernel's visibility.
+    return !object.hasHiddenVisibility() &&
+           !(function != nullptr && object.getName().starts_with("__clang_ocl_kern_imp_"));
+  }
+
+  std::vector<uint32_t> SmallerBounds(const llvm::Function& kernel) const override {
+    const auto [least, most] = WorkgroupBounds(kernel);
+    std::vector<uint32_t> bounds;
+    for (const uint32_t bound : {768, 512, 256, 128, 64}) {
+      if (bound >= least && bound < most) bounds.push_back(bound);
+    }
+    return bounds;
+  }
+
+  void SetBound(llvm::Function& kernel, uint32_t bound) const override {
+    kernel.addFnAttr(kWorkgroupSize,
+                     llvm::formatv("{0},{1}", WorkgroupBounds(kernel).first, bound).str());
+  }
 
   absl::Status CheckCuttable(const llvm::Module& module) const override {
     if (module.getTargetTriple().getOS() != llvm::Triple::AMDHSA)

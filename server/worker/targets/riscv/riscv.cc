@@ -5,6 +5,9 @@
 #include "llvm/TargetParser/RISCVTargetParser.h"
 #include "server/worker/diagnostics/errors.h"
 #include "server/worker/targets/riscv/isa.h"
+#include "server/worker/targets/riscv/linked_size.h"
+#include "server/worker/targets/riscv/save_restore.h"
+#include "server/worker/targets/riscv/search_settings.h"
 #include "server/worker/targets/target_info.h"
 
 namespace kiln {
@@ -67,7 +70,8 @@ class Riscv final : public TargetInfo {
                     .join = {.attributes_type = llvm::ELF::SHT_RISCV_ATTRIBUTES,
                              .offset_relocation = llvm::ELF::R_RISCV_32,
                              .relaxation = {{llvm::ELF::R_RISCV_RELAX, llvm::ELF::R_RISCV_ALIGN,
-                                             ShortestNop}}}}) {}
+                                             ShortestNop}}},
+                    .search = riscv::SmallestCode()}) {}
 
   Names Cpus(const llvm::Triple& triple) const override {
     llvm::SmallVector<llvm::StringRef> names;
@@ -112,6 +116,15 @@ class Riscv final : public TargetInfo {
 
   InstructionCheck MakeInstructionCheck(const Target& target) const override {
     return VectorCheck(target);
+  }
+
+  LinkedSize SizeWhenLinked(const llvm::object::ELFObjectFileBase& object) const override {
+    return riscv::SizeWhenLinked(object);
+  }
+
+  std::vector<Routine> Routines(const llvm::TargetMachine& machine,
+                                bool has_frames) const override {
+    return riscv::SaveRestoreRoutines(machine, has_frames);
   }
 };
 

@@ -36,7 +36,8 @@ class Job {
     EXPECT_TRUE(event.has_requests()) << event.DebugString();
     plan_ = event.requests();
     settings_ = SettingsOf(request);
-    executor_ = std::make_unique<UnitExecutor>(*pool_, *ticket_, settings_, pool_->NextDeadline());
+    executor_ = std::make_unique<UnitExecutor>(*pool_, *ticket_, worker::Assignment::UNITS,
+                                               settings_, pool_->NextDeadline());
   }
 
   std::vector<UnitExecutor::Task> Tasks() const {

@@ -24,7 +24,7 @@ std::map<std::string, Class> Classes() {
   const std::tuple<Class, const char*, const char*> rows[] = {
       {kPlanner, "CompileRequest",
        "emit required_compiler_identity no_cache incremental priority text_positions "
-       "local_symbols transient"},
+       "local_symbols transient search forced_setting"},
       {kPlanner, "Input", "name role data"},
       {kPlanner, "Digest", "algorithm hash size_bytes"},
       {kPlanner, "Target", "triple cpu features abi code_object_version as_linker"},

@@ -1,5 +1,5 @@
-// The daemon's side of an incremental compile. One fork plans: it requests units, and joins their
-// results. The daemon answers each request from the cache, or has other forks compile it.
+// The daemon's side of a job that has units. One fork plans: it requests units, and makes a reply
+// of their results. The daemon answers each request from the cache, or has other forks compile it.
 //
 // The planner has read the caller's module, so nothing that it says is trusted. The daemon derives
 // each key from the unit's own bytes, and stores only what a fork made of those bytes.
@@ -16,7 +16,7 @@
 
 namespace kiln {
 
-struct IncrementalJob {
+struct PlannedJob {
   const v1::CompileRequest& request;
   // The job holds one of its turns throughout.
   Queue::Ticket& ticket;
@@ -24,9 +24,23 @@ struct IncrementalJob {
   ResultCache* cache;
   const Origin& origin;
   const JobHooks& hooks;
+  Fork::Deadline deadline;
 };
 
-// As Pool::Run, to which it turns if the module must be compiled whole.
-absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job);
+struct Plan {
+  worker::Assignment::Role planner;
+  worker::Assignment::Role units;
+  // All that the fork of a unit is told.
+  v1::CompileRequest settings;
+};
+
+struct PlanEnd {
+  // The planner's last, or one that speaks for it. A reason in it is short.
+  worker::JobEvent event;
+  uint32_t units = 0;
+  uint32_t reused_units = 0;
+};
+
+absl::StatusOr<PlanEnd> RunPlan(Pool& pool, const PlannedJob& job, const Plan& plan);
 
 }  // namespace kiln

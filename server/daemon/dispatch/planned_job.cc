@@ -1,4 +1,4 @@
-#include "server/daemon/dispatch/incremental_job.h"
+#include "server/daemon/dispatch/planned_job.h"
 
 #include <deque>
 #include <unordered_map>
@@ -8,7 +8,6 @@
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/daemon/dispatch/unit_executor.h"
-#include "server/daemon/dispatch/unit_settings.h"
 #include "server/daemon/telemetry/log.h"
 #include "server/job/outcome.h"
 
@@ -20,6 +19,7 @@ constexpr size_t kMaxReasonBytes = 1000;
 // too.
 constexpr uint64_t kMaxHeldBytes = 1 << 30;
 constexpr uint64_t kBytesForEachReference = 24, kBytesForEachUnit = 256;
+constexpr std::chrono::milliseconds kProgressInterval{100};
 
 worker::JobEvent Whole(std::string reason) {
   worker::JobEvent event;
@@ -38,30 +38,36 @@ worker::JobEvent WholeAfterUnitFailed(const worker::JobEvent& failure) {
 // One planner, from its start to its last event.
 class Attempt {
  public:
-  Attempt(Pool& pool, const IncrementalJob& job, Fork::Deadline deadline)
+  Attempt(Pool& pool, const PlannedJob& job, const Plan& plan)
       : pool_(pool),
         job_(job),
+        plan_(plan),
         limits_(pool.capabilities().limits()),
-        deadline_(deadline),
-        settings_(SettingsOf(job.request)),
         settings_key_(job.cache != nullptr
-                          ? job.cache->KeysFor(settings_, job.origin.unit_scope).unnamed
+                          ? job.cache->KeysFor(plan.settings, job.origin.unit_scope).unnamed
                           : ""),
-        executor_(pool, job.ticket, settings_, deadline_) {}
+        executor_(pool, job.ticket, plan.units, plan.settings, job.deadline) {}
   ~Attempt() { job_.ticket.HoldUnits(0).IgnoreError(); }
 
   absl::StatusOr<worker::JobEvent> Run() {
-    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner, pool_.TakeFork(deadline_, job_.hooks));
-    planner->Assign(worker::Assignment::PLANNER, job_.request);
+    ASSIGN_OR_RETURN(const std::unique_ptr<Fork> planner,
+                     pool_.TakeFork(job_.deadline, job_.hooks));
+    planner->Assign(plan_.planner, job_.request);
     while (true) {
       ASSIGN_OR_RETURN(worker::JobEvent event, planner->Receive());
       if (!event.has_requests()) return Conclude(std::move(event), planner->phase());
       worker::UnitResults results;
       if (Ending ending = Accept(*event.mutable_requests(), results)) return *std::move(ending);
-      if (Ending ending = AwaitResults(results)) return *std::move(ending);
+      if (!event.requests().no_wait()) {
+        if (Ending ending = AwaitResults(results)) return *std::move(ending);
+      }
+      ShowProgress(results.units_size(), event.requests().units_to_come());
       planner->Send(results);
     }
   }
+
+  uint32_t units() const { return units_; }
+  uint32_t reused_units() const { return reused_; }
 
  private:
   // How the attempt ends, if it does.
@@ -150,7 +156,8 @@ class Attempt {
   Ending AwaitResults(worker::UnitResults& results) {
     do {
       if (absl::Status status = job_.hooks.check_cancelled(); !status.ok()) return status;
-      if (std::chrono::steady_clock::now() > deadline_) return OverLimit(v1::CompileResponse::TIME);
+      if (std::chrono::steady_clock::now() > job_.deadline)
+        return OverLimit(v1::CompileResponse::TIME);
       if (results.units().empty() && missing_.empty()) {
         return unit_limit_ != v1::CompileResponse::NO_LIMIT ? OverLimit(unit_limit_)
                                                             : Whole("its plan is malformed");
@@ -165,6 +172,17 @@ class Attempt {
       }
     } while (results.units().empty());
     return std::nullopt;
+  }
+
+  void ShowProgress(uint32_t newly_done, uint32_t to_come) {
+    done_ += newly_done;
+    const auto now = std::chrono::steady_clock::now();
+    if (!job_.hooks.on_progress || now - last_shown_ < kProgressInterval) return;
+    last_shown_ = now;
+    v1::Progress progress;
+    progress.set_done(done_);
+    progress.set_total(std::min<uint64_t>(uint64_t{units_} + to_come, UINT32_MAX));
+    job_.hooks.on_progress(progress);
   }
 
   // Returns how many bytes the results have.
@@ -207,27 +225,30 @@ class Attempt {
     // The fault may be in the cutting, which must not cost the caller an object.
     const bool crashed = (event.response().has_crash() && !event.response().crash().killed()) ||
                          event.response().exceeded_limit() == v1::CompileResponse::STACK;
-    if ((crashed || event.has_whole_reason()) && units_ > 0 && phase < v1::CODEGEN)
-      return WholeAfterUnitFailed(event);
-    if (crashed) return Whole("cutting it failed: " + event.response().crash().message());
-    if (!event.has_response()) return event;
-    v1::CompileResponse& response = *event.mutable_response();
-    response.mutable_incremental()->set_units(units_);
-    response.mutable_incremental()->set_reused_units(reused_);
-    if (job_.cache != nullptr) job_.cache->CountUnits(reused_, units_ - reused_);
+    // A searcher has all its results before it gives a reason.
+    const bool is_search = plan_.planner == worker::Assignment::SEARCHER;
+    const bool may_show_order = crashed || (event.has_whole_reason() && !is_search);
+    if (may_show_order && units_ > 0 && phase < v1::CODEGEN) return WholeAfterUnitFailed(event);
+    if (crashed) {
+      return Whole(absl::StrCat(is_search ? "searching" : "cutting",
+                                " it failed: ", event.response().crash().message()));
+    }
+    if (event.has_response() && job_.cache != nullptr)
+      job_.cache->CountUnits(reused_, units_ - reused_);
     return event;
   }
 
   Pool& pool_;
-  const IncrementalJob& job_;
+  const PlannedJob& job_;
+  const Plan& plan_;
   const v1::Limits& limits_;
-  const Fork::Deadline deadline_;
-  const v1::CompileRequest settings_;
   const CacheKey settings_key_;
   std::deque<Part> parts_;
   uint64_t held_bytes_ = 0;
   uint32_t units_ = 0;
   uint32_t reused_ = 0;
+  uint32_t done_ = 0;
+  std::chrono::steady_clock::time_point last_shown_;
   v1::CompileResponse::Limit unit_limit_ = v1::CompileResponse::NO_LIMIT;
   std::unordered_map<uint32_t, Missing> missing_;
   // Declared last, since its threads use the other members.
@@ -236,30 +257,19 @@ class Attempt {
 
 }  // namespace
 
-absl::StatusOr<JobResult> RunIncrementally(Pool& pool, const IncrementalJob& job) {
-  // A caller hears of each phase once, even if the job starts again.
-  v1::Phase reached = v1::QUEUE;
-  const JobHooks hooks = {job.hooks.check_cancelled, [&](v1::Phase phase) {
-                            if (phase > reached) job.hooks.on_phase(reached = phase);
-                          }};
-  const Fork::Deadline deadline = pool.NextDeadline();
-  std::string reason;
-  if (const char* in_request = WholeReason(job.request)) {
-    reason = in_request;
-  } else {
-    const IncrementalJob watched = {job.request, job.ticket, job.cache, job.origin, hooks};
-    ASSIGN_OR_RETURN(worker::JobEvent end,
-                     pool.OnceMoreIfKilled([&] { return Attempt(pool, watched, deadline).Run(); }));
-    if (!end.has_whole_reason()) {
-      ASSIGN_OR_RETURN(JobResult result, ResultOf(std::move(end)));
-      result.response.mutable_incremental();
-      return result;
-    }
-    reason = Abbreviate(end.whole_reason(), kMaxReasonBytes);
-  }
-  ASSIGN_OR_RETURN(JobResult result, pool.Run(job.request, hooks, deadline));
-  result.response.mutable_incremental()->set_whole_reason(reason);
-  return result;
+absl::StatusOr<PlanEnd> RunPlan(Pool& pool, const PlannedJob& job, const Plan& plan) {
+  PlanEnd end;
+  const auto run = [&] {
+    Attempt attempt(pool, job, plan);
+    absl::StatusOr<worker::JobEvent> event = attempt.Run();
+    end.units = attempt.units();
+    end.reused_units = attempt.reused_units();
+    return event;
+  };
+  ASSIGN_OR_RETURN(end.event, pool.OnceMoreIfKilled(run));
+  if (end.event.has_whole_reason())
+    end.event.set_whole_reason(Abbreviate(end.event.whole_reason(), kMaxReasonBytes));
+  return end;
 }
 
 }  // namespace kiln

@@ -1,0 +1,97 @@
+"""Builds programs with a search, and with each of its settings alone, and runs them under qemu."""
+
+import json
+import shlex
+import subprocess
+from pathlib import Path
+
+from support.tools import front_end, in_parallel, run
+
+PROGRAMS = Path(__file__).with_name("programs")
+RV64GC = ["--target=riscv64-linux-gnu", "-march=rv64gc"]
+RV32IMAC = ["--target=riscv32-unknown-elf", "-march=rv32imac"]
+TARGETS = {"rv64gc": RV64GC, "rv32imac": RV32IMAC}
+
+
+def settings_of(kiln, architecture):
+    listed = json.loads(kiln("targets", "--json").stdout)["searchSettings"]
+    return [each["name"] for each in listed if architecture in each["architectures"]]
+
+
+def size_module(source, output, *flags, level="-Oz", **options):
+    return front_end(source, output, *flags, level, **options)
+
+
+def linked_code(output, *objects, linker=("ld.lld-22",)):
+    """The bytes of code that they link to, without all that they call."""
+    loose = ["--unresolved-symbols=ignore-all", "--noinhibit-exec", "--allow-multiple-definition"]
+    run(*linker, *loose, "-e0", *objects, "-o", output)
+    rows = [line.split() for line in run("llvm-objdump-22", "-h", output).stdout.splitlines()]
+    return sum(int(row[2], 16) for row in rows if row and row[-1] == "TEXT")
+
+
+class Runner:
+    """Links an object, by a command in which that is OBJECT, and runs it."""
+
+    def __init__(self, link, emulator):
+        self._link, self._emulator = link, emulator
+
+    def __call__(self, object_, seconds=20):
+        """Its exit status and output, or None if it does not link or end."""
+        program = object_.with_suffix(".elf")
+        link = [object_ if word == "OBJECT" else word for word in self._link]
+        try:
+            if run(*link, "-o", program, status=None).returncode == 0:
+                command = [*self._emulator, program]
+                result = run(*command, status=None, cwd=program.parent, timeout=seconds)
+                return result.returncode, result.stdout
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            program.unlink(missing_ok=True)
+        return None
+
+
+def with_glibc():
+    # The driver takes as long as the link, and a static link longer still.
+    printed = run("clang-22", *RV64GC, "-fuse-ld=lld", "-Wl,OBJECT", "-lm", "-###").stderr
+    link = [*shlex.split(printed.splitlines()[-1]), "--threads=1"]
+    return Runner(link, ["qemu-riscv64", "-L", "/usr/riscv64-linux-gnu"])
+
+
+def freestanding(folder, target):
+    start = folder / f"start-{target}.o"
+    flags = ["-O1", "-ffreestanding", "-c", PROGRAMS / "start.c", "-o", start]
+    run("clang-22", *TARGETS[target], *flags)
+    return Runner(["ld.lld-22", "--threads=1", start, "OBJECT"], [f"qemu-riscv{target[2:4]}"])
+
+
+def compile_all(kiln, modules, folder, *flags, status=0):
+    """Each module's object."""
+    folder.mkdir()
+    kiln("compile", "-Oz", *flags, *modules, "-o", f"{folder}/", status=status, timeout=7200)
+    return [folder / f"{module.stem}.o" for module in modules]
+
+
+def disagreements(kiln, modules, runner, folder, seconds=20):
+    """Takes those of the modules that stock code runs to a good end within `seconds`. Returns how
+    many there are, and for each way to compile them, those that then end otherwise."""
+    stock = compile_all(kiln, modules, folder / "stock", "--stock", status=None)
+    results = in_parallel(lambda path: path.exists() and runner(path, seconds), stock)
+    expected = {m: result for m, result in zip(modules, results) if result and result[0] == 0}
+    seen = {path.read_bytes(): result for path, result in zip(stock, results) if result}
+
+    def result_of(path):
+        code = path.read_bytes()
+        if code not in seen:
+            seen[code] = runner(path, 10 * seconds)
+        path.unlink()
+        return seen[code]
+
+    wrong = {}
+    for way in [*settings_of(kiln, "riscv64"), "search"]:
+        flags = ["--search"] + ["--force-setting", way, "--no-cache"] * (way != "search")
+        actual = in_parallel(result_of, compile_all(kiln, list(expected), folder / way, *flags))
+        wrong[way] = [m.stem for m, result in zip(expected, actual) if result != expected[m]]
+        print(way, len(expected), wrong[way], flush=True)
+    return len(expected), {way: names for way, names in wrong.items() if names}
