@@ -1,6 +1,7 @@
 """Builds programs with a search, and with each of its settings alone, and runs them under qemu."""
 
 import json
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -16,6 +17,13 @@ TARGETS = {"rv64gc": RV64GC, "rv32imac": RV32IMAC}
 def settings_of(kiln, architecture):
     listed = json.loads(kiln("targets", "--json").stdout)["searchSettings"]
     return [each["name"] for each in listed if architecture in each["architectures"]]
+
+
+def glibc_headers(folder):
+    """Flags that give either target the headers of RV64's glibc, which lack only an empty one."""
+    (folder / "gnu").mkdir(exist_ok=True)
+    (folder / "gnu/stubs-ilp32.h").touch()
+    return ["-idirafter", "/usr/riscv64-linux-gnu/include", "-idirafter", folder]
 
 
 def size_module(source, output, *flags, level="-Oz", **options):
@@ -69,7 +77,9 @@ def freestanding(folder, target):
 def compile_all(kiln, modules, folder, *flags, status=0):
     """Each module's object."""
     folder.mkdir()
-    kiln("compile", "-Oz", *flags, *modules, "-o", f"{folder}/", status=status, timeout=7200)
+    done = kiln("compile", "-Oz", *flags, *modules, "-o", f"{folder}/", status=status, timeout=7200)
+    # An ordinary compile would stand in for a setting that crashes.
+    assert re.findall(r".*(?:did not compile|does not compile|failed:).*", done.stderr) == []
     return [folder / f"{module.stem}.o" for module in modules]
 
 

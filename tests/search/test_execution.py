@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from search.running import RV64GC, TARGETS, disagreements, freestanding, size_module, with_glibc
+from search.running import RV64GC, TARGETS, disagreements, freestanding, glibc_headers
+from search.running import size_module, with_glibc
 from support.projects import TORTURE_FLAGS, torture_tests
 from support.tools import in_parallel, run
 
@@ -41,7 +42,7 @@ def test_random_programs(kiln, tmp_path, target):
         source = tmp_path / f"{seed}.c"
         sizes = ["--max-funcs", 6, "--max-block-depth", 4]
         run("csmith", "--seed", seed, "--no-argc", *sizes, *options, "-o", source, cwd=tmp_path)
-        flags = ["-w", "-I/usr/include/csmith", "-DCSMITH_MINIMAL", "-DNO_PRINTF"]
+        flags = ["-w", "-I/usr/include/csmith", *glibc_headers(tmp_path)]
         module = size_module(source, source.with_suffix(".bc"), *TARGETS[target], *flags)
         kiln("compile", "-Oz", "--stock", module, "-o", module.with_suffix(".o"))
         return module if runner(module.with_suffix(".o"), seconds=0.5) else None

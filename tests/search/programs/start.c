@@ -12,9 +12,16 @@ static long call(long number, long first, const void* second, long third) {
   return a0;
 }
 
-int putchar(int letter) {
-  const char byte = (char)letter;
-  return (int)call(64, 1, &byte, 1);
+// Prints the one number that follows the format, in hexadecimal.
+int printf(const char* format, ...) {
+  __builtin_va_list arguments;
+  __builtin_va_start(arguments, format);
+  unsigned number = __builtin_va_arg(arguments, unsigned);
+  __builtin_va_end(arguments);
+  char line[9];
+  for (int i = 7; i >= 0; i--, number /= 16) line[i] = "0123456789abcdef"[number % 16];
+  line[8] = '\n';
+  return (int)call(64, 1, line, sizeof line);
 }
 
 void* memmove(void* to, const void* from, size_t size) {
