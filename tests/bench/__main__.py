@@ -1,7 +1,7 @@
 import argparse
 
 from bench import cache_speed, cold_speed, compile_speed, edit_speed, farm_speed
-from bench import incremental_speed, network_speed, project_speed, sizing, tool_speed
+from bench import incremental_speed, network_speed, project_speed, search_gain, sizing, tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -21,6 +21,10 @@ BENCHMARKS = {
         incremental_speed.incremental_code,
         edit_speed.source_edits,
         edit_speed.snapshots,
+        search_gain.search_size,
+        search_gain.search_programs,
+        search_gain.search_edits,
+        search_gain.kernels,
         farm_speed.tiers,
         farm_speed.units,
         farm_speed.outage,

@@ -1,5 +1,7 @@
 """Generated HIP kernels that stock LLVM gives scratch, each kind for a reason of its own."""
 
+import json
+
 from support.tools import front_end
 
 GPUS = ["gfx90a", "gfx942", "gfx1100"]
@@ -38,20 +40,23 @@ def array_sweep(sizes=range(1, 65)):
     )
 
 
-def large_helper(values=48, steps=1500):
-    """It is too large to inline, and saves registers for its callers."""
-    each = range(values)
-    work = "".join(
-        f"  v{i % values} = v{(i + 1) % values} * v{(i + 7) % values} ^ v{i % values};\n"
-        for i in range(steps)
-    )
-    return f"""
-DEVICE unsigned stir(const unsigned* in) {{
-  {" ".join(f"unsigned v{i} = in[{64 * i}];" for i in each)}
-{work}  return {" + ".join(f"v{i}" for i in each)};
-}}
-KERNEL void stirred(unsigned* data) {{ data[THREAD] = stir(data + THREAD); }}
-KERNEL void shaken(unsigned* data) {{ data[THREAD] = stir(data + 2 * THREAD) + 1; }}"""
+# With these, LLVM takes the helper below for too large to inline.
+RELUCTANT = ["--mllvm=-inline-threshold=0", "--mllvm=-amdgpu-inline-arg-alloca-cost=0"]
+HELPER = """
+DEVICE void stir(float* s, const float* in) {
+  for (int i = 0; i < 24; i++) s[i % 4] = s[(i + 1) % 4] * in[i] + s[(i + 2) % 4];
+}
+KERNEL void stirred(float* data) {
+  float s[4] = {data[THREAD], 1, 2, 3};
+  stir(s, data);
+  data[THREAD] = s[0] + s[3];
+}
+KERNEL void shaken(float* data) {
+  float s[4] = {4, 5, data[THREAD], 6};
+  stir(s, data + 1);
+  data[THREAD] = s[1];
+}
+"""
 
 
 def many_values(count, attributes=""):
@@ -73,3 +78,18 @@ def hip_module(path, text, gpu, *flags):
     source.write_text(PRELUDE + text)
     device = ["-nogpuinc", "-nogpulib", "--offload-device-only", "--no-gpu-bundle-output"]
     return front_end(source, path, "-O3", f"--offload-arch={gpu}", *device, *flags)
+
+
+def kernels_of(reply):
+    return {each["name"]: each for each in reply["statistics"]["functions"] if each["kernel"]}
+
+
+def gated(kiln, module, *flags, then=()):
+    """The replies of a stock compile and of one with the flags `then`, which must pass the gate."""
+    paths = [module.with_suffix(suffix) for suffix in (".stock.json", ".ours.json")]
+    replies = [kiln.reply(module, *flags, *own) for own in (["--stock"], then)]
+    for path, reply in zip(paths, replies):
+        path.write_text(json.dumps(reply))
+    verdict = kiln("diff", *paths, status=None)
+    assert verdict.returncode == 0, verdict.stdout + verdict.stderr
+    return replies

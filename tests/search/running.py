@@ -41,8 +41,8 @@ def linked_code(output, *objects, linker=("ld.lld-22",)):
 class Runner:
     """Links an object, by a command in which that is OBJECT, and runs it."""
 
-    def __init__(self, link, emulator):
-        self._link, self._emulator = link, emulator
+    def __init__(self, link, emulator, prints=True):
+        self._link, self._emulator, self._prints = link, emulator, prints
 
     def __call__(self, object_, seconds=20):
         """Its exit status and output, or None if it does not link or end."""
@@ -52,7 +52,7 @@ class Runner:
             if run(*link, "-o", program, status=None).returncode == 0:
                 command = [*self._emulator, program]
                 result = run(*command, status=None, cwd=program.parent, timeout=seconds)
-                return result.returncode, result.stdout
+                return result.returncode, result.stdout * self._prints
         except subprocess.TimeoutExpired:
             pass
         finally:
@@ -61,10 +61,11 @@ class Runner:
 
 
 def with_glibc():
+    """For programs that check themselves. Some print addresses, so their output is dropped."""
     # The driver takes as long as the link, and a static link longer still.
     printed = run("clang-22", *RV64GC, "-fuse-ld=lld", "-Wl,OBJECT", "-lm", "-###").stderr
     link = [*shlex.split(printed.splitlines()[-1]), "--threads=1"]
-    return Runner(link, ["qemu-riscv64", "-L", "/usr/riscv64-linux-gnu"])
+    return Runner(link, ["qemu-riscv64", "-L", "/usr/riscv64-linux-gnu"], prints=False)
 
 
 def freestanding(folder, target):

@@ -229,11 +229,15 @@ class Build:
         self.project.configure(self.folder)
         self.folder.rename(self._clean)
 
-    def prepare(self, launcher, env):
-        """Empties the folder of what was built, and returns the command that builds it."""
+    def restore(self):
+        """Empties the folder of what was built, and returns it."""
         shutil.rmtree(self.folder, ignore_errors=True)
         run("cp", "-a", self._clean, self.folder)
-        command = self.project.command(self.folder, launcher)
+        return self.folder
+
+    def prepare(self, launcher, env):
+        """Restores the folder, and returns the command that builds it."""
+        command = self.project.command(self.restore(), launcher)
         if self.project.setup:
             self.run([*command, self.project.setup], env)
         return [*command, *self.project.targets]

@@ -61,9 +61,6 @@ v1::CompileRequest TrialSettingsOf(const v1::CompileRequest& job) {
   codegen.clear_split_dwarf_file();
   codegen.clear_single_split_dwarf();
   codegen.clear_stack_usage();
-  codegen.clear_call_site_info();
-  codegen.clear_debugger_tuning();
-  codegen.clear_debug_compression();
   return settings;
 }
 

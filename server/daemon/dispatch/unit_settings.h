@@ -19,7 +19,7 @@ inline bool MayHaveUnits(const v1::CompileRequest& job) {
 
 // All of a request that the fork of a unit is told, and so all that its key need cover.
 v1::CompileRequest SettingsOf(const v1::CompileRequest& job);
-// The same for the units of a search, which make no output and see no debug information.
+// The same for the units of a search, which make no output.
 v1::CompileRequest TrialSettingsOf(const v1::CompileRequest& job);
 
 }  // namespace kiln

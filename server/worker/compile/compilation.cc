@@ -209,8 +209,8 @@ class Compilation::Stages {
     back_end_ = CreateBackEnd(
         *machine_,
         as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile, output_,
-        SplitsDwarf(job) ? &dwo_ : nullptr, [this](llvm::AsmPrinter& printer) {
-          if (steering_ != nullptr) steering_->BeforeBackEnd(printer);
+        SplitsDwarf(job) ? &dwo_ : nullptr, [this](llvm::Pass& pass) {
+          return steering_ != nullptr ? steering_->OnBackEndPass(pass) : nullptr;
         });
     std::optional<StackUsageCapture> capture;
     if (job.codegen().stack_usage()) capture.emplace();

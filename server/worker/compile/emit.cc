@@ -6,7 +6,6 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
-#include "llvm/CodeGen/AsmPrinter.h"
 #include "proto/common/file_io.h"
 
 namespace kiln {
@@ -14,16 +13,15 @@ namespace {
 
 class BackEnd final : public llvm::legacy::PassManager {
  public:
-  explicit BackEnd(OnPrinter on_printer) : on_printer_(std::move(on_printer)) {}
+  explicit BackEnd(OnPass on_pass) : on_pass_(std::move(on_pass)) {}
 
   void add(llvm::Pass* pass) override {
-    if (auto* printer = on_printer_ ? dynamic_cast<llvm::AsmPrinter*>(pass) : nullptr)
-      on_printer_(*printer);
+    if (llvm::Pass* earlier = on_pass_ ? on_pass_(*pass) : nullptr) PassManager::add(earlier);
     PassManager::add(pass);
   }
 
  private:
-  OnPrinter on_printer_;
+  OnPass on_pass_;
 };
 
 }  // namespace
@@ -58,10 +56,10 @@ std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& ma
                                                          llvm::CodeGenFileType type,
                                                          llvm::raw_pwrite_stream& output,
                                                          llvm::raw_pwrite_stream* dwo,
-                                                         const OnPrinter& on_printer) {
+                                                         const OnPass& on_pass) {
   const llvm::Triple& triple = machine.getTargetTriple();
   const llvm::TargetOptions& options = machine.Options;
-  auto passes = std::make_unique<BackEnd>(on_printer);
+  auto passes = std::make_unique<BackEnd>(on_pass);
   passes->add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes->add(
       new llvm::TargetLibraryInfoWrapperPass(llvm::TargetLibraryInfoImpl(triple, options.VecLib)));

@@ -9,10 +9,6 @@
 #include "llvm/Target/TargetMachine.h"
 #include "proto/common/unique_fd.h"
 
-namespace llvm {
-class AsmPrinter;
-}
-
 namespace kiln {
 
 void EmitBitcode(const llvm::Module& module, llvm::raw_ostream& output);
@@ -32,14 +28,14 @@ class StackUsageCapture {
   UniqueFd captured_;
 };
 
-// Is shown the pass that writes the output.
-using OnPrinter = std::function<void(llvm::AsmPrinter&)>;
+// Is shown each pass of a back end, and returns one to run before it, or null.
+using OnPass = std::function<llvm::Pass*(llvm::Pass&)>;
 
 // `dwo` takes split debug information, and may be null.
 std::unique_ptr<llvm::legacy::PassManager> CreateBackEnd(llvm::TargetMachine& machine,
                                                          llvm::CodeGenFileType type,
                                                          llvm::raw_pwrite_stream& output,
                                                          llvm::raw_pwrite_stream* dwo,
-                                                         const OnPrinter& on_printer = nullptr);
+                                                         const OnPass& on_pass = nullptr);
 
 }  // namespace kiln

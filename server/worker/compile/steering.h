@@ -4,8 +4,8 @@
 #include "server/worker/compile/compilation.h"
 
 namespace llvm {
-class AsmPrinter;
 class Function;
+class Pass;
 }  // namespace llvm
 
 namespace kiln {
@@ -25,7 +25,8 @@ class Steering {
   virtual void SetUp(PassSetup& setup) = 0;
   // Whether Kiln's transforms for kernels are to leave a function alone.
   virtual bool HasSettled(const llvm::Function& function) const = 0;
-  virtual void BeforeBackEnd(llvm::AsmPrinter& printer) = 0;
+  // As OnPass in emit.h.
+  virtual llvm::Pass* OnBackEndPass(llvm::Pass& pass) = 0;
   // Before anything else is compiled or built: the back end's pipeline, or a trial.
   virtual void Pause() = 0;
   // The object is empty if there is none. If the target has kernels, they have been measured.

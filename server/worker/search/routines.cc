@@ -46,11 +46,8 @@ void DropUnprofitableSharing(llvm::MutableArrayRef<Choice> choices, const Search
   const auto shares_code = [&](const v1::Search::Gain& gain) {
     return std::ranges::find(space.settings, gain.setting(), &SearchSetting::name)->shares_code;
   };
-  // Frames that only a debugger reads are not loaded.
-  const bool has_frames = llvm::any_of(
-      choices, [](const Choice& choice) { return choice.function->needsUnwindTableEntry(); });
   for (const Routine& routine :
-       TargetInfo::Of(machine.getTargetTriple()).Routines(machine, has_frames)) {
+       TargetInfo::Of(machine.getTargetTriple()).Routines(machine, /*has_frames=*/false)) {
     std::vector<Finding*> users;
     int64_t saved = 0;
     for (auto& [function, finding] : choices) {

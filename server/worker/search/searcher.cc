@@ -1,9 +1,11 @@
 #include "server/worker/search/searcher.h"
 
+#include "llvm/CodeGen/AsmPrinter.h"
 #include "proto/common/text.h"
 #include "server/worker/compile/excerpt.h"
 #include "server/worker/diagnostics/errors.h"
 #include "server/worker/search/inlining.h"
+#include "server/worker/search/outliner_fence.h"
 #include "server/worker/search/routines.h"
 #include "server/worker/search/verdict.h"
 #include "server/worker/targets/target_info.h"
@@ -76,9 +78,12 @@ class WholeSearcher final : public Searcher {
     return switchboard_.Has(function.getName());
   }
 
-  void BeforeBackEnd(llvm::AsmPrinter& printer) override {
-    module_->getContext().setOptPassGate(switchboard_);
-    if (shares_code_) DefineRoutines(printer);
+  llvm::Pass* OnBackEndPass(llvm::Pass& pass) override {
+    if (auto* printer = dynamic_cast<llvm::AsmPrinter*>(&pass)) {
+      module_->getContext().setOptPassGate(switchboard_);
+      if (shares_code_) DefineRoutines(*printer);
+    }
+    return pass.getPassName() == "Machine Outliner" ? CreateOutlinerFence() : nullptr;
   }
 
   void Pause() override { switchboard_.Release(); }

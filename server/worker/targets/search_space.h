@@ -61,6 +61,7 @@ struct Routine {
   // It is needed if any of these is.
   std::vector<std::string> symbols;
   std::string assembly;
+  // Of code.
   uint64_t bytes;
 };
 

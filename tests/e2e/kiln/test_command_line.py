@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import shutil
 import stat
@@ -11,22 +10,13 @@ import subprocess
 import pytest
 
 from support.modules import CRASHING, SMALL, SMALL_KERNEL
+from support.terminal import on_a_terminal
 from support.tools import BIN, CASES, Kiln, run
 
 
 @pytest.fixture(scope="module")
 def small_object(kiln):
     return kiln.compile(SMALL)
-
-
-def on_a_terminal(kiln, *arguments):
-    """What the command shows there."""
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [BIN / "kiln", *arguments], env={**kiln.env, "TERM": "xterm"}, stdout=theirs, stderr=theirs
-    ):
-        os.close(theirs)
-        return run("cat", stdin=ours, status=None, text=False).stdout.decode()
 
 
 def test_standard_input_goes_to_standard_output(kiln, small_object):

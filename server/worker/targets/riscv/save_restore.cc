@@ -14,8 +14,6 @@ using absl::StrCat;
 // ra and s0 to s11, from the top of the frame down.
 constexpr int kRegisters = 13;
 constexpr int kStackAlignment = 16;
-// About what the two entries in .eh_frame take.
-constexpr uint64_t kUnwindBytes = 48;
 
 // The routines for the frame that holds the registers from `first` up to `end`, and those before.
 class Writer {
@@ -37,7 +35,6 @@ class Writer {
     WriteSave();
     WriteRestore();
     Line(".popsection");
-    routine_.bytes += has_frames_ ? kUnwindBytes : 0;
     return routine_;
   }
 
