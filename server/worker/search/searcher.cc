@@ -52,6 +52,7 @@ class WholeSearcher final : public Searcher {
     queue_ = std::make_unique<TaskQueue>(prelude, exchange_);
     if (!info_->has_kernels()) {
       if (!is_forced()) StartStock();
+      safe_to_call_ = SafeToCall(loaded.module);
       for (Function& function : loaded.module) {
         if (IsOptimized(function) && !function.hasFnAttribute(llvm::Attribute::Hot))
           function.addFnAttr(llvm::Attribute::MinSize);
@@ -201,6 +202,7 @@ class WholeSearcher final : public Searcher {
   std::vector<Choice> TrySettings() {
     std::vector<std::pair<Function*, TaskQueue::Number>> tasks;
     for (Function* function : Subjects()) {
+      if (function->hasAvailableExternallyLinkage()) continue;
       if (function->getInstructionCount() < kFewestInstructions && !info_->has_kernels()) continue;
       // A kernel's figures include its callees'.
       const auto bodies =
@@ -230,7 +232,7 @@ class WholeSearcher final : public Searcher {
     const Finding searched = Examine(object, *info_, /*counts_unwind_tables=*/true);
     found_.set_stock_bytes(stock.code_bytes());
     found_.set_bytes(searched.code_bytes());
-    return WhyNotSmaller(stock, searched);
+    return WhyNotSmaller(stock, searched, safe_to_call_);
   }
 
   const v1::CompileRequest& job_;
@@ -244,6 +246,7 @@ class WholeSearcher final : public Searcher {
   std::unique_ptr<Editor> editor_;
   std::unique_ptr<TaskQueue> queue_;
   std::optional<TaskQueue::Number> stock_;
+  llvm::StringSet<> safe_to_call_;
   v1::Search found_;
   bool has_scratch_ = false;
   bool shares_code_ = false;

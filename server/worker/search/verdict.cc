@@ -1,7 +1,7 @@
 #include "server/worker/search/verdict.h"
 
 #include "llvm/ADT/StringMap.h"
-#include "llvm/ADT/StringSet.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "proto/common/kernel_rules.h"
 #include "server/worker/targets/target_info.h"
@@ -45,13 +45,24 @@ std::optional<v1::Search::Gain> KernelGain(const v1::FunctionStatistics& was,
   return gain;
 }
 
-std::string WhyNotSmaller(const Finding& stock, const Finding& searched) {
-  // A program may count on the optimiser to delete a call to a function that is defined nowhere.
-  llvm::StringSet<> known(llvm::from_range, stock.undefined_symbols());
+llvm::StringSet<> SafeToCall(const llvm::Module& input) {
   // LLVM may call these from any code.
-  known.insert_range(std::array{"memcpy", "memmove", "memset"});
+  llvm::StringSet<> safe = {"memcpy", "memmove", "memset"};
+  // C++ promises a definition for an `extern template`. C promises none for an inline function.
+  for (const llvm::Function& function : input) {
+    if (!function.hasAvailableExternallyLinkage()) continue;
+    const std::string name = llvm::demangle(function.getName());
+    const llvm::StringRef scope = llvm::StringRef(name).split('(').first;
+    if (scope.contains(">::") || scope.starts_with("std::")) safe.insert(function.getName());
+  }
+  return safe;
+}
+
+std::string WhyNotSmaller(const Finding& stock, const Finding& searched, llvm::StringSet<> safe) {
+  // A program may count on the optimiser to delete a call to a function that is defined nowhere.
+  safe.insert_range(stock.undefined_symbols());
   for (const std::string& symbol : searched.undefined_symbols()) {
-    if (!known.contains(symbol)) return "its code needs a symbol that stock's does not: " + symbol;
+    if (!safe.contains(symbol)) return "its code needs a symbol that stock's does not: " + symbol;
   }
   const bool is_smaller =
       searched.code_bytes() < stock.code_bytes() &&

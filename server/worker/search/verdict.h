@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/IR/Module.h"
 #include "server/worker/search/tasks.pb.h"
 
 namespace kiln {
@@ -20,8 +21,11 @@ Finding Examine(llvm::StringRef object, const TargetInfo& info, bool counts_unwi
 std::optional<v1::Search::Gain> KernelGain(const v1::FunctionStatistics& was,
                                            const v1::FunctionStatistics& now);
 
+// What searched code may call though stock's does not, since any program that links has it.
+llvm::StringSet<> SafeToCall(const llvm::Module& input);
+
 // Why stock's module is to be kept in place of this one, or "".
-std::string WhyNotSmaller(const Finding& stock, const Finding& searched);
+std::string WhyNotSmaller(const Finding& stock, const Finding& searched, llvm::StringSet<> safe);
 std::string WhyKernelsAreWorse(const Finding& stock, const v1::Statistics& searched);
 
 // Makes the gains that trials have found add up to those that the module's kernels really have.
