@@ -39,7 +39,8 @@ std::string Outcome(const v1::Search& search) {
     }
   }
   return absl::StrCat("the search saved ", scratch, " bytes of scratch and ",
-                      Count(spills, "spill"), " in ", Count(search.functions_size(), "kernel"));
+                      Count(spills, "spill"), " in ", Count(search.functions_size(), "kernel"),
+                      ", beside stock's");
 }
 
 }  // namespace

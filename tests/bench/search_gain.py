@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import resource
 import shutil
@@ -20,7 +21,7 @@ from support.corpus import ensure_corpus, read_modules
 from support.daemon import Daemon
 from support.launcher import report_of
 from support.projects import Build, corpus_words
-from support.source_edits import function_edits, of_command, of_corpus
+from support.source_edits import function_edits, of_command
 from support.tools import BIN, front_end, in_parallel, run
 from transforms import workloads
 
@@ -184,47 +185,48 @@ def search_programs():
     table(["program", "code", "instructions", "all frames", "largest frame", "idle"], rows)
 
 
+def edit_costs(compile_, folder, env):
+    """The time of each of three edits through kiln-cc, over clang's."""
+    copy = compile_.copied_to(folder)
+    command, _ = retargeted(copy, "rv64gc", glibc_headers(folder))
+
+    def seconds(*launcher):
+        start = time.perf_counter()
+        run(*launcher, *command, "-o", folder / "out.o", cwd=copy.folder, env=env)
+        return time.perf_counter() - start
+
+    seconds(BIN / "kiln-cc")
+    ratios = []
+    for text in list(function_edits(copy, 3)):
+        copy.source.write_bytes(text)
+        ratios.append(seconds(BIN / "kiln-cc") / seconds())
+    return ratios
+
+
 def search_edits():
-    """Edits of searched sources through kiln-cc at -Oz: the time of each over clang's."""
-    modules, rows = read_modules(ensure_corpus()), []
-    names = [
-        "zlib-gzlog",
-        "stb-image_write",
-        "stb-truetype",
-        "stb-vorbis",
-        "stb-image",
-        "gtest-port",
-    ]
-    pooled = []
-    with tempfile.TemporaryDirectory() as scratch, Daemon() as daemon:
-        env = {**daemon.kiln.env, "KILN_SEARCH": "1", "KILN_STRICT": "1"}
-        for name in names:
-            copy = of_corpus(modules[name]).copied_to(Path(scratch, name))
-
-            def seconds(*launcher):
-                start = time.perf_counter()
-                run(*launcher, *copy.words, *RV64GC, "-Oz", "-c", "-o", f"{copy.source}.o", env=env)
-                return time.perf_counter() - start
-
-            clang = statistics.median(seconds() for _ in range(3))
-            cold, ratios = seconds(BIN / "kiln-cc") / clang, []
-            for text in list(function_edits(copy, 7)):
-                copy.source.write_bytes(text)
-                ratios.append(seconds(BIN / "kiln-cc") / seconds())
-            pooled += ratios
-            rows.append(
-                [
-                    name,
-                    f"{clang:.2f} s",
-                    f"{cold:.1f}x",
-                    f"{statistics.median(ratios):.2f}x",
-                    f"{max(ratios):.1f}x",
-                ]
-            )
+    """Edits of six seeded, searched sources of each C project that has so many, at -Oz."""
+    ways = {"searched": {}, "with KILN_INCREMENTAL=1": {"KILN_INCREMENTAL": "1"}}
+    rows, pooled = [], {way: [] for way in ways}
+    for name in os.environ.get("KILN_PROJECTS", "").split() or C_PROJECTS:
+        if name == "SQLite":
+            continue
+        with tempfile.TemporaryDirectory(prefix="kiln-search-") as scratch:
+            compiles = random.Random(1).sample(compiles_of(name, Path(scratch)), 6)
+            rows.append([name])
+            for number, (way, variables) in enumerate(ways.items()):
+                with Daemon() as daemon:
+                    env = {**daemon.kiln.env, "KILN_SEARCH": "1", "KILN_STRICT": "1", **variables}
+                    ratios = [
+                        ratio
+                        for i, each in enumerate(compiles)
+                        for ratio in edit_costs(each, Path(scratch, f"edit{number}-{i}"), env)
+                    ]
+                pooled[way] += ratios
+                rows[-1] += [f"{statistics.median(ratios):.2f}x", f"{max(ratios):.1f}x"]
             print(*rows[-1], sep=" | ", flush=True)
-    median = statistics.median(pooled)
-    rows.append(["all", "", "", f"{median:.2f}x", verdict(median, at_most=1)])
-    table(["source", "clang", "cold", "median edit", "slowest edit"], rows)
+    medians = [statistics.median(ratios) for ratios in pooled.values()]
+    rows.append(["all", *(c for m in medians for c in (f"{m:.2f}x", verdict(m, at_most=1)))])
+    table(["project", *(heading for way in ways for heading in (way, "slowest"))], rows)
 
 
 def darktable_modules(folder):

@@ -6,12 +6,25 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from support.modules import write
 from support.tools import front_end, in_parallel, run
 
 PROGRAMS = Path(__file__).with_name("programs")
 RV64GC = ["--target=riscv64-linux-gnu", "-march=rv64gc"]
 RV32IMAC = ["--target=riscv32-unknown-elf", "-march=rv32imac"]
 TARGETS = {"rv64gc": RV64GC, "rv32imac": RV32IMAC}
+FEW = """
+int log_it(int), table[9];
+#define USER(n) int user##n(int a, int b) { return log_it(log_it(a + n) * b) + a + b; }
+USER(1) USER(2) USER(3) USER(4) USER(5) USER(6)
+int sum(int n) { int s = 0; for (int i = 0; i < n; i++) s += log_it(table[i] + EDIT); return s; }
+"""
+
+
+def few(folder, *flags, text=FEW, edit=1):
+    """A module that a search makes smaller."""
+    source = write(folder, text, "few.c")
+    return size_module(source, folder / "few.bc", *RV64GC, f"-DEDIT={edit}", *flags)
 
 
 def settings_of(kiln, architecture):

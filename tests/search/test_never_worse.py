@@ -36,9 +36,25 @@ def test_stocks_code_is_kept_for_the_kernel_that_would_lose_occupancy(kiln, tmp_
     assert functions_with(ours, "Flattened") == {gains}
     [remark] = [remark for remark in ours["remarks"] if remark["pass"] == "kiln-referee"]
     assert remark["message"] == (
-        f"kept stock's code for {kept}: with kiln-flatten-allocas it would have lost occupancy: 10 -> 7"
+        f"kept stock's code for {kept}: "
+        "with kiln-flatten-allocas it would have lost occupancy: 10 -> 7"
     )
     assert ours["statistics"]["counters"]["kiln-referee.KeptStock"] == 1
+
+
+@pytest.mark.parametrize("padding", [0, 20_000])
+def test_a_kernel_that_needs_the_modules_assembly_is_judged_too(kiln, tmp_path, padding):
+    text = local_array(24, 2, "uniform").replace(
+        "  unsigned t", '  asm volatile("rest"); unsigned t'
+    )
+    module = hip_module(tmp_path / "m.bc", text, "gfx900")
+    macro = f'module asm ".macro rest\\0As_nop 1\\0A.endm{" " * padding}"\n'
+    run("llvm-dis-22", module)
+    text = module.with_suffix(".ll")
+    text.write_text(text.read_text() + macro)
+    _, ours = gated(kiln, text, "-O3", then=["--remarks", "kiln-referee"])
+    [remark] = ours["remarks"]
+    assert ("gone unchecked" if padding else "lost occupancy") in remark["message"]
 
 
 def test_a_callee_is_kept_as_stocks_for_the_sake_of_its_kernel(kiln, tmp_path):

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from search.running import PROGRAMS, RV64GC, TARGETS, freestanding, glibc_headers, linked_code
-from search.running import settings_of, size_module
+from search.running import FEW, PROGRAMS, RV64GC, TARGETS, few, freestanding, glibc_headers
+from search.running import linked_code, settings_of, size_module
 from support.daemon import Daemon
 from support.launcher import report_of
 from support.modules import RISCV, SMALL, write
@@ -16,17 +16,6 @@ from support.tools import BIN, link_riscv, qemu, run
 FRAMES = PROGRAMS / "frames.c"
 SEARCH = ["-Oz", "--search"]
 SAVING = [*SEARCH, "--force-setting", "save-restore"]
-FEW = """
-int log_it(int), table[9];
-#define USER(n) int user##n(int a, int b) { return log_it(log_it(a + n) * b) + a + b; }
-USER(1) USER(2) USER(3) USER(4) USER(5) USER(6)
-int sum(int n) { int s = 0; for (int i = 0; i < n; i++) s += log_it(table[i] + EDIT); return s; }
-"""
-
-
-def few(folder, *flags, text=FEW, edit=1):
-    source = write(folder, text, "few.c")
-    return size_module(source, folder / "few.bc", *RV64GC, f"-DEDIT={edit}", *flags)
 
 
 def routines(path):
@@ -35,7 +24,7 @@ def routines(path):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("source", ["lua5.4/src/lfunc.c", "zlib/gzwrite.c"])
+@pytest.mark.parametrize("source", ["lua5.4/src/ltable.c", "zlib/gzwrite.c"])
 def test_real_code_is_smaller_after_linking_by_what_the_reply_says(
     kiln, corpus, tmp_path, source, target
 ):
@@ -133,17 +122,44 @@ def test_a_routine_that_would_not_pay_is_left_out(kiln, tmp_path):
 
 def test_where_nothing_is_smaller_the_object_is_stocks(kiln, tmp_path):
     module = few(tmp_path, text="int f(int a, int b) { return a * b + 1; }")
-    assert kiln.reply(module, *SEARCH)["search"]["idleReason"] == "stock's code is as small"
+    search = kiln.reply(module, *SEARCH)["search"]
+    assert search["idleReason"] == "stock's code is as small"
+    assert search["bytes"] == search["stockBytes"] == "8"
     assert kiln.compile(module, *SEARCH) == kiln.compile(module, "-Oz", "--stock")
 
 
-def test_an_inline_function_that_is_defined_nowhere_is_never_left_for_the_linker(kiln, tmp_path):
-    text = "inline int mix(int a, int b) { return (a * b + (a >> 3) ^ b) * 7 - a; }"
-    module = few(tmp_path, text=FEW + text + "int mixed(int a, int b) { return mix(a, b) + 1; }")
-    assert b"\0mix\0" in kiln.compile(module, *SAVING)
-    reason = kiln.reply(module, *SEARCH)["search"]["idleReason"]
-    assert reason == "its code needs a symbol that stock's does not: mix"
-    assert kiln.compile(module, *SEARCH) == kiln.compile(module, "-Oz", "--stock")
+def test_cxx_starts_as_stocks_and_so_needs_nothing_more(kiln, tmp_path):
+    text = """#include <string>
+    struct Shape { virtual int sides() const = 0; Shape(int n) : a(n * 3), b(n ^ 5) {} int a, b; };
+    struct Square : Shape { using Shape::Shape; int sides() const override; };
+    void show(const Shape&, const std::string&);
+    #define USER(n) void user##n(int a, const char* s) { show(Square(a + n), std::string(s) + s); }
+    USER(1) USER(2) USER(3) USER(4) USER(5) USER(6)"""
+    module = size_module(write(tmp_path, text, "m.cc"), tmp_path / "m.bc", *RV64GC, level="-Os")
+    search = kiln.reply(module, "-Os", "--search")["search"]
+    assert search["idleReason"] == "" and int(search["bytes"]) < 0.95 * int(search["stockBytes"])
+
+
+def test_an_edit_above_assertions_searches_only_its_own_function(tmp_path):
+    text = (
+        "#include <assert.h>\n" + "\n" * 70 + "%s" + FEW.replace("{ return", "{ assert(a); return")
+    )
+    with Daemon() as daemon:
+        daemon.kiln.reply(few(tmp_path, text=text % ""), *SEARCH)
+        search = daemon.kiln.reply(few(tmp_path, text=text % "\n\n"), *SEARCH)["search"]
+    assert search["reusedUnits"] == search["units"] - 1 > 5
+
+
+@pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
+@pytest.mark.parametrize("alignment", [4, 16, 64])
+def test_padding_counts_as_the_linker_leaves_it(kiln, tmp_path, alignment, flags):
+    module = few(tmp_path, f"-falign-functions={alignment}")
+    back = ["--function-sections"] * len(flags)
+    kiln("compile", module, "-Oz", "--stock", *back, "-o", tmp_path / "stock.o")
+    search = kiln.reply(module, *SEARCH, *back, output=tmp_path / "ours.o")["search"]
+    theirs, ours = (linked_code(tmp_path / "linked", tmp_path / o) for o in ("stock.o", "ours.o"))
+    assert (int(search["stockBytes"]), int(search["bytes"])) == (theirs, ours)
+    assert ours <= theirs
 
 
 def test_an_edit_searches_only_its_function_and_gives_the_bytes_of_an_empty_cache(tmp_path):
@@ -214,9 +230,13 @@ def test_a_build_searches_only_while_the_variable_is_set(tmp_path):
 
 
 @pytest.mark.slow
-def test_zlib_passes_its_tests(kiln, tmp_path):
-    build, env = Build("zlib", tmp_path), {**kiln.env, "KILN_SEARCH": "1", "KILN_STRICT": "1"}
-    build.run([*build.prepare([BIN / "kiln-cc"], env), "CFLAGS=-Oz -g -DHAVE_UNISTD_H"], env)
-    PROJECTS["zlib"].check(build.folder)
-    assert routines(build.folder / "deflate.o") == {"t"}
-    run("llvm-dwarfdump-22", "--verify", build.folder / "example")
+@pytest.mark.parametrize(
+    "name, flags, program",
+    [("zlib", "CFLAGS=-Oz -g -DHAVE_UNISTD_H", "example"), ("Lua", "MYCFLAGS=-Oz -g", "src/lua")],
+)
+def test_a_project_passes_its_tests(kiln, tmp_path, name, flags, program):
+    build, env = Build(name, tmp_path), {**kiln.env, "KILN_SEARCH": "1", "KILN_STRICT": "1"}
+    build.run([*build.prepare([BIN / "kiln-cc"], env), flags], env)
+    PROJECTS[name].check(build.folder)
+    assert routines(build.folder / program) == {"t"}
+    run("llvm-dwarfdump-22", "--verify", build.folder / program)

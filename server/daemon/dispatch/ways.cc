@@ -48,16 +48,21 @@ absl::StatusOr<JobResult> RunSearch(Pool& pool, const PlannedJob& job) {
     ASSIGN_OR_RETURN(end, RunPlan(pool, job, plan));
   }
   const std::string reason = end.event.whole_reason();
-  ASSIGN_OR_RETURN(JobResult result, reason.empty()            ? ResultOf(std::move(end.event))
-                                     : end.event.wants_stock() ? RunStock(pool, job)
-                                                               : RunWithoutSearch(pool, job));
+  const bool was_compared = end.event.has_stock_bytes();
+  const uint64_t stock_bytes = end.event.stock_bytes();
+  ASSIGN_OR_RETURN(JobResult result, reason.empty() ? ResultOf(std::move(end.event))
+                                     : was_compared ? RunStock(pool, job)
+                                                    : RunWithoutSearch(pool, job));
   v1::Search& search = *result.response.mutable_search();
   search.set_version(pool.capabilities().search_version());
-  if (reason.empty()) {
+  if (reason.empty() || was_compared) {
     search.set_units(end.units);
     search.set_reused_units(end.reused_units);
-  } else {
+  }
+  if (!reason.empty()) {
     search.set_idle_reason(reason);
+    search.set_stock_bytes(stock_bytes);
+    search.set_bytes(stock_bytes);
   }
   return result;
 }

@@ -1,9 +1,11 @@
 #include "server/worker/compile/excerpt.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 #include "server/worker/targets/target_info.h"
 
@@ -14,6 +16,11 @@ using llvm::GlobalValue;
 
 // Late passes can fold a load from a constant, but seldom have a known index into a larger one.
 constexpr uint64_t kMaxConstantBytes = 4 << 10;
+// Every trial assembles it again.
+constexpr size_t kMaxAssemblyBytes = 16 << 10;
+// A smaller number may fit a shorter instruction.
+constexpr uint64_t kFirstBlurredLine = 64;
+constexpr unsigned kMaxLineBits = 20;
 
 class Copier final : llvm::ValueMaterializer {
  public:
@@ -34,6 +41,11 @@ class Copier final : llvm::ValueMaterializer {
     for (const llvm::Function* function : functions) {
       mapper_.remapFunction(*cast<llvm::Function>(map_[function]));
       CopyOrderOfUses(*function);
+    }
+    if (has_assembly_) {
+      // It may define a macro or a symbol for the functions' own.
+      const std::string& assembly = functions.front()->getParent()->getModuleInlineAsm();
+      if (assembly.size() <= kMaxAssemblyBytes) module_.setModuleInlineAsm(assembly);
     }
     // What only their values name stays a declaration.
     for (const auto& [from, to] : std::exchange(variables_, {})) {
@@ -63,6 +75,14 @@ class Copier final : llvm::ValueMaterializer {
     const auto* global = dyn_cast<GlobalValue>(value);
     if (global == nullptr) return nullptr;
     if (!global->getValueType()->isFunctionTy()) return DeclareVariable(*global);
+    if (const auto* alias = dyn_cast<llvm::GlobalAlias>(global)) {
+      auto* body = dyn_cast_or_null<llvm::Function>(map_.lookup(alias->getAliasee()));
+      if (body != nullptr && !body->isDeclaration()) {
+        auto* copy = llvm::GlobalAlias::create(alias->getLinkage(), alias->getName(), body);
+        copy->copyAttributesFrom(alias);
+        return copy;
+      }
+    }
     llvm::Function* declared = DeclareFunction(*global);
     // They are most of an excerpt's bytes, and matter only to a function with a body.
     declared->removeFnAttr("target-features");
@@ -125,10 +145,35 @@ class Copier final : llvm::ValueMaterializer {
         copy->insertInto(copied, copied->end());
         // It is an offset into the source.
         copy->setMetadata(source_position_, nullptr);
+        if (auto* call = dyn_cast<llvm::CallBase>(copy)) {
+          has_assembly_ |= call->isInlineAsm();
+          BlurLineNumbers(*call);
+        }
         map_[&instruction] = copy;
       }
     }
     llvm::stripDebugInfo(to);
+  }
+
+  // A number beside a string is most often __LINE__, as in an assertion, which any edit above it
+  // changes. One of the same width takes as much code.
+  void BlurLineNumbers(llvm::CallBase& call) {
+    const auto is_string = [](const llvm::Value* value) {
+      llvm::StringRef text;
+      return isa<llvm::GlobalVariable>(value) && llvm::getConstantStringInfo(value, text);
+    };
+    if (isa<llvm::IntrinsicInst>(call) || call.isInlineAsm() ||
+        llvm::none_of(call.args(), is_string))
+      return;
+    for (llvm::Use& argument : call.args()) {
+      const auto* number = dyn_cast<llvm::ConstantInt>(argument);
+      if (number == nullptr || number->getValue().getActiveBits() > kMaxLineBits) continue;
+      const uint64_t line = number->getZExtValue();
+      if (line < kFirstBlurredLine) continue;
+      const uint64_t rank = ranks_.try_emplace(line, ranks_.size() + 1).first->second;
+      argument = llvm::ConstantInt::get(number->getType(),
+                                        std::bit_floor(line) | rank % kFirstBlurredLine);
+    }
   }
 
   void CopyOrderOfUses(const llvm::Function& from) {
@@ -155,7 +200,10 @@ class Copier final : llvm::ValueMaterializer {
   llvm::ValueMapper mapper_{map_, llvm::RF_None, nullptr, this};
   // Those that are to have their values.
   std::vector<std::pair<const llvm::GlobalVariable*, llvm::GlobalVariable*>> variables_;
+  bool has_assembly_ = false;
   unsigned privates_ = 0;
+  // Of lines, by their first use, so that those which differ still do.
+  llvm::DenseMap<uint64_t, uint64_t> ranks_;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 // A few of a module's functions as a module of their own, to be compiled on trial.
 //
-// Its bytes depend on those functions and on what they name: not on debug information, on the names
-// of private constants, or on the rest of the module. It keeps the order of uses, which can change
-// the code.
+// Its bytes depend on those functions and on what they name: not on debug information, on __LINE__,
+// on the names of private constants, or on the rest of the module. It keeps the order of uses,
+// which can change the code.
 #pragma once
 
 #include <string>

@@ -1,5 +1,7 @@
 #include "server/worker/compile/lean.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/ValueHandle.h"
@@ -11,18 +13,23 @@ namespace {
 
 using llvm::GlobalValue;
 
-std::string AllAssembly(const llvm::Module& module) {
-  std::string text = module.getModuleInlineAsm();
+llvm::StringSet<> WordsOfAssembly(const llvm::Module& module) {
+  llvm::StringSet<> words;
+  const auto add = [&](llvm::StringRef text) {
+    llvm::SmallVector<llvm::StringRef> found;
+    llvm::SplitString(text, found, " \t\r\n\"#%&()*+,-/:;<=>@[]^|~");
+    words.insert_range(found);
+  };
+  add(module.getModuleInlineAsm());
   llvm::DenseSet<const llvm::InlineAsm*> seen;
   for (const llvm::Function& function : module) {
     for (const llvm::Instruction& instruction : llvm::instructions(function)) {
       const auto* call = dyn_cast<llvm::CallBase>(&instruction);
       const auto* assembly = call ? dyn_cast<llvm::InlineAsm>(call->getCalledOperand()) : nullptr;
-      if (assembly != nullptr && seen.insert(assembly).second)
-        text.append("\n").append(assembly->getAsmString());
+      if (assembly != nullptr && seen.insert(assembly).second) add(assembly->getAsmString());
     }
   }
-  return text;
+  return words;
 }
 
 }  // namespace
@@ -33,14 +40,13 @@ bool IsLean(const v1::CompileRequest& job) {
 
 llvm::DenseSet<const llvm::GlobalObject*> FindUnseen(const llvm::Module& module) {
   const TargetInfo& info = TargetInfo::Of(module.getTargetTriple());
-  const std::string assembly = AllAssembly(module);
+  const llvm::StringSet<> in_assembly = WordsOfAssembly(module);
   llvm::DenseSet<const llvm::GlobalObject*> unseen;
   for (const llvm::GlobalObject& object : module.global_objects()) {
     // A program can walk through a named section.
     if (!object.isDeclarationForLinker() && !object.hasLocalLinkage() && !object.hasSection() &&
         !object.hasAppendingLinkage() && !info.IsSeenByRuntime(object) &&
-        !llvm::StringRef(assembly).contains(
-            GlobalValue::dropLLVMManglingEscape(object.getName()))) {
+        !in_assembly.contains(GlobalValue::dropLLVMManglingEscape(object.getName()))) {
       unseen.insert(&object);
     }
   }

@@ -127,14 +127,16 @@ class Referee {
       Trial ours(*bench_, excerpt);
       ours.Optimize();
       const bool compiles = ours.GenerateCode();
-      // The job itself will say what is wrong, unless the transforms have mended it.
-      if (!stock_compiles) return;
+      // The transforms have mended it.
+      if (compiles && !stock_compiles) return;
       const Objections objections = compiles ? Compare(members, stock, ours) : Objections{};
       if (compiles && objections.empty()) return;
       for (const auto& [function, reason] : objections) Veto(*function, reason);
       if (compiles && round < kMaxRounds) continue;
-      for (const Function* function : members)
-        Veto(*function, compiles ? "made another function worse" : "not compiled");
+      const char* reason = compiles         ? "made another function worse"
+                           : stock_compiles ? "not compiled"
+                                            : "gone unchecked, since it does not compile alone";
+      for (const Function* function : members) Veto(*function, reason);
     }
   }
 

@@ -96,7 +96,8 @@ class JobProcess {
     *(absl::IsInvalidArgument(status) ? event.mutable_invalid_argument()
                                       : event.mutable_whole_reason()) =
         ToUtf8(std::string(status.message()));
-    event.set_wants_stock(searcher_ != nullptr && searcher_->wants_stock());
+    if (const auto bytes = searcher_ != nullptr ? searcher_->stock_bytes() : std::nullopt)
+      event.set_stock_bytes(*bytes);
     Finish(event);
   }
 

@@ -1,6 +1,8 @@
 #include "server/worker/search/editor.h"
 
+#include "llvm/Analysis/InlineAdvisor.h"
 #include "llvm/Analysis/InlineCost.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/StructuralHash.h"
@@ -48,11 +50,12 @@ Editor::Editor(const v1::CompileRequest& job, llvm::TargetMachine& machine,
   switchboard.Watch(setup_);
 }
 
+bool Editor::StandsAlone(const llvm::Function& function) const {
+  return !may_outline_ || function.hasSection() || function.hasFnAttribute("nooutline");
+}
+
 bool Editor::Suits(const SearchSetting& setting, const llvm::Function& function) {
-  // Code in a section of its own may have to run while the rest cannot be reached.
-  const bool may_share =
-      may_outline_ && !function.hasSection() && !function.hasFnAttribute("nooutline");
-  return (may_share || !setting.shares_code) && PassesOf(setting) != nullptr &&
+  return !(setting.shares_code && StandsAlone(function)) && PassesOf(setting) != nullptr &&
          (setting.suits == nullptr || setting.suits(function));
 }
 
@@ -80,7 +83,8 @@ llvm::Function* Editor::InlinableCallee(llvm::Instruction& instruction) {
   auto* call = dyn_cast<llvm::CallBase>(&instruction);
   llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
   if (callee == nullptr || callee->isDeclaration() || callee == call->getFunction() ||
-      call->isMustTailCall() || call->getCallingConv() != callee->getCallingConv())
+      callee->getSection() != call->getFunction()->getSection() || call->isMustTailCall() ||
+      call->getCallingConv() != callee->getCallingConv())
     return nullptr;
   llvm::FunctionAnalysisManager& analyses = setup_.function_analyses;
   const std::optional<llvm::InlineResult> decision = llvm::getAttributeBasedInliningDecision(
@@ -120,8 +124,15 @@ bool Editor::InlineCalls(llvm::Function& caller,
   }
   Forget();
   for (llvm::CallBase* call : calls) {
+    const llvm::Function& callee = *call->getCalledFunction();
+    const llvm::DebugLoc position = call->getDebugLoc();
+    const llvm::BasicBlock* block = call->getParent();
     llvm::InlineFunctionInfo info;
-    llvm::InlineFunction(*call, info, /*MergeAttributes=*/true);
+    if (!llvm::InlineFunction(*call, info, /*MergeAttributes=*/true).isSuccess()) continue;
+    llvm::OptimizationRemarkEmitter remarks(&caller);
+    llvm::emitInlinedInto(
+        remarks, position, block, callee, caller, /*IsMandatory=*/false,
+        [](llvm::OptimizationRemark& remark) { remark << " by the search"; }, "inline");
   }
   return !calls.empty();
 }

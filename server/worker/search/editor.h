@@ -17,6 +17,8 @@ class Editor {
  public:
   Editor(const v1::CompileRequest& job, llvm::TargetMachine& machine, Switchboard& switchboard);
 
+  // Whether it may have to run while other code cannot be reached, as from RAM.
+  bool StandsAlone(const llvm::Function& function) const;
   bool Suits(const SearchSetting& setting, const llvm::Function& function);
   // Gives the function these settings, both now and in the passes to come. False if the last of
   // them does nothing to this function.

@@ -18,7 +18,9 @@ class OutlinerFence final : public llvm::MachineFunctionPass {
 
   // Only a sequence that returns can hold a call, and none can hold a label.
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
-    if (!function.getFunction().needsUnwindTableEntry()) return false;
+    if (!function.getFunction().needsUnwindTableEntry() &&
+        !function.getSubtarget().checkFeatures("+save-restore"))
+      return false;
     const llvm::MCInstrDesc& label =
         function.getSubtarget().getInstrInfo()->get(llvm::TargetOpcode::ANNOTATION_LABEL);
     for (llvm::MachineBasicBlock& block : function) {

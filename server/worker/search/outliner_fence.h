@@ -1,6 +1,6 @@
 // LLVM's RISC-V outliner may move the end of a function, calls and all, to a function whose unwind
-// table knows nothing of the frame. An exception could not pass such a call. The notes of an
-// ordinary epilogue stop that, but one that jumps to a routine has none.
+// table knows nothing of the frame. Neither an exception nor a backtrace could pass such a call.
+// The notes of an ordinary epilogue stop that, but one that jumps to a routine has none.
 #pragma once
 
 namespace llvm {
@@ -9,7 +9,7 @@ class Pass;
 
 namespace kiln::search {
 
-// To run before the outliner. In a function that can be unwound, it keeps calls where they are.
+// To run before the outliner. It keeps calls where they are, whether or not there is -g.
 llvm::Pass* CreateOutlinerFence();
 
 }  // namespace kiln::search

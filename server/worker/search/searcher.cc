@@ -1,6 +1,7 @@
 #include "server/worker/search/searcher.h"
 
 #include "llvm/CodeGen/AsmPrinter.h"
+#include "proto/common/digest.h"
 #include "proto/common/text.h"
 #include "server/worker/compile/excerpt.h"
 #include "server/worker/diagnostics/errors.h"
@@ -44,21 +45,22 @@ class WholeSearcher final : public Searcher {
     machine_ = &loaded.machine;
     info_ = &TargetInfo::Of(loaded.target.triple);
     RETURN_IF_ERROR(CheckHasGoal());
-    pipeline_ = PipelineFor(space(), job_.pipeline());
     editor_ = std::make_unique<Editor>(job_, loaded.machine, switchboard_);
     Prelude prelude;
     *prelude.mutable_target() = AsMessage(loaded.target);
     prelude.set_module(Excerpt(loaded.module, {}));
     queue_ = std::make_unique<TaskQueue>(prelude, exchange_);
-    if (!info_->has_kernels()) {
-      if (!is_forced()) StartStock();
-      safe_to_call_ = SafeToCall(loaded.module);
-      for (Function& function : loaded.module) {
-        if (IsOptimized(function) && !function.hasFnAttribute(llvm::Attribute::Hot))
-          function.addFnAttr(llvm::Attribute::MinSize);
-      }
+    if (!info_->has_kernels() && !is_forced()) StartStock();
+    has_library_ = llvm::none_of(loaded.module, [](const Function& function) {
+      return function.hasFnAttribute("no-builtins");
+    });
+    if (info_->has_kernels() || MustStartAsStock()) {
+      pipeline_ = job_.pipeline();
+    } else {
+      pipeline_ = PipelineFor(space(), job_.pipeline());
+      AskForLeastSize();
+      opening_ = {&space().opening};
     }
-    opening_ = {&space().opening};
     switchboard_.Hold(opening_);
     return absl::OkStatus();
   }
@@ -69,9 +71,10 @@ class WholeSearcher final : public Searcher {
     switchboard_.Watch(setup);
     setup.BeforeLatePasses([this, &setup](llvm::Module&) {
       switchboard_.Release();
+      const bool asked = !info_->has_kernels() && AskForLeastSize();
       const bool changed = is_forced() ? Force() : Search();
       for (const auto& [name, count] : editor_->counters()) setup.counters[name] += count;
-      return changed;
+      return asked || changed;
     });
   }
 
@@ -92,13 +95,19 @@ class WholeSearcher final : public Searcher {
   absl::Status Conclude(llvm::StringRef object, v1::CompileResponse& response) override {
     if (stock_) {
       const Finding& stock = queue_->Await(*stock_);
-      const std::string reason = WhyNotKept(stock, object, response.statistics());
+      const std::string reason = WhyNotKept(stock, object, response);
       // The ordinary compile of a kernel is no worse than stock's, and may be better.
-      wants_stock_ = stock.compiles() && !info_->has_kernels();
-      if (!reason.empty()) return Uncuttable(reason);
+      if (stock.compiles() && !info_->has_kernels()) stock_bytes_ = stock.code_bytes();
+      if (!reason.empty()) {
+        // If this is stock's very object, it need not be compiled again.
+        if (!stock_bytes_ || DigestOf(object).hash() != stock.object_hash())
+          return Uncuttable(reason);
+        found_.clear_functions();
+        found_.set_idle_reason(reason);
+      }
     }
     if (info_->has_kernels() && !is_forced() && found_.functions().empty()) {
-      found_.set_idle_reason(has_scratch_
+      found_.set_idle_reason(llvm::any_of(response.statistics().functions(), HasScratch)
                                  ? "no setting lessens the scratch or the spills of its kernels"
                                  : "no kernel has scratch or spills");
     }
@@ -106,7 +115,7 @@ class WholeSearcher final : public Searcher {
     return absl::OkStatus();
   }
 
-  bool wants_stock() const override { return wants_stock_; }
+  std::optional<uint64_t> stock_bytes() const override { return stock_bytes_; }
 
  private:
   const SearchSpace& space() const { return info_->facts.search; }
@@ -150,6 +159,33 @@ class WholeSearcher final : public Searcher {
     return subjects;
   }
 
+  // The search's own start inlines less. That would add calls to a function that must make none,
+  // and in C++ would keep copies of what the module need not define.
+  bool MustStartAsStock() const {
+    return llvm::any_of(*module_, [this](const Function& function) {
+      return IsOptimized(function) && !function.hasFnAttribute(llvm::Attribute::AlwaysInline) &&
+             (editor_->StandsAlone(function) || function.hasLinkOnceLinkage() ||
+              function.hasAvailableExternallyLinkage());
+    });
+  }
+
+  // That also turns the outliner on, and calls a library in place of some instructions.
+  bool AskForLeastSize() {
+    bool changed = false;
+    for (Function& function : *module_) {
+      // LLVM would reach a handler's outlined end through a register that nobody has saved.
+      if (function.hasFnAttribute("interrupt")) {
+        function.addFnAttr("nooutline");
+      } else if (IsOptimized(function) && !function.hasMinSize() &&
+                 !function.hasFnAttribute(llvm::Attribute::Hot) &&
+                 !editor_->StandsAlone(function)) {
+        function.addFnAttr(llvm::Attribute::MinSize);
+        changed = true;
+      }
+    }
+    return changed;
+  }
+
   void StartStock() {
     stock_ =
         queue_->Submit(Task::STOCK, StockRequest(job_, info_->has_kernels()).SerializeAsString());
@@ -181,7 +217,6 @@ class WholeSearcher final : public Searcher {
       queue_->Expect(0);
     }
     for (const auto& [function, finding] : TrySettings()) {
-      has_scratch_ |= finding.has_scratch();
       if (finding.gains().empty()) continue;
       winners[function].mutable_gains()->MergeFrom(finding.gains());
       Settings settings;
@@ -222,17 +257,18 @@ class WholeSearcher final : public Searcher {
   }
 
   std::string WhyNotKept(const Finding& stock, llvm::StringRef object,
-                         const v1::Statistics& statistics) {
+                         const v1::CompileResponse& response) {
     if (!stock.compiles()) return "it has no stock object to compare with";
     if (object.empty()) return "it does not compile with the search's settings";
     if (info_->has_kernels()) {
-      Reconcile(stock, statistics, found_);
-      return WhyKernelsAreWorse(stock, statistics);
+      Reconcile(stock, response.statistics(), found_);
+      return WhyKernelsAreWorse(stock, response.statistics());
     }
-    const Finding searched = Examine(object, *info_, /*counts_unwind_tables=*/true);
+    Finding searched = Examine(object, *info_, /*counts_unwind_tables=*/true);
+    searched.set_warnings(CountWarnings(response));
     found_.set_stock_bytes(stock.code_bytes());
     found_.set_bytes(searched.code_bytes());
-    return WhyNotSmaller(stock, searched, safe_to_call_);
+    return WhyNotSmaller(stock, searched, has_library_);
   }
 
   const v1::CompileRequest& job_;
@@ -246,11 +282,10 @@ class WholeSearcher final : public Searcher {
   std::unique_ptr<Editor> editor_;
   std::unique_ptr<TaskQueue> queue_;
   std::optional<TaskQueue::Number> stock_;
-  llvm::StringSet<> safe_to_call_;
   v1::Search found_;
-  bool has_scratch_ = false;
+  bool has_library_ = false;
   bool shares_code_ = false;
-  bool wants_stock_ = false;
+  std::optional<uint64_t> stock_bytes_;
 };
 
 }  // namespace

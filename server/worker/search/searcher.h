@@ -8,6 +8,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "server/job/exchange.h"
 #include "server/worker/compile/steering.h"
@@ -19,8 +20,8 @@ class Searcher : public Steering {
  public:
   static std::unique_ptr<Searcher> Create(const v1::CompileRequest& job, UnitExchange exchange);
 
-  // Whether that compile must be stock's.
-  virtual bool wants_stock() const = 0;
+  // Set if that compile must be stock's: its code after linking.
+  virtual std::optional<uint64_t> stock_bytes() const = 0;
 };
 
 }  // namespace kiln::search

@@ -1,6 +1,7 @@
 #include "server/worker/search/task_runner.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "proto/common/digest.h"
 #include "proto/common/kernel_rules.h"
 #include "server/worker/compile/compilation.h"
 #include "server/worker/compile/target_machine.h"
@@ -17,6 +18,7 @@ class TaskRunner::Workshop {
  public:
   Workshop(const v1::CompileRequest& settings, const llvm::TargetMachine& machine)
       : info_(TargetInfo::Of(machine.getTargetTriple())),
+        routines_(info_.Routines(machine, /*has_frames=*/false)),
         switchboard_(settings.codegen()),
         bench_(PipelineFor(info_.facts.search, settings.pipeline()), machine),
         editor_(settings, bench_.machine(), switchboard_) {
@@ -31,6 +33,8 @@ class TaskRunner::Workshop {
     const v1::CompileResponse& reply = compilation.response();
     if (!compilation.Run(job).ok() || reply.outcome() != v1::CompileResponse::COMPILED) return {};
     Finding finding = Examine(reply.outputs(0).data(), info_, /*counts_unwind_tables=*/true);
+    finding.set_warnings(CountWarnings(reply));
+    finding.set_object_hash(DigestOf(reply.outputs(0).data()).hash());
     for (const v1::FunctionStatistics& function : reply.statistics().functions()) {
       if (function.kernel()) *finding.add_kernels() = function;
     }
@@ -79,11 +83,11 @@ class TaskRunner::Workshop {
       best = Measure(trial);
     }
     if (!best.finding.compiles()) return {};
-    const bool had_scratch = HasScratch(best.kernel);
     Settings winners;
     std::vector<v1::Search::Gain> gains;
     for (const SearchSetting* setting : candidates) {
       if (info_.has_kernels() && !HasScratch(best.kernel)) break;
+      if (best.finding.code_bytes() < setting->fewest_bytes) continue;
       winners.push_back(setting);
       Trial trial(bench_, excerpt);
       Measured next = editor_.Apply(trial.subject(), winners) ? Measure(trial) : Measured();
@@ -96,7 +100,6 @@ class TaskRunner::Workshop {
       }
     }
     best.finding.mutable_gains()->Add(gains.begin(), gains.end());
-    best.finding.set_has_scratch(had_scratch);
     return best.finding;
   }
 
@@ -106,8 +109,11 @@ class TaskRunner::Workshop {
     v1::FunctionStatistics kernel;
   };
 
-  static bool HasScratch(const v1::FunctionStatistics& kernel) {
-    return kernel.scratch_bytes() > 0 || Spills(kernel) > 0;
+  // Beyond the routines that the object will hold.
+  bool CallsMore(Finding was, const Finding& now) const {
+    for (const Routine& routine : routines_)
+      was.mutable_undefined_symbols()->Add(routine.symbols.begin(), routine.symbols.end());
+    return NewSymbol(was, now, /*has_library=*/false) != nullptr;
   }
 
   Measured Measure(Trial& trial) {
@@ -128,6 +134,8 @@ class TaskRunner::Workshop {
   std::optional<v1::Search::Gain> GainOf(const Measured& was, const Measured& now) const {
     if (!now.finding.compiles()) return std::nullopt;
     if (info_.has_kernels()) return KernelGain(was.kernel, now.kernel);
+    // Such as a routine that multiplies, which the function may not be able to reach.
+    if (CallsMore(was.finding, now.finding)) return std::nullopt;
     const auto bytes = [](const Finding& finding) {
       return finding.code_bytes() + finding.other_bytes();
     };
@@ -140,6 +148,7 @@ class TaskRunner::Workshop {
   }
 
   const TargetInfo& info_;
+  const std::vector<Routine> routines_;
   Switchboard switchboard_;
   TrialBench bench_;
   Editor editor_;
@@ -167,7 +176,9 @@ absl::Status TaskRunner::Compile(worker::UnitBatch batch, worker::BatchResults& 
       finding = workshop_->TryInlining(part);
     } else if (task.kind() == Task::SETTINGS) {
       finding = workshop_->TrySettings(part);
-    } else if (v1::CompileRequest job; job.ParseFromString(part)) {
+    } else {
+      v1::CompileRequest job;
+      if (!job.ParseFromString(part)) return Uncuttable("a task is malformed");
       finding = workshop_->CompileStock(job, max_output_bytes_, on_output_limit_);
     }
     finding.SerializeToString(results.add_results());

@@ -1,7 +1,7 @@
 #include "server/worker/search/verdict.h"
 
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Demangle/Demangle.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "proto/common/kernel_rules.h"
 #include "server/worker/targets/target_info.h"
@@ -35,6 +35,25 @@ Finding Examine(llvm::StringRef object, const TargetInfo& info, bool counts_unwi
   return finding;
 }
 
+uint32_t CountWarnings(const v1::CompileResponse& response) {
+  return std::ranges::count(response.diagnostics(), v1::Diagnostic::WARNING,
+                            &v1::Diagnostic::severity);
+}
+
+bool HasScratch(const v1::FunctionStatistics& kernel) {
+  return kernel.scratch_bytes() > 0 || Spills(kernel) > 0;
+}
+
+const std::string* NewSymbol(const Finding& was, const Finding& now, bool has_library) {
+  llvm::StringSet<> known(llvm::from_range, was.undefined_symbols());
+  // LLVM may call these from any code.
+  if (has_library) known.insert_range(std::array{"memcpy", "memmove", "memset"});
+  for (const std::string& symbol : now.undefined_symbols()) {
+    if (!known.contains(symbol)) return &symbol;
+  }
+  return nullptr;
+}
+
 std::optional<v1::Search::Gain> KernelGain(const v1::FunctionStatistics& was,
                                            const v1::FunctionStatistics& now) {
   v1::Search::Gain gain;
@@ -45,25 +64,11 @@ std::optional<v1::Search::Gain> KernelGain(const v1::FunctionStatistics& was,
   return gain;
 }
 
-llvm::StringSet<> SafeToCall(const llvm::Module& input) {
-  // LLVM may call these from any code.
-  llvm::StringSet<> safe = {"memcpy", "memmove", "memset"};
-  // C++ promises a definition for an `extern template`. C promises none for an inline function.
-  for (const llvm::Function& function : input) {
-    if (!function.hasAvailableExternallyLinkage()) continue;
-    const std::string name = llvm::demangle(function.getName());
-    const llvm::StringRef scope = llvm::StringRef(name).split('(').first;
-    if (scope.contains(">::") || scope.starts_with("std::")) safe.insert(function.getName());
-  }
-  return safe;
-}
-
-std::string WhyNotSmaller(const Finding& stock, const Finding& searched, llvm::StringSet<> safe) {
+std::string WhyNotSmaller(const Finding& stock, const Finding& searched, bool has_library) {
   // A program may count on the optimiser to delete a call to a function that is defined nowhere.
-  safe.insert_range(stock.undefined_symbols());
-  for (const std::string& symbol : searched.undefined_symbols()) {
-    if (!safe.contains(symbol)) return "its code needs a symbol that stock's does not: " + symbol;
-  }
+  if (const std::string* symbol = NewSymbol(stock, searched, has_library))
+    return "its code needs a symbol that stock's does not: " + *symbol;
+  if (searched.warnings() > stock.warnings()) return "it has a warning that stock's does not";
   const bool is_smaller =
       searched.code_bytes() < stock.code_bytes() &&
       searched.code_bytes() + searched.other_bytes() <= stock.code_bytes() + stock.other_bytes();

@@ -36,6 +36,8 @@ struct SearchSetting {
   bool shares_code = false;
   // It wins so often that inlining is measured with it.
   bool is_usual = false;
+  // It is not tried on less code. It would seldom win there, and an edit would wait for it.
+  uint64_t fewest_bytes = 0;
   // Null if it suits every function.
   bool (*suits)(const llvm::Function&) = nullptr;
 };

@@ -19,6 +19,13 @@ struct Call {
   std::optional<int64_t> target;
 };
 
+// The linker keeps as much of the padding as the alignment then needs.
+struct Padding {
+  int64_t address;
+  int64_t bytes;
+  llvm::Align alignment;
+};
+
 class Layout {
  public:
   explicit Layout(const llvm::object::ELFObjectFileBase& object) : object_(object) {
@@ -26,6 +33,7 @@ class Layout {
       if ((section.getFlags() & ELF::SHF_ALLOC) == 0 || section.isBSS()) continue;
       if (section.isText()) {
         starts_[section.getIndex()] = static_cast<int64_t>(size_.code);
+        paddings_.push_back({static_cast<int64_t>(size_.code), 0, section.getAlignment()});
         size_.code += section.getSize();
       } else {
         (cantFail(section.getName()) == ".eh_frame" ? size_.unwind_tables : size_.constants) +=
@@ -37,6 +45,8 @@ class Layout {
       if (code != object.section_end() && starts_.contains(code->getIndex())) Read(section, *code);
     }
     std::ranges::sort(calls_, {}, &Call::address);
+    std::ranges::sort(paddings_, {},
+                      [](const Padding& p) { return std::pair(p.address, p.bytes); });
   }
 
   LinkedSize Relax() const {
@@ -44,12 +54,24 @@ class Layout {
       const auto after = std::ranges::lower_bound(calls_, address, {}, &Call::address);
       return address - (after - calls_.begin()) * (kCallBytes - kJumpBytes);
     };
-    LinkedSize size = size_;
+    int64_t saved = 0;
+    auto padding = paddings_.begin();
+    const auto pad_up_to = [&](int64_t address) {
+      for (; padding != paddings_.end() && padding->address <= address; ++padding) {
+        const uint64_t needed =
+            llvm::offsetToAlignment(padding->address - saved, padding->alignment);
+        saved += padding->bytes - static_cast<int64_t>(needed);
+      }
+    };
     for (const auto& [address, target] : calls_) {
+      pad_up_to(address);
       const bool is_short =
           target && llvm::isInt<kShortJumpBits>(relaxed(*target) - relaxed(address));
-      size.code -= kCallBytes - (is_short ? kShortJumpBytes : kJumpBytes);
+      saved += kCallBytes - (is_short ? kShortJumpBytes : kJumpBytes);
     }
+    pad_up_to(INT64_MAX);
+    LinkedSize size = size_;
+    size.code -= saved;
     return size;
   }
 
@@ -64,6 +86,11 @@ class Layout {
         const uint32_t jump = llvm::support::endian::read32le(bytes.data() + offset + kJumpBytes);
         calls_.push_back({starts_.at(code.getIndex()) + static_cast<int64_t>(offset),
                           HasShortForm(jump) ? AddressOf(*call->getSymbol()) : std::nullopt});
+      }
+      if (relocation.getType() == ELF::R_RISCV_ALIGN) {
+        const int64_t most = cantFail(llvm::object::ELFRelocationRef(relocation).getAddend());
+        paddings_.push_back({starts_.at(code.getIndex()) + static_cast<int64_t>(offset), most,
+                             llvm::Align(llvm::PowerOf2Ceil(most + kShortJumpBytes))});
       }
       call.reset();
       if (relocation.getType() == ELF::R_RISCV_CALL_PLT) call = relocation;
@@ -87,6 +114,7 @@ class Layout {
   LinkedSize size_;
   llvm::DenseMap<uint64_t, int64_t> starts_;
   std::vector<Call> calls_;
+  std::vector<Padding> paddings_;
 };
 
 }  // namespace
