@@ -62,6 +62,7 @@ def retargeted(compile_, isa, headers):
     # Debian's GCC is for Linux.
     if any("unknown-elf" in word for word in flags):
         shared[:0] = ["-fno-pie", "-fno-asynchronous-unwind-tables"]
+        headers = []
     rest = [*headers, "-w", "-c", compile_.source]
     return (
         ["clang-22", *flags, *machine, "-Oz", *rest],

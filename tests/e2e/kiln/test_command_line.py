@@ -5,13 +5,12 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 
 import pytest
 
 from support.modules import CRASHING, SMALL, SMALL_KERNEL
 from support.terminal import on_a_terminal
-from support.tools import BIN, CASES, Kiln, run
+from support.tools import CASES, Kiln, run
 
 
 @pytest.fixture(scope="module")
