@@ -23,31 +23,21 @@ target_link_libraries(kiln_support PUBLIC kiln_client kiln_options kiln_ulimits
   # A program that reads response files links LLVM's tokenizer.
   PRIVATE kiln_llvm_headers)
 
-# The report's page is kept as three files, and built into the program as one string.
-foreach(part css js html)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${part})
-  file(READ report/page.${part} page_${part})
-endforeach()
-string(REPLACE "%STYLE%" "${page_css}" page_html "${page_html}")
-string(REPLACE "%SCRIPT%" "${page_js}" page_html "${page_html}")
-configure_file(report/page_template.h.in ${KILN_GENERATED_DIR}/client/report/page_template.h @ONLY)
-
-kiln_generate_proto(report_formats ${PROJECT_SOURCE_DIR}
-  client/report/budget.proto client/report/page.proto client/report/sarif.proto)
-add_library(kiln_report STATIC ${report_formats}
-  report/budget.cc report/changes.cc report/comparison.cc report/document.cc report/findings.cc
-  report/gate.cc report/objects.cc report/page.cc report/sarif.cc report/saved_replies.cc
-  report/side_by_side.cc report/source_files.cc report/summary.cc)
-target_link_libraries(kiln_report PUBLIC kiln_support)
+add_subdirectory(binary)
+add_subdirectory(report)
 
 find_package(CLI11 REQUIRED)
 kiln_generate_proto(cache_report ${PROJECT_SOURCE_DIR} client/kiln/cache_report.proto)
 add_executable(kiln ${cache_report}
   kiln/cache_command.cc kiln/compile_command.cc kiln/compile_flags.cc kiln/console.cc
-  kiln/destinations.cc kiln/main.cc kiln/report_commands.cc kiln/reproducer.cc
+  kiln/destinations.cc kiln/main.cc kiln/reproducer.cc
   kiln/server_commands.cc)
-target_link_libraries(kiln PRIVATE kiln_report kiln_snapshot_folder CLI11::CLI11)
+target_link_libraries(kiln PRIVATE kiln_support kiln_snapshot_folder CLI11::CLI11)
 kiln_program(kiln)
+
+add_executable(kiln-report kiln-report/main.cc)
+target_link_libraries(kiln-report PRIVATE kiln_report CLI11::CLI11)
+kiln_program(kiln-report)
 
 add_subdirectory(driver)
 add_subdirectory(kiln-frontend)
@@ -69,7 +59,8 @@ kiln_program(kiln-dtlto SHARED_RUNTIME)
 # Takes LLVM's LSP transport, and no compiler.
 add_executable(kiln-lsp
   kiln-lsp/analysis.cc kiln-lsp/assembly_lines.cc kiln-lsp/compile_commands.cc
-  kiln-lsp/front_end.cc kiln-lsp/main.cc kiln-lsp/open_file.cc kiln-lsp/presentation.cc
+  kiln-lsp/front_end.cc kiln-lsp/gcc.cc kiln-lsp/listing_files.cc kiln-lsp/main.cc
+  kiln-lsp/open_file.cc kiln-lsp/presentation.cc
   kiln-lsp/safe_command.cc kiln-lsp/server.cc kiln-lsp/source_text.cc)
 target_compile_definitions(kiln-lsp PRIVATE KILN_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")
 target_link_libraries(kiln-lsp PRIVATE kiln_driver CLI11::CLI11

@@ -74,6 +74,10 @@ target_link_libraries(kiln_messages
   PUBLIC $<BUILD_INTERFACE:kiln_base> $<INSTALL_INTERFACE:PkgConfig::KilnDependencies>
   PRIVATE $<BUILD_INTERFACE:kiln_options>)
 
+# A program that uses it links LLVM's AMDGPU archives.
+add_library(kiln_kernels STATIC common/kernel_metadata.cc common/occupancy_limits.cc)
+target_link_libraries(kiln_kernels PRIVATE kiln_messages kiln_options kiln_llvm_headers)
+
 add_library(kiln_ulimits STATIC common/ulimits.cc)
 target_link_libraries(kiln_ulimits PRIVATE kiln_messages kiln_options)
 target_link_options(kiln_ulimits INTERFACE

@@ -3,7 +3,11 @@
 #include <fcntl.h>
 #include <seccomp.h>
 
+#include "clang/Basic/DiagnosticDriver.h"
+#include "clang/Basic/FileManager.h"
 #include "clang/Lex/PreprocessorOptions.h"
+#include "clang/Serialization/ASTReader.h"
+#include "clang/Serialization/PCHContainerOperations.h"
 #include "client/kiln-frontend/cc1.h"
 #include "client/kiln-frontend/local_flags.h"
 #include "client/kiln-frontend/parent.h"
@@ -17,6 +21,11 @@
 namespace kiln::frontend {
 namespace {
 
+constexpr unsigned kAboutOneFlag[] = {
+    clang::diag::err_drv_unknown_argument, clang::diag::err_drv_unknown_argument_with_suggestion,
+    clang::diag::err_drv_unsupported_opt, clang::diag::err_drv_unsupported_opt_for_target,
+    clang::diag::err_drv_unsupported_opt_with_suggestion};
+
 // An error in a header is placed on the line of the source that includes it.
 class ErrorCollector final : public clang::DiagnosticConsumer {
  public:
@@ -27,6 +36,9 @@ class ErrorCollector final : public clang::DiagnosticConsumer {
     llvm::SmallString<256> text;
     info.FormatDiagnostic(text);
     std::string message(text);
+    if (llvm::is_contained(kAboutOneFlag, info.getID()) &&
+        info.getArgKind(0) == clang::DiagnosticsEngine::ak_std_string)
+      refused.push_back(info.getArgStdStr(0));
     v1::Diagnostic& error = *errors.add_errors();
     if (info.getLocation().isValid()) {
       const clang::SourceManager& sources = info.getSourceManager();
@@ -45,6 +57,8 @@ class ErrorCollector final : public clang::DiagnosticConsumer {
   }
 
   cc::Event::Errors errors;
+  // The flags that the driver does not take.
+  std::vector<std::string> refused;
 };
 
 bool ForbidChanges() {
@@ -71,6 +85,43 @@ bool ForbidChanges() {
   return error == 0 && seccomp_load(filter.get()) == 0;
 }
 
+// A precompiled header may be unbuilt, stale or another compiler's, and knows no unsaved text. So
+// its own header is included in its place.
+void IncludeHeaderOfPch(clang::PreprocessorOptions& options) {
+  const std::string pch = std::exchange(options.ImplicitPCHInclude, "");
+  if (pch.empty()) return;
+  std::string header = llvm::StringRef(pch).rsplit('.').first.str();
+  if (!llvm::sys::fs::is_regular_file(header)) {
+    clang::FileManager files({});
+    clang::DiagnosticOptions quiet;
+    clang::DiagnosticsEngine messages(clang::DiagnosticIDs::create(), quiet,
+                                      new clang::IgnoringDiagConsumer);
+    header = clang::ASTReader::getOriginalSourceFile(pch, files, clang::RawPCHContainerReader(),
+                                                     messages);
+  }
+  const auto is_it = [&](const std::string& included) {
+    return llvm::sys::fs::equivalent(included, header);
+  };
+  if (!header.empty() && llvm::none_of(options.Includes, is_it))
+    options.Includes.insert(options.Includes.begin(), header);
+}
+
+// The driver stops at unknown flags before it looks at the others, so this takes two rounds.
+std::vector<const char*> WithoutRefusedFlags(const cc::Start& start, Words all) {
+  std::vector<const char*> words(all.begin(), all.end());
+  for (int round = 0; round < 2; ++round) {
+    ErrorCollector collector;
+    const Plan plan(words, start.compiler(), &collector);
+    if (collector.refused.empty()) break;
+    std::erase_if(words, [&](llvm::StringRef word) {
+      return llvm::any_of(collector.refused, [&](llvm::StringRef flag) {
+        return word == flag || (flag.ends_with('=') && word.starts_with(flag));
+      });
+    });
+  }
+  return words;
+}
+
 // Takes out what asks for a file, or would rename one in the line tables.
 void PointAtBuffers(const cc::Start::Editor& editor, clang::CompilerInvocation& invocation) {
   clang::FrontendOptions& front = invocation.getFrontendOpts();
@@ -86,6 +137,7 @@ void PointAtBuffers(const cc::Start::Editor& editor, clang::CompilerInvocation& 
        {&code.OptRecordFile, &code.StackUsageOutput, &code.SplitDwarfFile, &code.SplitDwarfOutput})
     file->clear();
   code.DebugPrefixMap.clear();
+  IncludeHeaderOfPch(invocation.getPreprocessorOpts());
   code.TimePasses = code.PrepareForLTO = code.PrepareForThinLTO = false;
   for (const cc::Start::Editor::Buffer& buffer : editor.buffers()) {
     invocation.getPreprocessorOpts().addRemappedFile(
@@ -97,7 +149,8 @@ void PointAtBuffers(const cc::Start::Editor& editor, clang::CompilerInvocation& 
 
 void RunForEditor(const cc::Start& start, Words words) {
   ErrorCollector collector;
-  Plan plan(words, start.compiler(), &collector);
+  Plan plan(start.editor().is_for_gcc() ? Words(WithoutRefusedFlags(start, words)) : words,
+            start.compiler(), &collector);
   if (plan.has_failed()) {
     const auto& errors = collector.errors.errors();
     StepAside(

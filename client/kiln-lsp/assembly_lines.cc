@@ -39,4 +39,31 @@ std::vector<FunctionPart> InstructionsOfLine(llvm::StringRef assembly, llvm::Str
   return parts;
 }
 
+std::string AssemblyOfFunction(llvm::StringRef assembly, llvm::StringRef function,
+                               llvm::StringRef file, llvm::StringRef source,
+                               llvm::StringRef comment) {
+  const llvm::StringRef body = assembly.split(("-- Begin function " + function + "\n").str())
+                                   .second.split("-- End function")
+                                   .first;
+  const auto lines = llvm::to_vector(llvm::split(source, '\n'));
+  const std::string place = " " + file.str() + ":";
+  std::string listing;
+  size_t quoted = 0;
+  for (const llvm::StringRef text : llvm::split(body, '\n')) {
+    if (text.starts_with("\t.loc\t")) {
+      // The outermost place is the last.
+      llvm::StringRef after = text.rsplit(place).second;
+      size_t line = 0;
+      if (after.consumeInteger(10, line) || line == 0 || line > lines.size() || line == quoted)
+        continue;
+      listing += (comment + llvm::Twine(line) + ": " + lines[line - 1].trim() + "\n").str();
+      quoted = line;
+    } else if ((text.size() > 1 && text[0] == '\t' && llvm::isAlpha(text[1])) ||
+               text.starts_with(".LBB") || text.starts_with(function)) {
+      listing += (text.rtrim() + "\n").str();
+    }
+  }
+  return listing;
+}
+
 }  // namespace kiln::lsp

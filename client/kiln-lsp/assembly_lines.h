@@ -1,4 +1,4 @@
-// Picks the instructions of one source line out of LLVM's assembly.
+// Picks the instructions of one source line, or one function, out of LLVM's assembly.
 #pragma once
 
 #include <string>
@@ -18,5 +18,11 @@ struct FunctionPart {
 // be inlined into many functions.
 std::vector<FunctionPart> InstructionsOfLine(llvm::StringRef assembly, llvm::StringRef file,
                                              uint32_t line);
+
+// Its instructions and labels, under comments that quote their lines of `file`. Empty if there is
+// no such function. `comment` is what begins one.
+std::string AssemblyOfFunction(llvm::StringRef assembly, llvm::StringRef function,
+                               llvm::StringRef file, llvm::StringRef source,
+                               llvm::StringRef comment);
 
 }  // namespace kiln::lsp

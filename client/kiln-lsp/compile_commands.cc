@@ -1,9 +1,8 @@
 #include "client/kiln-lsp/compile_commands.h"
 
 #include "client/support/files.h"
-#include "llvm/Support/CommandLine.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/StringSaver.h"
 #include "proto/common/status.h"
 
 namespace kiln::lsp {
@@ -13,6 +12,32 @@ namespace fs = std::filesystem;
 
 constexpr char kDatabaseName[] = "compile_commands.json";
 
+// With no expansion. LLVM's splitter takes a backslash for an escape within any quotes, and the C
+// library's expands.
+Command SplitAsShell(llvm::StringRef text) {
+  Command words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    const bool escapes = c == '\\' && quote != '\'' && i + 1 < text.size() &&
+                         (quote == 0 || llvm::StringRef("$`\"\\\n").contains(text[i + 1]));
+    if (escapes && text[i + 1] == '\n') {
+      ++i;
+    } else if (quote == 0 && llvm::isSpace(c)) {
+      in_word = false;
+    } else {
+      if (!std::exchange(in_word, true)) words.emplace_back();
+      if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
+        quote = quote == 0 ? c : '\0';
+      } else {
+        words.back() += text[escapes ? ++i : i];
+      }
+    }
+  }
+  return words;
+}
+
 Command WordsOf(const llvm::json::Object& entry) {
   Command words;
   if (const llvm::json::Array* arguments = entry.getArray("arguments")) {
@@ -20,11 +45,7 @@ Command WordsOf(const llvm::json::Object& entry) {
       words.emplace_back(word.getAsString().value_or(""));
     return words;
   }
-  llvm::BumpPtrAllocator allocator;
-  llvm::StringSaver saver(allocator);
-  llvm::SmallVector<const char*> tokens;
-  llvm::cl::TokenizeGNUCommandLine(entry.getString("command").value_or(""), saver, tokens);
-  return {tokens.begin(), tokens.end()};
+  return SplitAsShell(entry.getString("command").value_or(""));
 }
 
 }  // namespace

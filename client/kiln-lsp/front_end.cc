@@ -10,6 +10,7 @@
 #include "client/driver/linked_clang.h"
 #include "client/driver/snapshots.h"
 #include "client/driver/user_command.h"
+#include "client/kiln-lsp/gcc.h"
 #include "client/kiln-lsp/safe_command.h"
 #include "client/support/launcher_variables.h"
 #include "proto/common/status.h"
@@ -108,6 +109,7 @@ absl::StatusOr<FrontEnd::Result> FrontEnd::RunCommand(const CompileCommand& comm
   cc::Start::Editor& editor = *start.mutable_editor();
   editor.set_source(path_);
   editor.set_cpu(cpu);
+  editor.set_is_for_gcc(IsGcc(*FindCompiler(command)));
   for (const auto& [path, text] : buffers) {
     cc::Start::Editor::Buffer& buffer = *editor.add_buffers();
     buffer.set_path(path);

@@ -1,5 +1,6 @@
 #include "client/kiln-lsp/presentation.h"
 
+#include <array>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -124,6 +125,38 @@ std::string LensTitle(const Figures& now, const Figures& saved, const std::strin
       figure("LDS", &Figures::lds_bytes, " B"), code, gpu);
 }
 
+// By each function's present name. The instances of a template whose arguments have changed are
+// paired in order, if there are as many as before.
+std::map<std::string_view, const Figures*> FindEarlier(const v1::Statistics& now,
+                                                       const v1::Statistics& saved) {
+  std::map<std::string_view, const Figures*> unpaired;
+  for (const Figures& function : saved.functions()) unpaired[function.name()] = &function;
+  std::map<std::string_view, const Figures*> earlier;
+  std::map<std::string, std::array<std::vector<const Figures*>, 2>> instances;
+  for (const Figures& function : now.functions()) {
+    if (auto same = unpaired.extract(function.name())) {
+      earlier.insert(std::move(same));
+    } else {
+      instances[TemplateName(function.name())][0].push_back(&function);
+    }
+  }
+  for (const Figures& function : saved.functions()) {
+    if (unpaired.contains(function.name()))
+      instances[TemplateName(function.name())][1].push_back(&function);
+  }
+  for (const auto& [name, both] : instances) {
+    if (both[0].size() != both[1].size()) continue;
+    for (const auto& [present, past] : llvm::zip_equal(both[0], both[1]))
+      earlier[present->name()] = past;
+  }
+  return earlier;
+}
+
+const char* CommentOf(const Analysis& analysis) {
+  const TargetFamily* family = FindTarget(analysis.reply.target().triple());
+  return family != nullptr ? family->comment : "";
+}
+
 }  // namespace
 
 Array DiagnosticsOf(const Analysis& analysis, const v1::CompileResponse& saved,
@@ -138,6 +171,14 @@ Array DiagnosticsOf(const Analysis& analysis, const v1::CompileResponse& saved,
     if (diagnostic.severity() == v1::Diagnostic::WARNING && IsKernelBody(diagnostic.function()))
       continue;
     diagnostics.push_back(Present(analysis, diagnostic));
+  }
+  for (const Figures& kernel : analysis.reply.statistics().functions()) {
+    if (kernel.scratch_variables().empty() || kernel.file() != analysis.file) continue;
+    Object note =
+        Diagnostic(analysis.text->RangeAt(kernel.line(), 0), DiagnosticSeverity::Information,
+                   "in scratch: " + FormatScratchVariables(kernel));
+    note["code"] = "scratch";
+    diagnostics.push_back(std::move(note));
   }
   const std::set<Reason> losses = WhyLoopsWereLost(analysis.reply, saved);
   const auto is_loss = [&](const v1::Remark& r) {
@@ -177,11 +218,9 @@ Array InlayHintsOf(const Analysis& analysis, const Settings& settings,
   return hints;
 }
 
-Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved) {
+Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved, const std::string& uri) {
   constexpr size_t kMaxNameBytes = 60;
-  std::map<std::string_view, const Figures*> before;
-  for (const Figures& function : saved.statistics().functions())
-    before[function.name()] = &function;
+  const auto before = FindEarlier(analysis.reply.statistics(), saved.statistics());
   std::map<uint32_t, std::vector<const Figures*>> by_line;
   for (const Figures& function : analysis.reply.statistics().functions()) {
     if (function.file() == analysis.file && function.line() > 0 && !IsKernelBody(function.name()))
@@ -198,20 +237,23 @@ Array LensesOf(const Analysis& analysis, const v1::CompileResponse& saved) {
           LensTitle(*function, earlier == before.end() ? *function : *earlier->second,
                     analysis.reply.target().cpu());
       const uint32_t now = loops[function->name()];
-      const uint32_t then = earlier == before.end() ? now : saved_loops[function->name()];
+      const uint32_t then = earlier == before.end() ? now : saved_loops[earlier->second->name()];
       if (now + then > 0) title += StrCat(" · vectorised loops ", now, Change(now, then));
       // A template's line has one function for each instantiation.
       if (functions.size() > 1)
         title.insert(
             0, Abbreviate(WithoutParameters(Demangle(function->name())), kMaxNameBytes) + ": ");
       lenses.push_back(Object{{"range", analysis.text->RangeAt(line, 0)},
-                              {"command", Object{{"title", std::move(title)}, {"command", ""}}}});
+                              {"command", Object{{"title", std::move(title)},
+                                                 {"command", kShowAssembly},
+                                                 {"arguments", Array{uri, function->name()}}}}});
     }
   }
   return lenses;
 }
 
-llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& position) {
+llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& position,
+                          bool as_markdown) {
   constexpr size_t kMaxLines = 60;
   if (analysis.reply.outputs().empty()) return nullptr;
   std::vector<FunctionPart> parts =
@@ -220,8 +262,7 @@ llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& p
   if (!std::ranges::all_of(parts, is_body)) std::erase_if(parts, is_body);
   if (parts.empty()) return nullptr;
 
-  const TargetFamily* family = FindTarget(analysis.reply.target().triple());
-  const char* comment = family != nullptr ? family->comment : "";
+  const char* comment = CommentOf(analysis);
   std::vector<std::string> lines;
   for (const FunctionPart& part : parts) {
     lines.push_back(StrCat(comment, Count(part.instructions.size(), "instruction"), " in ",
@@ -232,10 +273,18 @@ llvm::json::Value HoverOf(const Analysis& analysis, const llvm::lsp::Position& p
     lines.resize(kMaxLines);
     lines.push_back(StrCat(comment, "and ", Count(count - kMaxLines, "more line")));
   }
+  const std::string text = ToUtf8(llvm::join(lines, "\n"));
   // No line starts with a backtick, so none can close the block.
-  return Object{
-      {"contents", Object{{"kind", "markdown"},
-                          {"value", "```asm\n" + ToUtf8(llvm::join(lines, "\n")) + "\n```"}}}};
+  return Object{{"contents", Object{{"kind", as_markdown ? "markdown" : "plaintext"},
+                                    {"value", as_markdown ? "```asm\n" + text + "\n```" : text}}}};
+}
+
+std::string ListingOf(const Analysis& analysis, const std::string& function) {
+  if (analysis.reply.outputs().empty()) return "";
+  const std::string body =
+      AssemblyOfFunction(analysis.reply.outputs(0).data(), function, analysis.file,
+                         analysis.text->text(), CommentOf(analysis));
+  return body.empty() ? "" : StrCat(CommentOf(analysis), Demangle(function), "\n", body);
 }
 
 }  // namespace kiln::lsp

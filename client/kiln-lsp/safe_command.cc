@@ -1,11 +1,10 @@
 #include "client/kiln-lsp/safe_command.h"
 
+#include "client/kiln-lsp/gcc.h"
 #include "client/support/response_files.h"
-#include "client/support/targets.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
-#include "llvm/Support/Regex.h"
 #include "proto/common/status.h"
 
 namespace kiln::lsp {
@@ -27,6 +26,10 @@ constexpr StringRef kDroppedWithValue[] = {"-o",
                                            "-gen-cdb-fragment-path",
                                            "-dumpdir",
                                            "-Xlinker",
+                                           "-specs",
+                                           "--specs",
+                                           "-u",
+                                           "-e",
                                            "-Xassembler",
                                            "-B",
                                            "-L",
@@ -131,25 +134,27 @@ absl::Status AppendSafeFlags(const Command& flags, Command& command) {
 
 }  // namespace
 
+Command::const_iterator FindCompiler(const CompileCommand& entry) {
+  return std::find_if(entry.words.begin(), entry.words.end() - 1, [](const std::string& word) {
+    return !llvm::is_contained(kLaunchers, fs::path(word).filename().string());
+  });
+}
+
 absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std::string& clang) {
-  auto word = entry.words.begin();
-  const auto name = [&] { return fs::path(*word).filename().string(); };
-  while (word + 1 != entry.words.end() && llvm::is_contained(kLaunchers, name())) ++word;
+  const auto word = FindCompiler(entry);
 
   // A configuration file is named after the target, which the entry chooses.
   Command command = {clang, "--no-default-config"};
-  // What the compiler's name implied.
-  const std::string compiler = name();
-  if (llvm::SmallVector<StringRef> parts;
-      FindTarget(compiler) != nullptr &&
-      llvm::Regex("^(.*)-(gcc|cc|clang|g\\+\\+|c\\+\\+)").match(compiler, &parts)) {
-    command.push_back("--target=" + parts[1].str());
-  }
+  ASSIGN_OR_RETURN(Command flags,
+                   ExpandResponseFiles(Command(word + 1, entry.words.end()), entry.folder));
+  const std::string compiler = fs::path(*word).filename();
+  llvm::append_range(command, ImpliedFlags(*word, entry.folder, flags));
   if (StringRef(compiler).contains("++")) command.emplace_back("--driver-mode=g++");
   if (compiler == "hipcc") command.emplace_back("-xhip");
 
-  ASSIGN_OR_RETURN(const Command flags,
-                   ExpandResponseFiles(Command(word + 1, entry.words.end()), entry.folder));
+  // GCC has other names for processors, and another assembler.
+  if (IsGcc(compiler))
+    std::erase_if(flags, [](StringRef flag) { return StartsWithAny(flag, {"-mtune=", "-Wa,"}); });
   // clang would read it if it came to exist, and nobody would have checked its words.
   if (const auto unread =
           llvm::find_if(flags, [](StringRef flag) { return flag.starts_with('@'); });
@@ -157,10 +162,10 @@ absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std
     return absl::UnimplementedError(*unread + " is missing, or is not an ordinary file");
   }
   RETURN_IF_ERROR(AppendSafeFlags(flags, command));
-  command.insert(command.end(),
-                 {"-c", "-w", "-gdwarf-5", "-gline-tables-only", "-gcolumn-info",
-                  "-gno-split-dwarf", "-gno-record-command-line", "-fdebug-compilation-dir=/",
-                  "-fno-lto", "-fno-sanitize=all", "-fno-gpu-rdc", "-fuse-cuid=none"});
+  command.insert(command.end(), {"-c", "-w", "-gdwarf-5", "-gline-tables-only", "-gcolumn-info",
+                                 "-gno-split-dwarf", "-gno-record-command-line",
+                                 "-fdebug-compilation-dir=/", "-fno-lto", "-fno-sanitize=all",
+                                 "-fno-gpu-rdc", "-fuse-cuid=none", "-fno-discard-value-names"});
   // For --offload-arch=native, the driver would look for this where the flags say.
   command.emplace_back("--offload-arch-tool=" KILN_LLVM_TOOLS "/offload-arch");
   return command;

@@ -13,6 +13,9 @@
 
 namespace kiln::lsp {
 
+// The first of its words that is no launcher.
+Command::const_iterator FindCompiler(const CompileCommand& entry);
+
 // The entry's command for `clang`, with positions in the IR. UNIMPLEMENTED, with
 // the reason, if it has a word that is not known to be safe.
 absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std::string& clang);

@@ -3,10 +3,12 @@
 #include <atomic>
 
 #include "client/driver/user_command.h"
+#include "client/kiln-lsp/listing_files.h"
 #include "client/kiln-lsp/open_file.h"
 #include "client/kiln-lsp/presentation.h"
 #include "client/support/files.h"
 #include "llvm/Support/LSP/Transport.h"
+#include "proto/common/text.h"
 
 namespace kiln::lsp {
 namespace {
@@ -26,7 +28,36 @@ bool fromJSON(const Value& json, FileParams& params, llvm::json::Path path) {
   return mapper && mapper.map("textDocument", params.file);
 }
 
+// LLVM's own path has a slash for each backslash.
+std::string PathOf(const protocol::URIForFile& uri) {
+  std::string path = uri.file().str();
+  llvm::StringRef text = uri.uri();
+  for (char& c : llvm::reverse(path)) {
+    const size_t size = text.size() >= 3 && text[text.size() - 3] == '%' ? 3 : 1;
+    if (text.take_back(size).equals_insensitive("%5C") || text.ends_with('\\')) c = '\\';
+    text = text.drop_back(std::min(size, text.size()));
+  }
+  return path;
+}
+
+struct CommandParams {
+  std::string command;
+  std::vector<std::string> arguments;
+};
+
+bool fromJSON(const Value& json, CommandParams& params, llvm::json::Path path) {
+  llvm::json::ObjectMapper mapper(json, path);
+  return mapper && mapper.map("command", params.command) &&
+         mapper.map("arguments", params.arguments);
+}
+
+llvm::Error Refusal(const std::string& message, protocol::ErrorCode code) {
+  return llvm::make_error<protocol::LSPError>(message, code);
+}
+
 struct EditorAbilities {
+  bool markdown = false;
+  bool shows_documents = false;
   bool inlay_hints = false;
   bool refreshes_inlay_hints = false;
   bool refreshes_lenses = false;
@@ -42,13 +73,17 @@ const Value* Find(const Value& json, std::initializer_list<llvm::StringRef> keys
 }
 
 bool fromJSON(const Value& json, EditorAbilities& editor, llvm::json::Path /*path*/) {
-  const auto refreshes = [&](llvm::StringRef feature) {
-    const Value* flag = Find(json, {"capabilities", "workspace", feature, "refreshSupport"});
+  const auto is_set = [&](llvm::StringRef area, llvm::StringRef feature, llvm::StringRef key) {
+    const Value* flag = Find(json, {"capabilities", area, feature, key});
     return flag != nullptr && flag->getAsBoolean() == true;
   };
-  editor = {.inlay_hints = Find(json, {"capabilities", "textDocument", "inlayHint"}) != nullptr,
-            .refreshes_inlay_hints = refreshes("inlayHint"),
-            .refreshes_lenses = refreshes("codeLens")};
+  const Value* formats = Find(json, {"capabilities", "textDocument", "hover", "contentFormat"});
+  const llvm::json::Array* list = formats != nullptr ? formats->getAsArray() : nullptr;
+  editor = {.markdown = list != nullptr && llvm::is_contained(*list, Value("markdown")),
+            .shows_documents = is_set("window", "showDocument", "support"),
+            .inlay_hints = Find(json, {"capabilities", "textDocument", "inlayHint"}) != nullptr,
+            .refreshes_inlay_hints = is_set("workspace", "inlayHint", "refreshSupport"),
+            .refreshes_lenses = is_set("workspace", "codeLens", "refreshSupport")};
   return true;
 }
 
@@ -59,20 +94,23 @@ class Server {
       : settings_(settings),
         client_(client),
         publish_(messages.outgoingNotification<Value>("textDocument/publishDiagnostics")),
-        refresh_lenses_(Refresher(messages, "workspace/codeLens/refresh")),
-        refresh_hints_(Refresher(messages, "workspace/inlayHint/refresh")) {
+        refresh_lenses_(Request(messages, "workspace/codeLens/refresh")),
+        refresh_hints_(Request(messages, "workspace/inlayHint/refresh")),
+        show_document_(Request(messages, "window/showDocument")),
+        show_message_(messages.outgoingNotification<Value>("window/showMessage")) {
     messages.method("initialize", this, &Server::Initialize);
-    messages.method("shutdown", this, &Server::Shutdown);
+    Handle<&Server::Shutdown, protocol::NoParams>(messages, "shutdown");
     messages.notification("textDocument/didOpen", this, &Server::Open);
     messages.notification("textDocument/didChange", this, &Server::Change);
     messages.notification("textDocument/didSave", this, &Server::Save);
     messages.notification("textDocument/didClose", this, &Server::Close);
-    messages.method("textDocument/codeLens", this, &Server::Lenses);
-    messages.method("textDocument/inlayHint", this, &Server::InlayHints);
-    messages.method("textDocument/hover", this, &Server::Hover);
+    Handle<&Server::Lenses, FileParams>(messages, "textDocument/codeLens");
+    Handle<&Server::InlayHints, protocol::InlayHintsParams>(messages, "textDocument/inlayHint");
+    Handle<&Server::Hover, protocol::TextDocumentPositionParams>(messages, "textDocument/hover");
+    Handle<&Server::RunCommand, CommandParams>(messages, "workspace/executeCommand");
   }
 
-  bool was_shut_down() const { return was_shut_down_; }
+  bool was_shut_down() const { return stage_ == kShutDown; }
 
  private:
   struct File {
@@ -85,15 +123,32 @@ class Server {
     std::unique_ptr<OpenFile> compiler = nullptr;
   };
 
-  static protocol::OutgoingRequest<Value> Refresher(protocol::MessageHandler& messages,
-                                                    llvm::StringLiteral method) {
+  static protocol::OutgoingRequest<Value> Request(protocol::MessageHandler& messages,
+                                                  llvm::StringLiteral method) {
     return messages.outgoingRequest<Value, protocol::NoParams>(
         method, [](const Value&, llvm::Expected<protocol::NoParams> result) {
           llvm::consumeError(result.takeError());
         });
   }
 
+  // Between `initialize` and `shutdown` alone.
+  template <auto kHandler, typename Params>
+  void Handle(protocol::MessageHandler& messages, llvm::StringLiteral method) {
+    messages.method(method, this, &Server::IfRunning<kHandler, Params>);
+  }
+
+  template <auto kHandler, typename Params>
+  void IfRunning(const Params& params, Reply reply) {
+    if (stage_ == kRunning) return (this->*kHandler)(params, std::move(reply));
+    reply(stage_ == kNew
+              ? Refusal("send initialize first", protocol::ErrorCode::ServerNotInitialized)
+              : Refusal("it has been shut down", protocol::ErrorCode::InvalidRequest));
+  }
+
   void Initialize(const EditorAbilities& editor, Reply reply) {
+    if (stage_ != kNew)
+      return reply(Refusal("it has been initialized already", protocol::ErrorCode::InvalidRequest));
+    stage_ = kRunning;
     editor_ = editor;
     editor_.inlay_hints &= !settings_.no_inlay_hints;
     // LLVM's incremental edits count bytes, so take the whole text each time.
@@ -104,18 +159,22 @@ class Server {
                  {"capabilities", Object{{"textDocumentSync", std::move(sync)},
                                          {"codeLensProvider", Object{{"resolveProvider", false}}},
                                          {"inlayHintProvider", !settings_.no_inlay_hints},
+                                         {"executeCommandProvider",
+                                          Object{{"commands", llvm::json::Array{kShowAssembly}}}},
                                          {"hoverProvider", true}}}});
   }
 
   void Shutdown(const protocol::NoParams& /*params*/, Reply reply) {
-    was_shut_down_ = true;
+    stage_ = kShutDown;
     files_.clear();
     reply(nullptr);
   }
 
   void Open(const protocol::DidOpenTextDocumentParams& params) {
+    // The other notifications are about files that are open.
+    if (stage_ != kRunning) return;
     const protocol::TextDocumentItem& item = params.textDocument;
-    const std::string path = item.uri.file().str();
+    const std::string path = PathOf(item.uri);
     const bool is_ir = path.ends_with(".ll") || item.languageId == "llvm";
     // An editor that restarts its servers opens text that was never saved.
     auto saved = std::make_shared<const SourceText>(ReadFile(path).value_or(item.text));
@@ -133,7 +192,7 @@ class Server {
   }
 
   void Change(const protocol::DidChangeTextDocumentParams& params) {
-    const auto found = files_.find(params.textDocument.uri.file().str());
+    const auto found = files_.find(PathOf(params.textDocument.uri));
     if (found == files_.end() || params.contentChanges.empty()) return;
     auto& [path, file] = *found;
     file.text = std::make_shared<const SourceText>(params.contentChanges.back().text);
@@ -144,7 +203,7 @@ class Server {
   }
 
   void Save(const FileParams& params) {
-    const auto found = files_.find(params.file.uri.file().str());
+    const auto found = files_.find(PathOf(params.file.uri));
     if (found == files_.end()) return;
     File& file = found->second;
     file.is_unsaved = false;
@@ -157,7 +216,7 @@ class Server {
   }
 
   void Close(const FileParams& params) {
-    const auto found = files_.find(params.file.uri.file().str());
+    const auto found = files_.find(PathOf(params.file.uri));
     if (found == files_.end()) return;
     const bool changes_others = found->second.is_header && found->second.is_unsaved;
     files_.erase(found);
@@ -166,7 +225,45 @@ class Server {
   }
 
   void Lenses(const FileParams& params, Reply reply) {
-    Answer(params.file, std::move(reply), &LensesOf);
+    Answer(params.file, std::move(reply),
+           [uri = params.file.uri.uri().str()](const Analysis& analysis,
+                                               const v1::CompileResponse& saved) {
+             return LensesOf(analysis, saved, uri);
+           });
+  }
+
+  // An editor that cannot be asked to open the listing is told where it is.
+  void RunCommand(const CommandParams& params, Reply reply) {
+    if (params.command != kShowAssembly || params.arguments.size() != 2)
+      return reply(Refusal("it is no lens's command", protocol::ErrorCode::InvalidParams));
+    llvm::Expected<protocol::URIForFile> uri = protocol::URIForFile::fromURI(params.arguments[0]);
+    if (!uri) return reply(uri.takeError());
+    const auto show = [this, function = params.arguments[1]](const Analysis& analysis,
+                                                             const v1::CompileResponse&) -> Value {
+      constexpr int kWarning = 2, kInformation = 3;
+      const std::string listing = ListingOf(analysis, function);
+      const auto path =
+          listing.empty()
+              ? absl::NotFoundError(
+                    "the function has no assembly now; ask again once the file compiles")
+              : listings_.Write(function, listing);
+      const auto file =
+          path.ok() ? llvm::expectedToOptional(protocol::URIForFile::fromFile(path->string()))
+                    : std::nullopt;
+      if (!file) {
+        show_message_(
+            Object{{"type", kWarning}, {"message", ToUtf8(std::string(path.status().message()))}});
+        return nullptr;
+      }
+      if (editor_.shows_documents) {
+        show_document_(Object{{"uri", file->uri().str()}, {"takeFocus", true}}, ++last_request_id_);
+      } else {
+        show_message_(Object{{"type", kInformation},
+                             {"message", ToUtf8("The assembly is in " + path->string())}});
+      }
+      return Object{{"uri", file->uri().str()}};
+    };
+    Answer({*uri}, std::move(reply), show, /*needs_assembly=*/true);
   }
 
   void InlayHints(const protocol::InlayHintsParams& params, Reply reply) {
@@ -177,13 +274,14 @@ class Server {
   }
 
   void Hover(const protocol::TextDocumentPositionParams& params, Reply reply) {
-    const auto found = files_.find(params.textDocument.uri.file().str());
+    const auto found = files_.find(PathOf(params.textDocument.uri));
     Answer(
         params.textDocument, std::move(reply),
-        [position = params.position, text = found == files_.end() ? nullptr : found->second.text](
-            const Analysis& analysis, const v1::CompileResponse&) {
+        [this, position = params.position,
+         text = found == files_.end() ? nullptr : found->second.text](const Analysis& analysis,
+                                                                      const v1::CompileResponse&) {
           // If the text has changed since the request, the position means another line.
-          return analysis.text == text ? HoverOf(analysis, position) : nullptr;
+          return analysis.text == text ? HoverOf(analysis, position, editor_.markdown) : nullptr;
         },
         /*needs_assembly=*/true);
   }
@@ -193,7 +291,7 @@ class Server {
   template <typename Present>
   void Answer(const protocol::TextDocumentIdentifier& file, Reply reply, const Present& present,
               bool needs_assembly = false) {
-    const auto found = files_.find(file.uri.file().str());
+    const auto found = files_.find(PathOf(file.uri));
     if (found == files_.end()) return reply(nullptr);
     found->second.compiler->Ask(
         [reply = std::move(reply), present](const Analysis& analysis,
@@ -236,9 +334,12 @@ class Server {
   protocol::OutgoingNotification<Value> publish_;
   protocol::OutgoingRequest<Value> refresh_lenses_;
   protocol::OutgoingRequest<Value> refresh_hints_;
+  protocol::OutgoingRequest<Value> show_document_;
+  protocol::OutgoingNotification<Value> show_message_;
   std::atomic<int64_t> last_request_id_ = 0;
   EditorAbilities editor_;
-  bool was_shut_down_ = false;
+  enum Stage : uint8_t { kNew, kRunning, kShutDown } stage_ = kNew;
+  ListingFiles listings_;
   // Declared last, so that the files' threads end before the members that they use.
   std::map<std::string, File> files_;
 };

@@ -5,9 +5,10 @@
 #include "client/kiln/cache_command.h"
 #include "client/kiln/compile_flags.h"
 #include "client/kiln/console.h"
-#include "client/kiln/report_commands.h"
 #include "client/kiln/server_commands.h"
+#include "client/library/find_program.h"
 #include "client/support/set_up_grpc.h"
+#include "client/support/subprocess.h"
 #include "proto/common/address.h"
 #include "proto/common/environment.h"
 #include "proto/common/ulimits.h"
@@ -29,29 +30,13 @@ constexpr char kCompileFooter[] =
     "  kiln compile kernel.bc --cpu gfx90a --emit hsaco --stats\n"
     "  kiln compile *.bc -o objects/";
 
-constexpr char kReportFooter[] =
-    "Examples:\n"
-    "  kiln compile k.bc --json --remarks 'loop|regalloc|inline' --time-passes > k.json\n"
-    "  kiln report k.json -o k.html\n"
-    "  kiln report build/ --format markdown";
-
-constexpr char kDiffFooter[] =
-    "Exits 1 if a kernel gains scratch or spills or loses occupancy, if the budget is broken,\n"
-    "or if a reply is missing, stale or damaged.";
-
-void AddOutputFlags(CLI::App& command, OutputFlags& flags,
-                    const std::vector<std::string>& formats) {
-  command.add_option("-o,--output", flags.path, "The default is standard output")
-      ->type_name("FILE");
-  command.add_option("--format", flags.format, "By default, what -o's extension says, or text")
-      ->check(CLI::IsMember(formats))
-      ->type_name("");
-  command.add_option("--rows", flags.rows, "Of each text or Markdown table: 25, or 0 for all")
-      ->type_name("N");
-  command.add_option("--source-root", flags.source_roots, "Look here first for source files")
-      ->allow_extra_args(false)
-      ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
-      ->type_name("FOLDER");
+// Becomes the program that has the command, with the words from its name on.
+ExitStatus HandOver(const std::string& name, const Command& words) {
+  Command command = {ProgramBesideOrOnPath("kiln-report")};
+  if (command.front().empty())
+    return Report(absl::NotFoundError("cannot find kiln-report; install it beside kiln"));
+  command.insert(command.end(), std::ranges::find(words, name), words.end());
+  return Report(Execute(command));
 }
 
 void AddServerFlag(CLI::App& app, std::string& server) {
@@ -88,30 +73,14 @@ ExitStatus Main(int argc, char** argv) {
       ->type_name("");
   AddResultFlags(replay, replay_flags);
 
-  ReportFlags report_flags;
-  CLI::App& report =
-      *app.add_subcommand("report", "Show saved replies as tables, or as a web page");
-  report.add_option("REPLY", report_flags.replies, "A file from --json, a folder of them, or -")
-      ->required()
-      ->type_name("");
-  AddOutputFlags(report, report_flags.output, {"text", "markdown", "sarif", "html"});
-  report.add_flag("--no-source", report_flags.no_source, "Quote no source lines in the page");
-  report.footer(kReportFooter);
-
-  DiffFlags diff_flags;
-  CLI::App& diff = *app.add_subcommand("diff", "Compare two builds' replies, as a gate for CI");
-  diff.add_option("OLD", diff_flags.before, "A file from --json, or a folder of them")
-      ->required()
-      ->type_name("");
-  diff.add_option("NEW", diff_flags.after, "The same, for the new build")
-      ->required()
-      ->type_name("");
-  diff.add_option_function<std::string>(
-          "--budget", [&](const std::string& path) { diff_flags.budget = path; },
-          "Limits on size, stack, registers and loops")
-      ->type_name("FILE");
-  AddOutputFlags(diff, diff_flags.output, {"text", "markdown", "sarif"});
-  diff.footer(kDiffFooter);
+  const auto add_elsewhere = [&](const char* name, const char* description) -> const CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, description)->prefix_command();
+    command.set_help_flag();
+    return command;
+  };
+  const CLI::App& report =
+      add_elsewhere("report", "Show binaries and saved replies as tables, or as a web page");
+  const CLI::App& diff = add_elsewhere("diff", "Compare two builds, as a gate for CI");
 
   TargetsFlags targets_flags;
   CLI::App& targets = add_command("targets", "List the CPUs, features and passes");
@@ -148,8 +117,7 @@ ExitStatus Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kWrongUsage;
   }
-  if (report) return RunReport(report_flags);
-  if (diff) return RunDiff(diff_flags);
+  if (report || diff) return HandOver(report ? "report" : "diff", Command(argv + 1, argv + argc));
   if (server.empty()) server = Environment("KILN_SERVER");
   if (!server.empty() && Report(Address::Parse(server).status()) != kDone) return kWrongUsage;
 

@@ -66,15 +66,16 @@ std::string FindMistake(const Budget& budget) {
     return absl::StrCat("it has version ", budget.version(), ", and this kiln reads up to ",
                         kNewestVersion, "; upgrade kiln");
   }
-  if (budget.function().empty() && !budget.has_max_total_code_bytes() &&
-      !budget.has_max_total_code_growth_percent() && budget.allow_unmeasured().empty() &&
-      !budget.allow_removed_modules()) {
+  if (!SetsLimits(budget) && budget.allow_unmeasured().empty() && !budget.allow_removed_modules())
     return "it sets no limit; add one, or leave --budget out";
-  }
-  bool finite = std::isfinite(budget.max_total_code_growth_percent());
+  bool finite = std::isfinite(budget.max_total_code_growth_percent()) &&
+                std::isfinite(budget.max_flash_growth_percent()) &&
+                std::isfinite(budget.max_ram_growth_percent());
   for (const Rule& rule : budget.function()) {
     if (LastFieldSet(rule) < Rule::kMaxCodeBytesFieldNumber)
       return "`" + Describe(rule) + "` sets no limit; add one, such as max_code_bytes";
+    if (rule.has_recursion_depth() && rule.recursion_depth() == 0)
+      return "`" + Describe(rule) + "` has a depth of 0; the first call counts too";
     finite &= std::isfinite(rule.max_code_growth_percent());
   }
   return finite ? "" : "a percentage is not a finite number; write one such as 2.5";
@@ -85,13 +86,20 @@ bool Matches(const std::string& pattern, const std::string& text) {
   return pattern == text || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
+}  // namespace
+
 bool MatchesName(const std::string& pattern, const std::string& name) {
   if (Matches(pattern, name)) return true;
   const std::string readable = Demangle(name);
   return Matches(pattern, readable) || Matches(pattern, WithoutParameters(readable));
 }
 
-}  // namespace
+bool SetsLimits(Budget budget) {
+  budget.clear_version();
+  budget.clear_allow_unmeasured();
+  budget.clear_allow_removed_modules();
+  return budget.ByteSizeLong() > 0;
+}
 
 absl::StatusOr<Budget> ReadBudget(const std::string& path) {
   ASSIGN_OR_RETURN(std::string text, ReadText(path));
@@ -109,11 +117,33 @@ absl::StatusOr<Budget> ReadBudget(const std::string& path) {
 }
 
 bool Covers(const Rule& rule, const Function& function) {
-  const v1::CompileResponse& reply = function.module->reply;
-  return (!rule.has_target() || Matches(rule.target(), TargetName(reply))) &&
-         (!rule.has_module() || Matches(rule.module(), reply.module_name()) ||
-          Matches("*/" + rule.module(), reply.module_name())) &&
-         (!rule.has_name() || MatchesName(rule.name(), function.figures->name()));
+  return Covers(rule, *function.module, function.figures->name(), function.figures->file());
+}
+
+bool Covers(const Rule& rule, const Module& module, const std::string& name,
+            const std::string& file) {
+  const auto is_named = [&](const std::string& path) {
+    return !path.empty() && (Matches(rule.module(), path) || Matches("*/" + rule.module(), path));
+  };
+  return (!rule.has_target() || Matches(rule.target(), TargetName(module.reply))) &&
+         (!rule.has_module() || is_named(module.reply.module_name()) ||
+          (module.contents && is_named(module.name_in_folder)) ||
+          (module.is_image() && is_named(file))) &&
+         (!rule.has_name() || MatchesName(rule.name(), name));
+}
+
+bool HasStackFacts(const Rule& rule) {
+  return !rule.indirect_calls().empty() || rule.has_recursion_depth() ||
+         rule.has_dynamic_frame_bytes() || rule.has_assume_stack_bytes();
+}
+
+bool IsOnlyAboutCalls(const Rule& rule) {
+  std::vector<const FieldDescriptor*> fields;
+  Rule::GetReflection()->ListFields(rule, &fields);
+  return !HasKernelLimit(rule) && std::ranges::all_of(fields, [](const FieldDescriptor* field) {
+    return field->number() < Rule::kMaxCodeBytesFieldNumber ||
+           field->number() >= Rule::kMaxCallStackBytesFieldNumber;
+  });
 }
 
 bool HasKernelLimit(const Rule& rule) { return LastFieldSet(rule) >= Rule::kMaxVgprsFieldNumber; }

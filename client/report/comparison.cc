@@ -32,29 +32,40 @@ void AddUnmatched(const Pair<std::vector<T>>& unmatched, std::vector<Pair<T>>& p
   for (const T& thing : unmatched.after) pairs.push_back({.after = thing});
 }
 
-std::vector<Pair<const SavedReply*>> MatchModules(const std::vector<SavedReply>& before,
-                                                  const std::vector<SavedReply>& after) {
+std::vector<Pair<const Module*>> MatchModules(const std::vector<Module>& before,
+                                              const std::vector<Module>& after) {
   // Whoever names two replies means them to be compared, even for two GPUs.
   if (before.size() == 1 && after.size() == 1) return {{&before.front(), &after.front()}};
 
-  Pair<std::vector<const SavedReply*>> unmatched;
-  for (const SavedReply& saved : before) unmatched.before.push_back(&saved);
-  for (const SavedReply& saved : after) unmatched.after.push_back(&saved);
-  std::vector<Pair<const SavedReply*>> pairs;
-  Match(unmatched, pairs, [](const SavedReply* m) {
+  Pair<std::vector<const Module*>> unmatched;
+  for (const Module& module : before) unmatched.before.push_back(&module);
+  for (const Module& module : after) unmatched.after.push_back(&module);
+  std::vector<Pair<const Module*>> pairs;
+  Match(unmatched, pairs, [](const Module* m) {
     return Key{TargetName(m->reply), m->name_in_folder, m->reply.module_name()};
   });
-  Match(unmatched, pairs, [](const SavedReply* m) {
+  Match(unmatched, pairs, [](const Module* m) {
     const std::filesystem::path module = m->reply.module_name();
     return Key{TargetName(m->reply), m->name_in_folder, module.filename()};
   });
   Match(unmatched, pairs,
-        [](const SavedReply* m) { return Key{TargetName(m->reply), m->reply.module_name()}; });
+        [](const Module* m) { return Key{TargetName(m->reply), m->reply.module_name()}; });
+  // An object names its source otherwise than a reply does.
+  Match(unmatched, pairs, [](const Module* m) {
+    return Key{TargetName(m->reply), m->name_in_folder.empty() && !m->is_image()
+                                         ? m->reply.module_name()
+                                         : m->name_in_folder};
+  });
+  // A lone image may have its version in its name.
+  Match(unmatched, pairs, [](const Module* m) {
+    return Key{TargetName(m->reply),
+               m->is_image() ? "" : m->name_in_folder + " " + m->reply.module_name()};
+  });
   AddUnmatched(unmatched, pairs);
   return pairs;
 }
 
-std::vector<Function> FunctionsOf(const SavedReply* module) {
+std::vector<Function> FunctionsOf(const Module* module) {
   if (module == nullptr) return {};
   std::map<std::string_view, uint32_t> loops = CountVectorizedLoops(module->reply);
   std::vector<Function> functions;
@@ -66,21 +77,9 @@ std::vector<Function> FunctionsOf(const SavedReply* module) {
 // A kernel is never compared with a function, whose figures are of another kind.
 std::string KindOf(const Function& function) { return function.figures->kernel() ? "k" : "f"; }
 
-// "void fill<8>(int*)" gives "void fill".
-std::string TemplateName(const Function& function) {
-  std::string name;
-  int depth = 0;
-  for (const char c : WithoutParameters(Demangle(function.figures->name()))) {
-    depth += c == '<';
-    if (depth == 0) name += c;
-    depth -= c == '>' && depth > 0;
-  }
-  return name;
-}
-
 }  // namespace
 
-Comparison Compare(const std::vector<SavedReply>& before, const std::vector<SavedReply>& after) {
+Comparison Compare(const std::vector<Module>& before, const std::vector<Module>& after) {
   Comparison comparison = {.modules = MatchModules(before, after), .functions = {}};
   Pair<std::vector<Function>> strays;
   for (const auto& modules : comparison.modules) {
@@ -92,7 +91,8 @@ Comparison Compare(const std::vector<SavedReply>& before, const std::vector<Save
       return Key{KindOf(f), WithoutParameters(Demangle(f.figures->name()))};
     });
     Match(unmatched, comparison.functions, [](const Function& f) {
-      return Key{KindOf(f), f.figures->kernel() ? TemplateName(f) : f.figures->name()};
+      return Key{KindOf(f),
+                 f.figures->kernel() ? TemplateName(f.figures->name()) : f.figures->name()};
     });
     std::ranges::copy(unmatched.before, std::back_inserter(strays.before));
     std::ranges::copy(unmatched.after, std::back_inserter(strays.after));
@@ -109,6 +109,18 @@ Pair<uint64_t> TotalCodeBytes(const Comparison& comparison) {
   for (const auto& [before, after] : comparison.functions) {
     if (before) total.before += before.figures->code_bytes();
     if (after) total.after += after.figures->code_bytes();
+  }
+  // A stripped binary has only its sections.
+  const auto unnamed = [](const Module* module) {
+    uint64_t bytes = 0;
+    if (module == nullptr || !module->contents || !module->contents->symbols.empty()) return bytes;
+    for (const binary::Section& section : module->contents->sections)
+      bytes += section.kind == binary::Section::kCode ? section.bytes : 0;
+    return bytes;
+  };
+  for (const auto& [before, after] : comparison.modules) {
+    total.before += unnamed(before);
+    total.after += unnamed(after);
   }
   return total;
 }

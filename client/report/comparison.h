@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "client/report/saved_replies.h"
+#include "client/report/module.h"
 
 namespace kiln::report {
 
@@ -20,19 +20,19 @@ struct Pair {
 struct Function {
   explicit operator bool() const { return figures != nullptr; }
 
-  const SavedReply* module = nullptr;
+  const Module* module = nullptr;
   const v1::FunctionStatistics* figures = nullptr;
   // Those that were inlined into it count too. Zero if the reply has no remarks.
   uint32_t vectorized_loops = 0;
 };
 
-// Points into the replies.
+// Points into the modules.
 struct Comparison {
-  std::vector<Pair<const SavedReply*>> modules;
+  std::vector<Pair<const Module*>> modules;
   std::vector<Pair<Function>> functions;
 };
 
-Comparison Compare(const std::vector<SavedReply>& before, const std::vector<SavedReply>& after);
+Comparison Compare(const std::vector<Module>& before, const std::vector<Module>& after);
 
 Pair<uint64_t> TotalCodeBytes(const Comparison& comparison);
 

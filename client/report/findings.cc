@@ -16,12 +16,12 @@ Finding::Level LevelOf(const v1::Diagnostic& diagnostic) {
 }
 
 template <typename Located>
-Finding At(const SavedReply& saved, const Located& located, Finding::Level level,
+Finding At(const Module& module, const Located& located, Finding::Level level,
            const std::string& rule) {
   return {.level = level,
           .rule = rule,
           .message = located.message(),
-          .module = &saved,
+          .module = &module,
           .function = located.function(),
           .file = located.file(),
           .line = located.line()};
@@ -38,26 +38,26 @@ std::string PlaceOf(const Finding& finding) {
   return finding.line > 0 ? absl::StrCat(finding.file, ":", finding.line) : finding.file;
 }
 
-std::vector<Finding> DiagnosticsOf(const std::vector<SavedReply>& replies) {
+std::vector<Finding> DiagnosticsOf(const std::vector<Module>& modules) {
   std::vector<Finding> findings;
-  for (const SavedReply& saved : replies) {
-    for (const v1::Diagnostic& diagnostic : saved.reply.diagnostics())
-      findings.push_back(At(saved, diagnostic, LevelOf(diagnostic), "compile/diagnostic"));
+  for (const Module& module : modules) {
+    for (const v1::Diagnostic& diagnostic : module.reply.diagnostics())
+      findings.push_back(At(module, diagnostic, LevelOf(diagnostic), "compile/diagnostic"));
   }
   return findings;
 }
 
-std::vector<Finding> SpillingKernelsOf(const std::vector<SavedReply>& replies) {
+std::vector<Finding> SpillingKernelsOf(const std::vector<Module>& modules) {
   std::vector<Finding> findings;
-  for (const SavedReply& saved : replies) {
-    for (const v1::FunctionStatistics& kernel : saved.reply.statistics().functions()) {
+  for (const Module& module : modules) {
+    for (const v1::FunctionStatistics& kernel : module.reply.statistics().functions()) {
       if (Spills(kernel) == 0) continue;
       findings.push_back({.level = Finding::kWarning,
                           .rule = "kernel/spills",
                           .message = absl::StrCat("spills ", Count(kernel.vgpr_spills(), "VGPR"),
                                                   " and ", Count(kernel.sgpr_spills(), "SGPR"),
-                                                  " on ", TargetName(saved.reply)),
-                          .module = &saved,
+                                                  " on ", TargetName(module.reply)),
+                          .module = &module,
                           .function = kernel.name(),
                           .file = kernel.file(),
                           .line = kernel.line()});
@@ -66,19 +66,19 @@ std::vector<Finding> SpillingKernelsOf(const std::vector<SavedReply>& replies) {
   return findings;
 }
 
-std::vector<Finding> RemarksOf(const std::vector<SavedReply>& replies) {
+std::vector<Finding> RemarksOf(const std::vector<Module>& modules) {
   std::array<std::vector<Finding>, 3> ranks;
   std::set<std::array<std::string, 3>> seen;
-  for (const SavedReply& saved : replies) {
-    for (const v1::Remark& remark : saved.reply.remarks()) {
+  for (const Module& module : modules) {
+    for (const v1::Remark& remark : module.reply.remarks()) {
       const std::string pass = remark.pass().empty() ? "pragma" : remark.pass();
-      Finding finding = At(saved, remark, Finding::kNote, pass + "/" + remark.name());
+      Finding finding = At(module, remark, Finding::kNote, pass + "/" + remark.name());
       finding.message = PlainMessage(remark);
       // A line that is inlined in many places says the same in each.
       const std::string function = remark.line() > 0 ? "" : remark.function();
       if (!seen.insert({PlaceOf(finding), function, finding.message}).second) continue;
       const bool passed = remark.kind() == v1::Remark::PASSED;
-      ranks[IsNotable(remark, saved.reply.target()) ? (passed ? 1 : 0) : 2].push_back(
+      ranks[IsNotable(remark, module.reply.target()) ? (passed ? 1 : 0) : 2].push_back(
           std::move(finding));
     }
   }

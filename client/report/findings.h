@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/report/saved_replies.h"
+#include "client/report/module.h"
 
 namespace kiln::report {
 
@@ -15,7 +15,7 @@ struct Finding {
   std::string rule;
   std::string message;
   // Null if it is about no one module.
-  const SavedReply* module = nullptr;
+  const Module* module = nullptr;
   // Each is empty or 0 if it is not known. The function's name is mangled.
   std::string function = {};
   std::string file = {};
@@ -29,9 +29,9 @@ const char* LevelName(Finding::Level level);
 std::string PlaceOf(const Finding& finding);
 
 // The findings point into `replies`.
-std::vector<Finding> DiagnosticsOf(const std::vector<SavedReply>& replies);
-std::vector<Finding> SpillingKernelsOf(const std::vector<SavedReply>& replies);
+std::vector<Finding> DiagnosticsOf(const std::vector<Module>& modules);
+std::vector<Finding> SpillingKernelsOf(const std::vector<Module>& modules);
 // The notable ones first, and of those the missed. Repeats are left out.
-std::vector<Finding> RemarksOf(const std::vector<SavedReply>& replies);
+std::vector<Finding> RemarksOf(const std::vector<Module>& modules);
 
 }  // namespace kiln::report

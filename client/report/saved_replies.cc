@@ -4,12 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "client/support/reply_files.h"
-#include "client/support/subprocess.h"
-#include "client/support/targets.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "proto/common/wire.h"
@@ -19,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kRemedy[] = "; make one with `kiln compile --json`, or with KILN_SAVE_REPLY=1";
+constexpr char kRemedy[] =
+    "; name an object or an image, or make a reply with `kiln compile --json`";
 
 // The length of the JSON object at the start of `text`, or npos if it does not end. Protobuf reads
 // one value and nothing after it.
@@ -40,11 +38,15 @@ size_t ObjectLength(std::string_view text) {
   return std::string_view::npos;
 }
 
+bool HasVersion(std::string_view json) {
+  return json.find("\"formatVersion\"") != std::string_view::npos ||
+         json.find("\"format_version\"") != std::string_view::npos;
+}
+
 // A failure's message follows the file's name.
 absl::StatusOr<v1::CompileResponse> ParseReply(std::string_view json) {
   constexpr size_t kMaxQuoted = 160;
-  if (json.find("\"formatVersion\"") == std::string_view::npos &&
-      json.find("\"format_version\"") == std::string_view::npos) {
+  if (!HasVersion(json)) {
     return absl::InvalidArgumentError("is not a Kiln reply: it has no formatVersion");
   }
   google::protobuf::util::JsonParseOptions options;
@@ -76,9 +78,11 @@ std::string ObjectHashIn(std::string_view json) {
   return std::string(json.substr(value, json.find('"', value) - value));
 }
 
-absl::StatusOr<std::vector<SavedReply>> ReadOneFile(const fs::path& file, const std::string& name) {
+}  // namespace
+
+absl::StatusOr<std::vector<Module>> ReadReplies(const fs::path& file) {
   ASSIGN_OR_RETURN(const std::string text, ReadText(file));
-  std::vector<SavedReply> replies;
+  std::vector<Module> replies;
   std::string_view items = text;
   constexpr char kSpace[] = " \t\r\n";
   const size_t first = text.find_first_not_of(kSpace);
@@ -105,8 +109,9 @@ absl::StatusOr<std::vector<SavedReply>> ReadOneFile(const fs::path& file, const 
           reply.status().message(), absl::IsUnimplemented(reply.status()) ? "" : kRemedy));
     }
     replies.push_back({.file = file,
-                       .name_in_folder = name,
+                       .name_in_folder = "",
                        .reply = *std::move(reply),
+                       .has_reply = true,
                        .object_hash = ObjectHashIn(rest.substr(0, length))});
     at += length;
   }
@@ -115,50 +120,9 @@ absl::StatusOr<std::vector<SavedReply>> ReadOneFile(const fs::path& file, const 
   return replies;
 }
 
-absl::StatusOr<std::vector<fs::path>> ListReplyFiles(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    std::error_code ignored;
-    if (entry->path().extension() == ".json" && !entry->is_directory(ignored))
-      files.push_back(entry->path());
-  }
-  if (error) {
-    return SystemError(absl::StatusCode::kNotFound, "cannot list all of '" + folder.string() + "'",
-                       error.value());
-  }
-  // A build folder has JSON files of many kinds.
-  const auto is_other = [](const fs::path& file) { return !file.native().ends_with(kReplySuffix); };
-  if (!std::ranges::all_of(files, is_other)) std::erase_if(files, is_other);
-  if (files.empty())
-    return absl::NotFoundError("the folder '" + folder.string() + "' holds no reply" + kRemedy);
-  std::ranges::sort(files);
-  return files;
-}
-
-}  // namespace
-
-absl::StatusOr<std::vector<SavedReply>> ReadReplies(const std::string& path) {
-  if (std::error_code error; path == "-" || !fs::is_directory(path, error))
-    return ReadOneFile(path, "");
-  ASSIGN_OR_RETURN(const std::vector<fs::path> files, ListReplyFiles(path));
-  std::vector<absl::StatusOr<std::vector<SavedReply>>> read(files.size());
-  InParallel(files.size(), std::thread::hardware_concurrency(),
-             [&](size_t i) { read[i] = ReadOneFile(files[i], files[i].lexically_relative(path)); });
-  std::vector<SavedReply> replies;
-  for (auto& of_file : read) {
-    RETURN_IF_ERROR(of_file.status());
-    std::ranges::move(*of_file, std::back_inserter(replies));
-  }
-  return replies;
-}
-
-std::string TargetName(const v1::CompileResponse& reply) {
-  const v1::Target& target = reply.target();
-  const TargetFamily* family = FindTarget(target.triple());
-  return family == nullptr || family->is_gpu ? target.cpu()
-                                             : target.triple().substr(0, target.triple().find('-'));
+bool LooksLikeReplies(const fs::path& file) {
+  const std::string text = ReadFile(file).value_or("");
+  return HasVersion(text) && text.find("\"outcome\"") != std::string::npos;
 }
 
 }  // namespace kiln::report

@@ -6,29 +6,15 @@
 // kiln-cc adds the key objectSha256. Fields that a later release adds are ignored.
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
-
 #include "absl/status/statusor.h"
-#include "kiln/v1/response.pb.h"
+#include "client/report/module.h"
 
 namespace kiln::report {
 
-struct SavedReply {
-  std::filesystem::path file;
-  // The file's path within the folder that was named. Empty if it was named itself.
-  std::string name_in_folder;
-  v1::CompileResponse reply;
-  // Of the object that kiln-cc saved it beside, or empty.
-  std::string object_hash = {};
-};
+// `file` may be "-". It returns at least one reply, or fails.
+absl::StatusOr<std::vector<Module>> ReadReplies(const std::filesystem::path& file);
 
-// `path` is a file, "-" or a folder. From a folder and those below it, this reads every
-// *.kiln.json, or if there is none every *.json. It returns at least one reply, or fails.
-absl::StatusOr<std::vector<SavedReply>> ReadReplies(const std::string& path);
-
-// "gfx90a" or "riscv64".
-std::string TargetName(const v1::CompileResponse& reply);
+// Whether a JSON file is meant as replies, as few in a build's folder are.
+bool LooksLikeReplies(const std::filesystem::path& file);
 
 }  // namespace kiln::report

@@ -46,6 +46,17 @@ std::string WithoutParameters(const std::string& demangled) {
   return demangled;
 }
 
+std::string TemplateName(const std::string& name) {
+  std::string plain;
+  int depth = 0;
+  for (const char c : WithoutParameters(Demangle(name))) {
+    depth += c == '<' ? 1 : 0;
+    if (depth == 0) plain += c;
+    depth -= c == '>' && depth > 0 ? 1 : 0;
+  }
+  return plain;
+}
+
 bool IsKernelBody(const std::string& name) {
   return name.find("__clang_ocl_kern_imp_") != std::string::npos;
 }
@@ -71,6 +82,13 @@ std::string FormatOccupancy(const v1::FunctionStatistics& kernel) {
 std::string FormatOccupancyLimits(const v1::FunctionStatistics& kernel) {
   return absl::StrJoin(kernel.occupancy_limits(), " and ",
                        [](std::string* text, int limit) { *text += LimitName(limit); });
+}
+
+std::string FormatScratchVariables(const v1::FunctionStatistics& kernel) {
+  return absl::StrJoin(kernel.scratch_variables(), ", ", [](std::string* text, const auto& each) {
+    absl::StrAppend(text, each.name().empty() ? "an unnamed local" : each.name(), " (",
+                    each.bytes(), " B)");
+  });
 }
 
 std::string Count(uint64_t count, const std::string& noun) {

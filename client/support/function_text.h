@@ -14,10 +14,11 @@ std::string Demangle(const std::string& name);
 // "ns::f<int>" for "ns::f<int>(char const*) const".
 std::string WithoutParameters(const std::string& demangled);
 
+// "void fill" for the mangled name of "void fill<8>(int*)".
+std::string TemplateName(const std::string& name);
+
 // clang makes each OpenCL kernel's body a function too, which is rarely called.
 bool IsKernelBody(const std::string& name);
-
-// Of both kinds of register.
 
 // A kernel's occupancy, from 0 to 1.
 double ShareOfWaves(const v1::FunctionStatistics& kernel);
@@ -27,6 +28,9 @@ std::string FormatOccupancy(const v1::FunctionStatistics& kernel);
 
 // "VGPRs and LDS". Empty if nothing holds the kernel back.
 std::string FormatOccupancyLimits(const v1::FunctionStatistics& kernel);
+
+// "counts (4096 B), an unnamed local (16 B)".
+std::string FormatScratchVariables(const v1::FunctionStatistics& kernel);
 
 // "1 kernel", "2 kernels".
 std::string Count(uint64_t count, const std::string& noun);

@@ -2,8 +2,6 @@
 // rest.
 #pragma once
 
-#include <elf.h>
-
 #include <algorithm>
 #include <string_view>
 
@@ -12,7 +10,6 @@ namespace kiln {
 struct TargetFamily {
   // How its triples begin.
   std::string_view prefix;
-  Elf32_Half elf_machine;
   // What begins a comment in its assembly.
   const char* comment;
   // Its code is for one processor, which a module must have and a report names.
@@ -20,8 +17,8 @@ struct TargetFamily {
 };
 
 inline constexpr TargetFamily kTargetFamilies[] = {
-    {.prefix = "riscv", .elf_machine = EM_RISCV, .comment = "# "},
-    {.prefix = "amdgcn", .elf_machine = EM_AMDGPU, .comment = "; ", .is_gpu = true},
+    {.prefix = "riscv", .comment = "# "},
+    {.prefix = "amdgcn", .comment = "; ", .is_gpu = true},
 };
 
 // Null for a target that Kiln does not compile for.

@@ -2,6 +2,7 @@
 // keeps no change of its own that has one.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,16 @@ namespace kiln {
 
 inline uint64_t Spills(const v1::FunctionStatistics& kernel) {
   return uint64_t{kernel.vgpr_spills()} + kernel.sgpr_spills();
+}
+
+// Keeps the largest, in order.
+inline void TrimScratchVariables(v1::FunctionStatistics& kernel) {
+  constexpr int kMost = 8;
+  auto& variables = *kernel.mutable_scratch_variables();
+  std::sort(variables.begin(), variables.end(), [](const auto& a, const auto& b) {
+    return a.bytes() != b.bytes() ? a.bytes() > b.bytes() : a.name() < b.name();
+  });
+  if (variables.size() > kMost) variables.DeleteSubrange(kMost, variables.size() - kMost);
 }
 
 struct Regression {

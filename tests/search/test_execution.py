@@ -38,14 +38,15 @@ def test_random_programs(kiln, tmp_path, target):
     runner = freestanding(tmp_path, target)
 
     def module_of(seed):
-        """None unless it soon ends, as many do not."""
+        """None unless it soon ends well, as many do not."""
         source = tmp_path / f"{seed}.c"
         sizes = ["--max-funcs", 6, "--max-block-depth", 4]
         run("csmith", "--seed", seed, "--no-argc", *sizes, *options, "-o", source, cwd=tmp_path)
         flags = ["-w", "-I/usr/include/csmith", *glibc_headers(tmp_path)]
         module = size_module(source, source.with_suffix(".bc"), *TARGETS[target], *flags)
         kiln("compile", "-Oz", "--stock", module, "-o", module.with_suffix(".o"))
-        return module if runner(module.with_suffix(".o"), seconds=0.5) else None
+        ended = runner(module.with_suffix(".o"), seconds=0.5)
+        return module if ended and ended[0] == 0 else None
 
     modules = []
     while missing := wanted - len(modules):

@@ -11,7 +11,7 @@ from support.tools import BIN, run
 # Callers that save registers, and that have too little in common to outline.
 UNLIKE = "".join(
     f"int unlike{n}(int a, int b) {{ return log_it(log_it(a) * b + {n}) / a % b + {n}; }}"
-    for n in range(40)
+    for n in range(20)
 )
 KICK = "static inline void kick(volatile int* r, int v) { r[1] = 0x45670123; r[2] = v; r[3] = -v; }"
 KICKERS = "".join(f"void u{n}(volatile int* r, int v) {{ kick(r + {n}, v); }}" for n in (1, 9, 19))
@@ -35,13 +35,13 @@ def calls(text, function):
     return set(re.findall(r"\t(?:call|tail)\t(?:t0, )?(\S+)", body))
 
 
-@pytest.mark.parametrize("level", ["-Os", "-Oz"])
-def test_a_function_in_a_section_of_its_own_gains_no_call_and_stays_there(assembly, level):
+@pytest.mark.parametrize("flags", [["-Os"], ["-Oz", "-g"]])
+def test_a_function_in_a_section_of_its_own_gains_no_call_and_stays_there(assembly, flags):
     in_ram = """#define RAM __attribute__((section(".ram")))
     RAM void write(volatile int* r, int v) { kick(r, v); while (r[0] & 1) kick(r, v / 10); }
     RAM void erase(volatile int* r) { r[0] = 1; r[7] = 2; r[2] = r[9] * 3; r[4] = r[5] / 7; }
     void wipe(void) { erase(0x1000 + (volatile int*)0); }"""
-    theirs, ours = assembly(KICK + KICKERS + "\n" + in_ram, level)
+    theirs, ours = assembly(KICK + KICKERS + "\n" + in_ram, *flags)
     assert "__riscv_save" in ours
     assert calls(ours, "write") <= calls(theirs, "write")
     assert calls(theirs, "wipe") <= calls(ours, "wipe")

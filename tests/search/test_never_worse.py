@@ -100,6 +100,7 @@ def test_an_hsaco_has_only_what_can_be_reached(kiln, tmp_path, flags):
     assert dropped - {"called"} == {"unused", "hidden_unused", "__clang_ocl_kern_imp_k"}
     assert {"k", "k.kd", "exported", "exported_variable", "in_section", "marked"} <= ours
     assert dropped <= symbols()
+    assert [name for name in ours if "num_vgpr" in name] == []
     replies = gated(kiln, module, *flags, "--emit", "hsaco")
     assert kernels_of(replies[0]) == kernels_of(replies[1])
 

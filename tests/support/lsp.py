@@ -31,7 +31,8 @@ class Editor:
         self._calls = 0
         self._incoming = queue.Queue()
         threading.Thread(target=self._read, daemon=True).start()
-        self.server = self.call("initialize", capabilities=capabilities or {})
+        if capabilities is not False:
+            self.server = self.call("initialize", capabilities=capabilities or {})
 
     def _read(self):
         while header := self.process.stdout.readline():
@@ -55,9 +56,13 @@ class Editor:
                 return message
 
     def call(self, method, **params):
+        return self.request(method, **params)["result"]
+
+    def request(self, method, **params):
+        """The whole response."""
         self._calls += 1
         self._send(id=self._calls, method=method, params=params)
-        return self.wait_for(lambda m: m.get("id") == self._calls and "method" not in m)["result"]
+        return self.wait_for(lambda m: m.get("id") == self._calls and "method" not in m)
 
     def tell(self, event, path, document=None, **params):
         document = {"uri": path.as_uri(), **(document or {})}

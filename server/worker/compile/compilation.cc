@@ -9,6 +9,7 @@
 #include "server/worker/compile/check_instrumentation.h"
 #include "server/worker/compile/check_module.h"
 #include "server/worker/compile/emit.h"
+#include "server/worker/compile/lean.h"
 #include "server/worker/compile/link_libraries.h"
 #include "server/worker/compile/parse.h"
 #include "server/worker/compile/pass_times.h"
@@ -187,8 +188,8 @@ class Compilation::Stages {
       // The object is not part of the reply.
       budget_.Refund(output_.bytes().size());
       OutputBuffer hsaco(budget_);
-      RETURN_IF_ERROR(
-          TargetInfo::Of(target_.triple).HsacoLinker()(output_.bytes(), hsaco, diagnostics_));
+      RETURN_IF_ERROR(TargetInfo::Of(target_.triple)
+                          .HsacoLinker()(output_.bytes(), IsLean(job), hsaco, diagnostics_));
       hsaco.MoveTo(response_, job.emit());
     } else {
       output_.MoveTo(response_, job.emit());

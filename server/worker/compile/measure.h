@@ -24,8 +24,12 @@ v1::Statistics::IrSize MeasureIr(const llvm::Module& module, Imports imports = I
 
 class FunctionMeter {
  public:
+  explicit FunctionMeter(bool has_kernels = false) : has_kernels_(has_kernels) {}
+
   // The back end builds these remarks only if asked for them by name.
-  static bool NeedsAnalysis(llvm::StringRef pass);
+  bool NeedsAnalysis(llvm::StringRef pass) const;
+  // It leaves these out even of a record of all remarks.
+  static bool IsOnlyOnRequest(llvm::StringRef pass);
 
   void Observe(const llvm::DiagnosticInfoOptimizationBase& remark);
 
@@ -39,7 +43,15 @@ class FunctionMeter {
     bool dynamic_stack = false;
     // A number, or an assembler expression in the kernel's final register counts.
     std::string occupancy;
+    // These three are for a target with kernels. A kernel's own spills are in the object.
+    uint32_t vgpr_spills = 0;
+    uint32_t sgpr_spills = 0;
+    std::vector<v1::FunctionStatistics::Variable> locals;
   };
+
+  void AddCallees(const llvm::Function& kernel, v1::FunctionStatistics& figures) const;
+
+  bool has_kernels_;
   llvm::DenseMap<const llvm::Function*, Observed> observed_;
 };
 

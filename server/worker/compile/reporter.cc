@@ -3,6 +3,7 @@
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "proto/common/status.h"
+#include "server/worker/targets/target_info.h"
 
 namespace kiln {
 
@@ -19,7 +20,7 @@ struct Reporter::Handler final : llvm::DiagnosticHandler {
       owner.diagnostics_.Add(info);
     }
     owner.transcriber_.Add(
-        info, remark != nullptr && FunctionMeter::NeedsAnalysis(remark->getPassName()));
+        info, remark != nullptr && FunctionMeter::IsOnlyOnRequest(remark->getPassName()));
     return true;
   }
   bool isPassedOptRemarkEnabled(llvm::StringRef pass) const override {
@@ -29,7 +30,7 @@ struct Reporter::Handler final : llvm::DiagnosticHandler {
     return Wants(v1::Remark::MISSED, pass);
   }
   bool isAnalysisRemarkEnabled(llvm::StringRef pass) const override {
-    return (owner.meter_ != nullptr && FunctionMeter::NeedsAnalysis(pass)) ||
+    return (owner.meter_ != nullptr && owner.meter_->NeedsAnalysis(pass)) ||
            Wants(v1::Remark::ANALYSIS, pass);
   }
   bool isAnyRemarkEnabled() const override {
@@ -59,7 +60,7 @@ absl::Status Reporter::Configure(const v1::CompileRequest& job) {
 }
 
 FunctionMeter Reporter::RunMetered(llvm::legacy::PassManager& back_end, llvm::Module& module) {
-  FunctionMeter meter;
+  FunctionMeter meter(TargetInfo::Of(module.getTargetTriple()).has_kernels());
   meter_ = &meter;
   back_end.run(module);
   meter_ = nullptr;

@@ -16,7 +16,7 @@ foreach(name lldELF lldCommon LLVMDTLTO)
 endforeach()
 target_link_libraries(kiln_targets
   PUBLIC kiln_diagnostics
-  PRIVATE ${archives} -l:libz.a -l:libzstd.a)
+  PRIVATE kiln_kernels ${archives} -l:libz.a -l:libzstd.a)
 
 # amdgpu/hsaco.cc explains it.
 set(unused_back_ends ${LLVM_TARGETS_TO_BUILD})

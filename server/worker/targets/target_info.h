@@ -144,7 +144,8 @@ class TargetInfo {
   virtual void Measure(const llvm::object::ELFObjectFileBase&, llvm::ArrayRef<MeasuredFunction>,
                        const llvm::TargetMachine&) const {}
   // Links an object into an hsaco. Null for a family that has none.
-  using Linker = absl::Status (*)(llvm::StringRef object, llvm::raw_ostream&, Diagnostics&);
+  using Linker = absl::Status (*)(llvm::StringRef object, bool is_lean, llvm::raw_ostream&,
+                                  Diagnostics&);
   virtual Linker HsacoLinker() const { return nullptr; }
 
   // Whether anything outside an hsaco can look up this definition.

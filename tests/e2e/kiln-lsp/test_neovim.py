@@ -6,6 +6,7 @@ import re
 import pynvim
 import pytest
 
+from support.conda import from_conda_forge
 from support.lsp import write_database
 from support.modules import SMALL, write
 from support.tools import BIN, ROOT, amdgpu, wait_for
@@ -30,7 +31,16 @@ def neovim(kiln, tmp_path):
         **{f"XDG_{kind}_HOME": tmp_path for kind in ("CACHE", "CONFIG", "DATA", "STATE")},
     }
     settings = [f"{name}={value}" for name, value in variables.items()]
-    command = ["env", *settings, "nvim", "--embed", "--headless", "-n", "-u", str(init)]
+    command = [
+        "env",
+        *settings,
+        str(from_conda_forge("nvim") / "nvim"),
+        "--embed",
+        "--headless",
+        "-n",
+        "-u",
+        str(init),
+    ]
     editor = pynvim.attach("child", argv=command)
     yield editor
     editor.quit()
@@ -44,7 +54,7 @@ def errors(neovim):
 def lenses(neovim):
     """What Neovim has drawn, by line."""
     return {
-        line: details["virt_text"][0][0]
+        line: "".join(text for text, _ in details["virt_lines"][0]).strip()
         for name, space in neovim.api.get_namespaces().items()
         if "codelens" in name
         for _, line, _, details in neovim.api.buf_get_extmarks(0, space, 0, -1, {"details": True})
@@ -102,3 +112,10 @@ def test_a_kernels_lens_follows_an_edit_and_a_save(neovim, tmp_path):
     neovim.exec_lua("vim.lsp.buf.hover()")
     wait_for(lambda: len(neovim.windows) == 2, "the hover's window")
     assert any("global_store_dword" in line for line in neovim.windows[1].buffer)
+
+    neovim.command("fclose!")
+    neovim.current.window.cursor = (2, 0)
+    neovim.exec_lua("vim.lsp.codelens.run()")
+    wait_for(lambda: neovim.current.buffer.name.endswith("scale.s"), "the assembly")
+    assert "\ts_endpgm" in neovim.current.buffer
+    assert "deprecated" not in neovim.command_output("messages")

@@ -3,14 +3,14 @@
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/AMDGPUAddrSpace.h"
 #include "llvm/TargetParser/TargetParser.h"
+#include "proto/common/kernel_metadata.h"
 #include "server/worker/diagnostics/errors.h"
 #include "server/worker/targets/amdgpu/address_spaces.h"
 #include "server/worker/targets/amdgpu/device_controls.h"
 #include "server/worker/targets/amdgpu/gpu.h"
 #include "server/worker/targets/amdgpu/hsaco.h"
-#include "server/worker/targets/amdgpu/kernel_metadata.h"
 #include "server/worker/targets/amdgpu/merge_notes.h"
-#include "server/worker/targets/amdgpu/occupancy_limits.h"
+#include "server/worker/targets/amdgpu/occupancy.h"
 #include "server/worker/targets/amdgpu/search_settings.h"
 #include "server/worker/targets/llvm_options.h"
 
@@ -184,15 +184,13 @@ class Amdgpu final : public TargetInfo {
   void Measure(const llvm::object::ELFObjectFileBase& object,
                llvm::ArrayRef<MeasuredFunction> functions,
                const llvm::TargetMachine& machine) const override {
-    const llvm::StringMap<v1::FunctionStatistics> metadata = ReadKernelMetadata(object);
+    const llvm::StringMap<KernelMetadata> metadata = ReadKernelMetadata(object);
     std::vector<MeasuredFunction> kernels;
     for (const MeasuredFunction& function : functions) {
-      function.statistics->MergeFrom(metadata.lookup(function.symbol));
+      function.statistics->MergeFrom(metadata.lookup(function.symbol).figures);
       if (function.statistics->kernel()) kernels.push_back(function);
     }
     SetOccupancies(kernels, machine);
-    for (const MeasuredFunction& kernel : kernels)
-      SetOccupancyLimits(*kernel.statistics, *kernel.function, machine);
   }
 
   Linker HsacoLinker() const override { return LinkHsaco; }

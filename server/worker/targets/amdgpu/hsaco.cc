@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "lld/Common/Driver.h"
+#include "llvm/Object/ELF.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "proto/common/unique_fd.h"
@@ -25,16 +26,50 @@ UniqueFd CreateInMemory() {
   return file;
 }
 
+// Gives those symbols, such as "f.num_vgpr", the name of a temporary one, which LLD can discard.
+std::string WithoutCounts(llvm::StringRef object) {
+  std::string copy = object.str();
+  const auto elf = llvm::cantFail(llvm::object::ELF64LEFile::create(object));
+  for (const auto& section : llvm::cantFail(elf.sections())) {
+    if (section.sh_type != llvm::ELF::SHT_SYMTAB) continue;
+    const llvm::StringRef names = llvm::cantFail(elf.getStringTableForSymtab(section));
+    const auto in_copy = [&](const void* at) {
+      return &copy[static_cast<const char*>(at) - object.data()];
+    };
+    std::optional<uint32_t> temporary;
+    for (const auto& symbol : llvm::cantFail(elf.symbols(&section))) {
+      if (!symbol.isAbsolute() || symbol.getBinding() != llvm::ELF::STB_LOCAL ||
+          symbol.getType() != llvm::ELF::STT_NOTYPE ||
+          !llvm::cantFail(symbol.getName(names)).contains('.'))
+        continue;
+      if (!temporary) {
+        temporary = symbol.st_name;
+        std::ranges::copy(llvm::StringRef(".L"), in_copy(names.data() + symbol.st_name));
+      }
+      llvm::support::endian::write32le(in_copy(&symbol.st_name), *temporary);
+    }
+  }
+  return copy;
+}
+
 // LLD would make a temporary file beside any output but standard output.
-bool RunLld(const UniqueFd& object, const UniqueFd& linked, llvm::raw_ostream& messages) {
+bool RunLld(const UniqueFd& object, const UniqueFd& linked, bool is_lean,
+            llvm::raw_ostream& messages) {
   llvm::outs().flush();
   const UniqueFd standard_output(dup(STDOUT_FILENO));
   dup2(linked.get(), STDOUT_FILENO);
   object_fd = object.get();
+  std::vector<const char*> words = {"ld.lld",
+                                    "--no-undefined",
+                                    "-shared",
+                                    "--threads=1",
+                                    "--no-dependent-libraries",
+                                    kObjectPath,
+                                    "-o",
+                                    "-"};
+  if (is_lean) words.push_back("--discard-locals");
   const bool succeeded =
-      lld::elf::link({"ld.lld", "--no-undefined", "-shared", "--threads=1",
-                      "--no-dependent-libraries", kObjectPath, "-o", "-"},
-                     messages, messages, /*exitEarly=*/false, /*disableOutput=*/false);
+      lld::elf::link(words, messages, messages, /*exitEarly=*/false, /*disableOutput=*/false);
   object_fd = -1;
   dup2(standard_output.get(), STDOUT_FILENO);
   return succeeded;
@@ -42,15 +77,16 @@ bool RunLld(const UniqueFd& object, const UniqueFd& linked, llvm::raw_ostream& m
 
 }  // namespace
 
-absl::Status LinkHsaco(llvm::StringRef object, llvm::raw_ostream& output,
+absl::Status LinkHsaco(llvm::StringRef object, bool is_lean, llvm::raw_ostream& output,
                        Diagnostics& diagnostics) {
   const UniqueFd object_file = CreateInMemory();
-  llvm::raw_fd_ostream(object_file.get(), /*shouldClose=*/false) << object;
+  llvm::raw_fd_ostream(object_file.get(), /*shouldClose=*/false)
+      << (is_lean ? WithoutCounts(object) : object.str());
   const UniqueFd linked_file = CreateInMemory();
 
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  if (!RunLld(object_file, linked_file, stream)) {
+  if (!RunLld(object_file, linked_file, is_lean, stream)) {
     return Rejected(
         "cannot link the code object; pass any device library that it needs with --link\n{0}",
         messages);

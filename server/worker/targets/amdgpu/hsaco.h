@@ -8,7 +8,9 @@
 
 namespace kiln {
 
-// As `ld.lld --no-undefined -shared`. Opens no file, so it runs inside the job's sandbox.
-absl::Status LinkHsaco(llvm::StringRef object, llvm::raw_ostream& output, Diagnostics& diagnostics);
+// As `ld.lld --no-undefined -shared`. Opens no file, so it runs inside the job's sandbox. A lean
+// one lacks the back end's local symbols for each function's counts of registers.
+absl::Status LinkHsaco(llvm::StringRef object, bool is_lean, llvm::raw_ostream& output,
+                       Diagnostics& diagnostics);
 
 }  // namespace kiln

@@ -1,0 +1,41 @@
+// A build's functions and their calls, with what a budget says where the code does not tell.
+//
+// Each image is a program by itself. A build that has none is taken as one program, in which names
+// resolve as in a link.
+#pragma once
+
+#include "client/report/budget.h"
+
+namespace kiln::report {
+
+struct CallGraph {
+  struct Edge {
+    int64_t depth;
+    uint32_t callee;
+  };
+  struct Node {
+    const Module* module;
+    // Mangled.
+    std::string name;
+    std::string file = {};
+    uint32_t line = 0;
+    int64_t frame = 0;
+    std::vector<Edge> edges = {};
+    // The deepest of its calls of functions that only the budget knows.
+    int64_t assumed = 0;
+    // Why its own code leaves it without a bound, or "".
+    std::string gap = {};
+    // How many calls of it can be under way at once, or 0 if that is not known.
+    uint32_t recursion_depth = 0;
+    // A kernel is no entry either, since its own table has its scratch.
+    bool is_called = false;
+  };
+
+  std::vector<Node> nodes;
+  // Why the facts of each of the budget's rules came to nothing, or "".
+  std::vector<std::string> idle_facts;
+};
+
+CallGraph LinkCalls(const std::vector<Module>& modules, const Budget& budget);
+
+}  // namespace kiln::report

@@ -1,0 +1,12 @@
+# The page is built into the program as one string. Its scripts share one scope, in this order.
+set(scripts base.js tables.js kernels.js sizes.js stacks.js assembly.js remarks.js changes.js main.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html style.css ${scripts})
+foreach(script ${scripts})
+  file(READ ${script} text)
+  string(APPEND all_scripts "${text}")
+endforeach()
+file(READ style.css style)
+file(READ page.html page_html)
+string(REPLACE "%STYLE%" "${style}" page_html "${page_html}")
+string(REPLACE "%SCRIPT%" "${all_scripts}" page_html "${page_html}")
+configure_file(page_template.h.in ${KILN_GENERATED_DIR}/client/report/page_template.h @ONLY)

@@ -1,0 +1,25 @@
+// All that is worked out from one build.
+#pragma once
+
+#include "client/report/build.h"
+#include "client/report/call_graph.h"
+#include "client/report/report.pb.h"
+
+namespace kiln::report {
+
+// Its parts point into each other, so it can be moved but not copied.
+struct Survey {
+  Survey(Survey&&) = default;
+  Survey& operator=(Survey&&) = default;
+  // Kernels' figures are made those of the launches that the budget gives.
+  Survey(Build build, const Budget& budget);
+
+  std::vector<Module> modules;
+  std::vector<std::string> warnings;
+  std::vector<Whole> sizes;
+  CallGraph calls;
+  // One for each node of `calls`.
+  std::vector<CallStack> stacks;
+};
+
+}  // namespace kiln::report
