@@ -30,11 +30,15 @@ std::string Describe(const Frame::Gap& gap) {
 
 class Linker {
  public:
-  Linker(const Budget& budget, CallGraph& graph, std::vector<bool>& is_used)
-      : budget_(budget), nodes_(graph.nodes), is_used_(is_used), first_(graph.nodes.size()) {}
+  using Program = std::vector<std::pair<const Module*, const binary::Contents*>>;
 
-  void Link(const std::vector<std::pair<const Module*, const binary::Contents*>>& modules) {
-    for (const auto& [module, contents] : modules) {
+  Linker(const Program& program, const Budget& budget, CallGraph& graph, std::vector<bool>& is_used)
+      : program_(program),
+        budget_(budget),
+        nodes_(graph.nodes),
+        is_used_(is_used),
+        first_(graph.nodes.size()) {
+    for (const auto& [module, contents] : program) {
       const uint32_t base = nodes_.size();
       for (const Frame& frame : contents->frames)
         nodes_.push_back({module, frame.name, frame.file, frame.line, frame.bytes});
@@ -42,8 +46,11 @@ class Linker {
         (each.is_weak ? weak_ : strong_)[each.name].push_back(base + each.frame);
     }
     end_ = nodes_.size();
+  }
+
+  void Link() {
     uint32_t base = first_;
-    for (const auto& [module, contents] : modules) {
+    for (const auto& [module, contents] : program_) {
       for (size_t i = 0; i < contents->frames.size(); ++i)
         Connect(nodes_[base + i], contents->frames[i], base);
       base += contents->frames.size();
@@ -77,11 +84,11 @@ class Linker {
     };
     const int64_t extra = std::ranges::any_of(frame.gaps, grows) ? facts.dynamic_frame_bytes() : 0;
     node.frame += extra;
-    const auto call = [&](int64_t depth, const std::vector<uint32_t>& callees) {
-      for (const uint32_t callee : callees) {
-        node.edges.push_back({depth + extra, callee});
-        nodes_[callee].is_called |= &nodes_[callee] != &node;
-      }
+    const auto call = [&](int64_t depth, std::vector<uint32_t>& callees) {
+      if (callees.empty()) return;
+      const uint32_t callee = AsOne(callees);
+      node.edges.push_back({depth + extra, callee});
+      nodes_[callee].is_called |= &nodes_[callee] != &node;
     };
     for (const Frame::Gap& gap : frame.gaps) {
       if (gap.kind == Frame::Gap::kIndirectCall && !facts.indirect_calls().empty()) {
@@ -93,7 +100,8 @@ class Linker {
     }
     for (const Frame::Call& each : frame.calls) {
       if (each.name.empty()) {
-        call(each.depth, {base + each.callee});
+        std::vector<uint32_t> own = {base + each.callee};
+        call(each.depth, own);
       } else if (strong_.contains(each.name) || weak_.contains(each.name)) {
         call(each.depth, (strong_.contains(each.name) ? strong_ : weak_)[each.name]);
       } else if (const Rule outside = FactsFor(*node.module, each.name, "");
@@ -105,7 +113,19 @@ class Linker {
     }
   }
 
-  const std::vector<uint32_t>& Matching(const std::string& pattern) {
+  uint32_t AsOne(std::vector<uint32_t>& candidates) {
+    if (candidates.size() == 1) return candidates.front();
+    Node& choice =
+        nodes_.emplace_back(nodes_[candidates.front()].module, nodes_[candidates.front()].name);
+    for (const uint32_t candidate : candidates) {
+      choice.edges.push_back({0, candidate});
+      nodes_[candidate].is_called = true;
+    }
+    candidates = {static_cast<uint32_t>(nodes_.size() - 1)};
+    return candidates.front();
+  }
+
+  std::vector<uint32_t>& Matching(const std::string& pattern) {
     const auto [found, is_new] = targets.try_emplace(pattern);
     for (uint32_t i = first_; is_new && i < end_; ++i) {
       if (MatchesName(pattern, nodes_[i].name)) found->second.push_back(i);
@@ -113,8 +133,9 @@ class Linker {
     return found->second;
   }
 
+  const Program& program_;
   const Budget& budget_;
-  std::vector<Node>& nodes_;
+  std::deque<Node>& nodes_;
   std::vector<bool>& is_used_;
   const uint32_t first_;
   uint32_t end_ = 0;
@@ -126,9 +147,7 @@ class Linker {
 
 CallGraph LinkCalls(const std::vector<Module>& modules, const Budget& budget) {
   const bool has_image = std::ranges::any_of(modules, &Module::is_image);
-  std::map<std::pair<size_t, std::string>,
-           std::vector<std::pair<const Module*, const binary::Contents*>>>
-      programs;
+  std::map<std::pair<size_t, std::string>, Linker::Program> programs;
   for (const Module& module : modules) {
     if (module.contents && module.is_image() == has_image) {
       programs[{has_image ? &module - modules.data() : 0, TargetName(module.reply)}].emplace_back(
@@ -137,12 +156,8 @@ CallGraph LinkCalls(const std::vector<Module>& modules, const Budget& budget) {
   }
   CallGraph graph;
   std::vector<bool> is_used(budget.function_size());
-  std::map<std::string, bool> has_target;
-  for (const auto& [key, program] : programs) {
-    Linker linker(budget, graph, is_used);
-    linker.Link(program);
-    for (const auto& [pattern, found] : linker.targets) has_target[pattern] |= !found.empty();
-  }
+  std::deque<Linker> linkers;
+  for (const auto& [key, program] : programs) linkers.emplace_back(program, budget, graph, is_used);
   // The compiler has added up a kernel's.
   for (const Module& module : modules) {
     for (const v1::FunctionStatistics& kernel : module.reply.statistics().functions()) {
@@ -152,6 +167,12 @@ CallGraph LinkCalls(const std::vector<Module>& modules, const Budget& budget) {
       graph.nodes.back().is_called = true;
       if (kernel.dynamic_stack()) graph.nodes.back().gap = "recursion, or a call of the unknown";
     }
+  }
+  graph.functions = graph.nodes.size();
+  std::map<std::string, bool> has_target;
+  for (Linker& linker : linkers) {
+    linker.Link();
+    for (const auto& [pattern, found] : linker.targets) has_target[pattern] |= !found.empty();
   }
   for (int i = 0; i < budget.function_size(); ++i) {
     std::string& why = graph.idle_facts.emplace_back();

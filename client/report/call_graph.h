@@ -4,6 +4,8 @@
 // resolve as in a link.
 #pragma once
 
+#include <deque>
+
 #include "client/report/budget.h"
 
 namespace kiln::report {
@@ -31,7 +33,10 @@ struct CallGraph {
     bool is_called = false;
   };
 
-  std::vector<Node> nodes;
+  // The functions come first. Each later node stands for a choice among several of them, so that
+  // many calls of many candidates do not make an edge for each pair.
+  std::deque<Node> nodes;
+  size_t functions = 0;
   // Why the facts of each of the budget's rules came to nothing, or "".
   std::vector<std::string> idle_facts;
 };

@@ -171,7 +171,7 @@ class Solver {
     }
   }
 
-  const std::vector<CallGraph::Node>& nodes_;
+  const std::deque<CallGraph::Node>& nodes_;
   std::vector<size_t> cycle_of_, knot_of_;
   std::vector<State> states_;
   // For each function of the knot that is being solved, a callee within it.
@@ -182,7 +182,7 @@ class Solver {
 
 std::vector<CallStack> WorkOutStacks(const CallGraph& graph) {
   const Solver solver(graph);
-  std::vector<CallStack> stacks(graph.nodes.size());
+  std::vector<CallStack> stacks(graph.functions);
   for (uint32_t i = 0; i < stacks.size(); ++i)
     stacks[i].set_name(ToUtf8(Demangle(graph.nodes[i].name)));
   for (uint32_t i = 0; i < stacks.size(); ++i) {
@@ -195,11 +195,15 @@ std::vector<CallStack> WorkOutStacks(const CallGraph& graph) {
     stack.set_frame_bytes(node.frame);
     stack.set_bytes(state.bytes);
     stack.set_is_entry(!node.is_called);
-    if (state.next) stack.set_next(*state.next);
+    const std::optional<uint32_t> next =
+        state.next && *state.next >= graph.functions ? solver[*state.next].next : state.next;
+    if (next) stack.set_next(*next);
     if (!state.cause) continue;
     const CallGraph::Node& cause = graph.nodes[*state.cause];
     const std::string name =
-        Abbreviate(WithoutParameters(stacks[*state.cause].name()), kMaxNameBytes);
+        Abbreviate(WithoutParameters(*state.cause < stacks.size() ? stacks[*state.cause].name()
+                                                                  : Demangle(cause.name)),
+                   kMaxNameBytes);
     const std::string place =
         cause.line > 0 ? absl::StrCat(" at ", cause.file, ":", cause.line) : "";
     stack.set_unbounded(cause.gap.empty() ? absl::StrCat(name, " recurses", place)

@@ -6,7 +6,7 @@
 
 namespace kiln::report {
 
-// One for each node.
+// One for each function.
 std::vector<CallStack> WorkOutStacks(const CallGraph& graph);
 
 // The names from this one on. It leaves out the end of a long chain.

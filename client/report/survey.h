@@ -18,7 +18,7 @@ struct Survey {
   std::vector<std::string> warnings;
   std::vector<Whole> sizes;
   CallGraph calls;
-  // One for each node of `calls`.
+  // One for each function of `calls`.
   std::vector<CallStack> stacks;
 };
 

@@ -1,6 +1,6 @@
 import argparse
 
-from bench import cache_speed, cold_speed, compile_speed, edit_speed, farm_speed
+from bench import binary_speed, cache_speed, cold_speed, compile_speed, edit_speed, farm_speed
 from bench import incremental_speed, network_speed, project_speed, search_gain, sizing, tool_speed
 
 BENCHMARKS = {
@@ -35,6 +35,7 @@ BENCHMARKS = {
         tool_speed.editor,
         tool_speed.editor_sources,
         tool_speed.report,
+        binary_speed.binaries,
     )
 }
 

@@ -107,13 +107,14 @@ def builds(tmp_path_factory):
 def test_flash_and_ram_are_limited_to_the_byte(kiln, builds, tmp_path, part):
     old, new = builds / "old" / part, builds / "new" / part
     sizes = report(kiln, new)["sizes"][0]["bytes"]
-    growth = int(sizes["flash"]) - int(report(kiln, old)["sizes"][0]["bytes"]["flash"])
-    assert growth == pytest.approx(1000, abs=16)
+    before = report(kiln, old)["sizes"][0]["bytes"]
+    growth, ram = (int(sizes[kind]) - int(before[kind]) for kind in ("flash", "ram"))
+    assert (growth, ram) == pytest.approx((1000, 3000), abs=16)
     for key, most in {
         "max_flash_bytes": int(sizes["flash"]),
         "max_ram_bytes": int(sizes["ram"]),
         "max_flash_growth_bytes": growth,
-        "max_ram_growth_bytes": 3000,
+        "max_ram_growth_bytes": ram,
         "max_ram_growth_percent": 5,
     }.items():
         kiln("diff", old, new, "--budget", write(tmp_path, f"{key}: {most}", "budget"))
