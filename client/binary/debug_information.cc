@@ -35,7 +35,7 @@ std::optional<uint64_t> FixedAddress(const llvm::DWARFDie& variable) {
 
 }  // namespace
 
-DebugInformation::DebugInformation(const Layout& layout) : layout_(layout) {
+DebugInformation::DebugInformation(const Layout& layout, bool with_variables) : layout_(layout) {
   const auto context = llvm::DWARFContext::create(
       layout.file(), llvm::DWARFContext::ProcessDebugRelocations::Process, nullptr, "", Ignore,
       Ignore);
@@ -46,7 +46,7 @@ DebugInformation::DebugInformation(const Layout& layout) : layout_(layout) {
     const uint32_t source = names_.size();
     names_.push_back(ToUtf8(dwarf::toStringRef(top.find(dwarf::DW_AT_name))));
     ReadLines(*context, *unit, source);
-    if (layout.is_linked() || layout.file().makeTriple().isAMDGCN()) ReadVariables(*unit, source);
+    if (with_variables) ReadVariables(*unit, source);
   }
   std::ranges::sort(rows_, {}, [](const Row& row) { return std::pair(row.address, row.order); });
 }

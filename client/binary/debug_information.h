@@ -25,7 +25,8 @@ class DebugInformation {
     llvm::StringRef source = {};
   };
 
-  explicit DebugInformation(const Layout& layout);
+  // The variables take most of the time.
+  DebugInformation(const Layout& layout, bool with_variables);
 
   // Where a function that starts there is defined, and where an instruction there comes from.
   Position OfFunction(uint64_t address) const { return Find(address, /*first=*/true); }

@@ -75,19 +75,19 @@ absl::StatusOr<Binary> ReadElf(const llvm::object::ELFObjectFileBase& file,
   if (file.sections().empty() || (layout.is_linked() && layout.regions().empty()))
     return absl::UnimplementedError(
         "has no table of sections; use the file as the linker wrote it");
-  const DebugInformation debug(layout);
+  const bool is_gpu = file.makeTriple().isAMDGCN();
+  const DebugInformation debug(layout, listed.empty() && (layout.is_linked() || is_gpu));
 
   Binary binary;
   binary.contents.is_linked = layout.is_linked();
   binary.contents.is_compiled = layout.is_compiled();
   v1::CompileResponse& figures = binary.figures;
   figures.mutable_target()->set_triple(file.makeTriple().str());
-  const bool is_gpu = file.makeTriple().isAMDGCN();
   if (!layout.is_linked() || is_gpu)
     figures.set_module_name(debug.source().empty() ? ToUtf8(layout.source())
                                                    : debug.source().str());
-  ReadSizes(layout, debug, binary.contents);
-  ReadFunctions(layout, debug, *figures.mutable_statistics());
+  if (listed.empty()) ReadSizes(layout, debug, binary.contents);
+  if (listed.empty() || is_gpu) ReadFunctions(layout, debug, *figures.mutable_statistics());
   if (is_gpu) RETURN_IF_ERROR(ReadKernels(layout, debug, figures));
   if (layout.functions().empty() || (is_gpu && listed.empty())) return binary;
 

@@ -40,6 +40,7 @@ void AddFlags(CLI::App& command, SharedFlags& flags) {
       ->type_name("FILE");
   command
       .add_option("--launch-size", flags.launch_size, "Give occupancy for work groups of this size")
+      ->check(CLI::Range(1U, UINT32_MAX).description(""))
       ->type_name("N");
   command
       .add_option("--dynamic-lds", flags.dynamic_lds_bytes, "And with this much more LDS for each")

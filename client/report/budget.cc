@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "client/support/files.h"
 #include "client/support/function_text.h"
+#include "llvm/Demangle/Demangle.h"
 #include "proto/common/status.h"
 
 namespace kiln::report {
@@ -86,12 +87,28 @@ bool Matches(const std::string& pattern, const std::string& text) {
   return pattern == text || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
+// "dsp::fir<4>", without the return type that a template's demangled name starts with.
+std::string QualifiedName(const std::string& mangled) {
+  llvm::ItaniumPartialDemangler demangler;
+  if (demangler.partialDemangle(mangled.c_str())) return mangled;
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      demangler.getFunctionName(nullptr, nullptr), std::free);
+  return name ? name.get() : mangled;
+}
+
 }  // namespace
 
 bool MatchesName(const std::string& pattern, const std::string& name) {
   if (Matches(pattern, name)) return true;
-  const std::string readable = Demangle(name);
-  return Matches(pattern, readable) || Matches(pattern, WithoutParameters(readable));
+  // GCC makes `f.part.0` and `f.constprop.0` of `f`.
+  const std::string original = name.substr(0, name.find('.'));
+  if (Matches(pattern, original)) return true;
+  if (!original.starts_with("_Z")) return false;
+  const std::string readable = Demangle(original);
+  const std::string qualified = QualifiedName(original);
+  return Matches(pattern, Demangle(name)) || Matches(pattern, readable) ||
+         Matches(pattern, WithoutParameters(readable)) || Matches(pattern, qualified) ||
+         Matches(pattern, TemplateName(qualified));
 }
 
 bool SetsLimits(Budget budget) {

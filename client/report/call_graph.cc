@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "absl/strings/str_cat.h"
@@ -15,16 +16,19 @@ using absl::StrCat;
 using binary::Frame;
 using Node = CallGraph::Node;
 
-std::string Describe(const Frame::Gap& gap) {
+constexpr char kAssumeKey[] = "assume_stack_bytes";
+
+CallGraph::Gap Describe(const Frame::Gap& gap, const std::string& function) {
   switch (gap.kind) {
     case Frame::Gap::kIndirectCall:
-      return "an indirect call at " + gap.place;
+      return {"an indirect call at " + gap.place, "indirect_calls", function};
     case Frame::Gap::kDynamicFrame:
-      return "a frame that grows at run time, at " + gap.place;
+      return {"a frame that grows at run time, at " + gap.place, "dynamic_frame_bytes", function};
     case Frame::Gap::kScalableFrame:
-      return "a frame that holds scalable vectors, at " + gap.place;
+      return {"a frame that holds scalable vectors, at " + gap.place, "dynamic_frame_bytes",
+              function};
     default:
-      return "a change of stack or an unknown instruction at " + gap.place;
+      return {"a change of stack or an unknown instruction at " + gap.place, kAssumeKey, function};
   }
 }
 
@@ -90,13 +94,18 @@ class Linker {
       node.edges.push_back({depth + extra, callee});
       nodes_[callee].is_called |= &nodes_[callee] != &node;
     };
+    std::set<std::pair<std::string_view, std::string>> missing;
+    const auto lack = [&](CallGraph::Gap gap) {
+      if (missing.emplace(gap.key, gap.function).second) node.gaps.push_back(std::move(gap));
+    };
     for (const Frame::Gap& gap : frame.gaps) {
-      if (gap.kind == Frame::Gap::kIndirectCall && !facts.indirect_calls().empty()) {
-        for (const std::string& pattern : facts.indirect_calls())
-          call(gap.depth, Matching(pattern));
-      } else if (node.gap.empty() && !(grows(gap) && facts.has_dynamic_frame_bytes())) {
-        node.gap = Describe(gap);
+      bool is_known = grows(gap) && facts.has_dynamic_frame_bytes();
+      for (const std::string& pattern : facts.indirect_calls()) {
+        if (gap.kind != Frame::Gap::kIndirectCall) break;
+        is_known |= !Matching(pattern).empty();
+        call(gap.depth, Matching(pattern));
       }
+      if (!is_known) lack(Describe(gap, node.name));
     }
     for (const Frame::Call& each : frame.calls) {
       if (each.name.empty()) {
@@ -107,8 +116,9 @@ class Linker {
       } else if (const Rule outside = FactsFor(*node.module, each.name, "");
                  outside.has_assume_stack_bytes()) {
         node.assumed = std::max(node.assumed, each.depth + extra + outside.assume_stack_bytes());
-      } else if (node.gap.empty()) {
-        node.gap = StrCat("a call of ", ToUtf8(Demangle(each.name)), ", which is not in the build");
+      } else {
+        lack({StrCat("a call of ", ToUtf8(Demangle(each.name)), ", which is not in the build"),
+              kAssumeKey, each.name});
       }
     }
   }
@@ -165,7 +175,8 @@ CallGraph LinkCalls(const std::vector<Module>& modules, const Budget& budget) {
       graph.nodes.push_back(
           {&module, kernel.name(), kernel.file(), kernel.line(), kernel.scratch_bytes()});
       graph.nodes.back().is_called = true;
-      if (kernel.dynamic_stack()) graph.nodes.back().gap = "recursion, or a call of the unknown";
+      if (kernel.dynamic_stack())
+        graph.nodes.back().gaps = {{"recursion, or a call of the unknown", "", kernel.name()}};
     }
   }
   graph.functions = graph.nodes.size();

@@ -15,6 +15,13 @@ struct CallGraph {
     int64_t depth;
     uint32_t callee;
   };
+  // Something in a function's own code that leaves it without a bound.
+  struct Gap {
+    std::string cause;
+    // The key that mends it, or "", in the rule for `function`, which is mangled.
+    const char* key;
+    std::string function;
+  };
   struct Node {
     const Module* module;
     // Mangled.
@@ -25,8 +32,8 @@ struct CallGraph {
     std::vector<Edge> edges = {};
     // The deepest of its calls of functions that only the budget knows.
     int64_t assumed = 0;
-    // Why its own code leaves it without a bound, or "".
-    std::string gap = {};
+    // One for each fact that is missing.
+    std::vector<Gap> gaps = {};
     // How many calls of it can be under way at once, or 0 if that is not known.
     uint32_t recursion_depth = 0;
     // A kernel is no entry either, since its own table has its scratch.

@@ -1,6 +1,7 @@
 #include "client/report/call_stacks.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "absl/strings/str_cat.h"
@@ -95,6 +96,8 @@ class Solver {
     std::optional<uint32_t> cause;
   };
   const State& operator[](uint32_t node) const { return states_[node]; }
+  // One function of each recursion that has no limit.
+  const Nodes& recursions() const { return recursions_; }
 
  private:
   bool IsCut(uint32_t from, const Edge& edge) const {
@@ -108,7 +111,7 @@ class Solver {
     for (const uint32_t node : knot) {
       State& state = states_[node];
       state.bytes = std::max(nodes_[node].frame, nodes_[node].assumed);
-      if (!nodes_[node].gap.empty()) state.cause = node;
+      if (!nodes_[node].gaps.empty()) state.cause = node;
       std::optional<uint32_t> again;
       for (const Edge& edge : nodes_[node].edges) {
         if (IsCut(node, edge)) {
@@ -125,11 +128,12 @@ class Solver {
       worst.to_cut = std::max(worst.to_cut, state.to_cut);
       if (state.cause) worst.cause = state.cause;
     }
+    if (grows) recursions_.push_back(std::ranges::min(knot));
     for (const auto& [node, again] : llvm::zip_equal(knot, std::exchange(agains_, {}))) {
       State& state = states_[node];
       if (grows) {
         state.cause = node;
-        state.next = nodes_[node].gap.empty() ? again : std::nullopt;
+        state.next = nodes_[node].gaps.empty() ? again : std::nullopt;
       } else if (again) {
         if (state.bytes < worst.bytes || (worst.cause && !state.cause)) state.next = again;
         state = {worst.bytes, worst.to_cut, state.next, state.cause ? state.cause : worst.cause};
@@ -174,21 +178,50 @@ class Solver {
   const std::deque<CallGraph::Node>& nodes_;
   std::vector<size_t> cycle_of_, knot_of_;
   std::vector<State> states_;
+  Nodes recursions_;
   // For each function of the knot that is being solved, a callee within it.
   std::vector<std::optional<uint32_t>> agains_;
 };
 
+std::string ShortName(const std::string& name) {
+  return Abbreviate(WithoutParameters(ToUtf8(Demangle(name))), kMaxNameBytes);
+}
+
+std::string Recursion(const CallGraph::Node& node) {
+  return absl::StrCat(ShortName(node.name), " recurses",
+                      node.line > 0 ? absl::StrCat(" at ", node.file, ":", node.line) : "");
+}
+
+std::vector<MissingFact> MissingFacts(const CallGraph& graph, const Solver& solver) {
+  std::vector<MissingFact> facts;
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  const auto add = [&](const std::string& function, std::string_view key, const auto& describe) {
+    if (key.empty() || !seen.emplace(function, key).second) return;
+    MissingFact& fact = facts.emplace_back();
+    fact.set_function(WithoutParameters(ToUtf8(Demangle(function))));
+    fact.set_key(std::string(key));
+    fact.set_cause(describe());
+  };
+  for (const uint32_t i : solver.recursions())
+    add(graph.nodes[i].name, "recursion_depth", [&] { return Recursion(graph.nodes[i]); });
+  for (const CallGraph::Node& node : graph.nodes) {
+    for (const CallGraph::Gap& gap : node.gaps)
+      add(gap.function, gap.key, [&] { return ShortName(node.name) + " has " + gap.cause; });
+  }
+  return facts;
+}
+
 }  // namespace
 
-std::vector<CallStack> WorkOutStacks(const CallGraph& graph) {
+Stacks WorkOutStacks(const CallGraph& graph) {
   const Solver solver(graph);
   std::vector<CallStack> stacks(graph.functions);
-  for (uint32_t i = 0; i < stacks.size(); ++i)
-    stacks[i].set_name(ToUtf8(Demangle(graph.nodes[i].name)));
+  std::vector<std::string> causes(graph.nodes.size());
   for (uint32_t i = 0; i < stacks.size(); ++i) {
     const CallGraph::Node& node = graph.nodes[i];
     const Solver::State& state = solver[i];
     CallStack& stack = stacks[i];
+    stack.set_name(ToUtf8(Demangle(node.name)));
     stack.set_module(node.module->reply.module_name());
     stack.set_file(node.file);
     stack.set_line(node.line);
@@ -200,16 +233,14 @@ std::vector<CallStack> WorkOutStacks(const CallGraph& graph) {
     if (next) stack.set_next(*next);
     if (!state.cause) continue;
     const CallGraph::Node& cause = graph.nodes[*state.cause];
-    const std::string name =
-        Abbreviate(WithoutParameters(*state.cause < stacks.size() ? stacks[*state.cause].name()
-                                                                  : Demangle(cause.name)),
-                   kMaxNameBytes);
-    const std::string place =
-        cause.line > 0 ? absl::StrCat(" at ", cause.file, ":", cause.line) : "";
-    stack.set_unbounded(cause.gap.empty() ? absl::StrCat(name, " recurses", place)
-                                          : absl::StrCat(name, " has ", cause.gap));
+    std::string& why = causes[*state.cause];
+    if (why.empty()) {
+      why = cause.gaps.empty() ? Recursion(cause)
+                               : ShortName(cause.name) + " has " + cause.gaps.front().cause;
+    }
+    stack.set_unbounded(why);
   }
-  return stacks;
+  return {std::move(stacks), MissingFacts(graph, solver)};
 }
 
 std::vector<std::string> ChainOf(const std::vector<CallStack>& stacks, uint32_t first) {

@@ -6,8 +6,13 @@
 
 namespace kiln::report {
 
-// One for each function.
-std::vector<CallStack> WorkOutStacks(const CallGraph& graph);
+struct Stacks {
+  // One for each function.
+  std::vector<CallStack> of_functions;
+  std::vector<MissingFact> missing_facts;
+};
+
+Stacks WorkOutStacks(const CallGraph& graph);
 
 // The names from this one on. It leaves out the end of a long chain.
 std::vector<std::string> ChainOf(const std::vector<CallStack>& stacks, uint32_t first);

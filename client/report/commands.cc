@@ -65,10 +65,27 @@ absl::StatusOr<Survey> SurveyOf(const std::vector<std::string>& paths, const Bud
   return Survey(std::move(build), budget);
 }
 
+std::vector<Finding> JudgeAll(const Pair<const Survey*>& builds, const Comparison& comparison,
+                              const std::vector<Whole>& sizes, const Budget& budget) {
+  std::vector<Finding> findings = Judge(comparison, budget);
+  std::ranges::move(JudgePrograms(builds, sizes, budget), std::back_inserter(findings));
+  return findings;
+}
+
+void WarnOfBudget(Survey& build, const Budget& budget) {
+  for (Finding& finding : JudgeAll({&build, &build}, Compare(build.modules, build.modules),
+                                   CompareSizes(build.sizes, build.sizes), budget)) {
+    if (!finding.rule.starts_with("budget/") && finding.rule != "gate/idle_rule") continue;
+    finding.level = Finding::kWarning;
+    build.over_budget.push_back(std::move(finding));
+  }
+}
+
 absl::StatusOr<std::string> MakeReport(const std::vector<std::string>& paths,
                                        const SharedFlags& flags) {
   ASSIGN_OR_RETURN(const Budget budget, BudgetOf(flags));
-  ASSIGN_OR_RETURN(const Survey build, SurveyOf(paths, budget));
+  ASSIGN_OR_RETURN(Survey build, SurveyOf(paths, budget));
+  if (flags.budget) WarnOfBudget(build, budget);
   SourceFiles sources(flags.source_roots);
   const std::string format = FormatOf(flags);
   if (format == "html")
@@ -76,7 +93,7 @@ absl::StatusOr<std::string> MakeReport(const std::vector<std::string>& paths,
   if (format == "json")
     return FormatJson(RecordBuild(build, /*with_functions=*/true), /*one_line=*/true);
   if (format == "sarif") {
-    std::vector<Finding> findings;
+    std::vector<Finding> findings = build.over_budget;
     for (const auto gather : {DiagnosticsOf, SpillingKernelsOf, RemarksOf})
       std::ranges::move(gather(build.modules), std::back_inserter(findings));
     return FormatSarif(std::move(findings), sources, paths.front());
@@ -94,8 +111,7 @@ absl::StatusOr<bool> Diff(const std::string& old_path, const std::string& new_pa
   ASSIGN_OR_RETURN(const Survey after, SurveyOf({new_path}, budget));
   const Comparison comparison = Compare(before.modules, after.modules);
   const std::vector<Whole> sizes = CompareSizes(before.sizes, after.sizes);
-  std::vector<Finding> findings = Judge(comparison, budget);
-  std::ranges::move(JudgePrograms({&before, &after}, sizes, budget), std::back_inserter(findings));
+  std::vector<Finding> findings = JudgeAll({&before, &after}, comparison, sizes, budget);
   const Report diff = RecordDiff({&before, &after}, comparison, sizes, findings);
 
   SourceFiles sources(flags.source_roots);

@@ -31,6 +31,9 @@ struct Module {
   uint64_t hash = 0;
 };
 
+// Whether the build has an image, and also objects, whose functions are listed in place of its own.
+bool IsBeforeLinking(const std::vector<Module>& modules);
+
 // "gfx90a" or "riscv64".
 std::string TargetName(const v1::CompileResponse& reply);
 

@@ -29,7 +29,9 @@ Survey::Survey(Build build, const Budget& budget)
   for (Module& module : modules) Launch(module, budget);
   sizes = AddUpSizes(modules);
   calls = LinkCalls(modules, budget);
-  stacks = WorkOutStacks(calls);
+  Stacks found = WorkOutStacks(calls);
+  stacks = std::move(found.of_functions);
+  missing_facts = std::move(found.missing_facts);
 }
 
 }  // namespace kiln::report

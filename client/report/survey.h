@@ -3,6 +3,7 @@
 
 #include "client/report/build.h"
 #include "client/report/call_graph.h"
+#include "client/report/findings.h"
 #include "client/report/report.pb.h"
 
 namespace kiln::report {
@@ -20,6 +21,9 @@ struct Survey {
   CallGraph calls;
   // One for each function of `calls`.
   std::vector<CallStack> stacks;
+  std::vector<MissingFact> missing_facts;
+  // For a report: what the gate would say of the budget.
+  std::vector<Finding> over_budget;
 };
 
 }  // namespace kiln::report

@@ -118,3 +118,43 @@ def test_a_strong_function_takes_the_place_of_a_weak_one(kiln, tmp_path):
     for name, text in (("weak.c", weak), ("strong.c", strong)):
         run(*compiler("clang", "rv32imac"), "-O2", "-c", write(tmp_path, text, name), cwd=tmp_path)
     assert stacks(kiln, tmp_path)["run"]["bytes"] == 640
+
+
+def test_the_report_lists_each_missing_fact_and_doubts_the_budget(kiln, tmp_path):
+    image = build(tmp_path, "-Os", "-g", source="unbounded.c")
+    missing = {(f["function"], f["key"]) for f in report(kiln, image)["missingFacts"]}
+    assert missing == set(re.findall(r'name: "(\w+)" (\w+)', FACTS))
+    assert re.search(r"indirect_calls +dispatch +dispatch has", kiln("report", image).stdout)
+
+    mistyped = FACTS.replace("on_*", "off_*") + "max_flash_bytes: 1"
+    found = report(kiln, image, "--budget", write(tmp_path, mistyped, "budget"))
+    assert [fact["function"] for fact in found["missingFacts"]] == ["dispatch"]
+    assert {(problem["level"], problem["rule"]) for problem in found["problems"]} == {
+        ("warning", "gate/idle_rule"),
+        ("warning", "budget/max_flash_bytes"),
+    }
+
+
+@pytest.mark.parametrize("name", ["dsp::*", "dsp::fir", "dsp::fir<400>", "int dsp::fir<400>"])
+def test_a_rule_names_a_template_as_people_write_it(kiln, tmp_path, name):
+    text = """namespace dsp {
+      template <int N> int fir(int i) { volatile int a[N]; return a[i]; }
+      template int fir<400>(int);
+      int gain(int i) { return i * 3; }
+    }"""
+    run(*compiler("clang", "rv32imac"), "-O2", "-c", write(tmp_path, text, "f.cc"), cwd=tmp_path)
+    budget = write(tmp_path, f'function {{ name: "{name}" max_call_stack_bytes: 99 }}', "budget")
+    said = kiln("diff", tmp_path, tmp_path, "--budget", budget, status=1).stdout
+    assert re.search(r"fir<400>\(int\) +can take 16\d\d bytes of stack", said)
+
+
+def test_a_diff_shows_the_stack_of_a_new_entry(kiln, tmp_path):
+    old = "int f(void) { return 1; }"
+    for name, text in (
+        ("old", old),
+        ("new", old + "void isr(int i) { volatile char a[320]; a[i] = 1; }"),
+    ):
+        (tmp_path / name).mkdir()
+        source = write(tmp_path / name, text, "f.c")
+        run(*compiler("clang", "rv32imac"), "-O2", "-c", source, cwd=tmp_path / name)
+    assert re.search(r"new -> 320 +isr", kiln("diff", tmp_path / "old", tmp_path / "new").stdout)

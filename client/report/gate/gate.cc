@@ -83,7 +83,9 @@ class FunctionJudge {
     AtMost(Rule::kMaxScratchBytesFieldNumber, now.scratch_bytes(), "bytes of scratch");
     AtMost(Rule::kMaxSpillsFieldNumber, Spills(now), "spills");
     if (now.occupancy() == 0 && (limits_.has_launch_size() || limits_.has_dynamic_lds_bytes()))
-      Add("budget/launch_size", "cannot be launched so" + WhyNoMoreWaves());
+      Add("budget/launch_size",
+          StrCat("cannot be launched so", WhyNoMoreWaves(), ": it has ", now.lds_bytes(),
+                 " bytes of LDS, and groups of up to ", now.max_workgroup_size()));
     if (now.occupancy() < limits_.min_occupancy()) {
       Add("budget/min_occupancy",
           StrCat("has occupancy ", now.occupancy(), ", under the budget of ",

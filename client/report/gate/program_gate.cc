@@ -98,11 +98,12 @@ void JudgeStacks(const Survey& build, const Budget& budget, std::vector<Finding>
     const std::string chain = absl::StrJoin(ChainOf(build.stacks, i), " > ");
     findings.push_back(
         {.rule = "budget/max_call_stack_bytes",
-         .message = stack.unbounded().empty()
-                        ? StrCat("can take ", stack.bytes(), " bytes of stack, over the budget of ",
-                                 *most, ", along ", chain)
-                        : StrCat("has a stack with no bound, along ", chain, ": ",
-                                 stack.unbounded(), "; give the budget the facts that it lacks"),
+         .message =
+             stack.unbounded().empty()
+                 ? StrCat("can take ", stack.bytes(), " bytes of stack, over the budget of ", *most,
+                          ", along ", chain)
+                 : StrCat("has a stack with no bound, along ", chain, ": ", stack.unbounded(),
+                          "; `kiln report` lists the facts that the budget lacks"),
          .module = node.module,
          .function = node.name,
          .file = node.file,

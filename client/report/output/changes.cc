@@ -141,11 +141,16 @@ std::string Verdict(const Comparison& comparison, const std::vector<Whole>& size
 }
 
 void DescribeChanges(const Comparison& comparison, const Report& diff, Document& document) {
+  // A terminal shows the end of a text, and a pull request the start.
+  const bool leads = document.style() == Document::kMarkdown;
+  if (leads) document.AddParagraph(diff.verdict());
+  if (leads) document.AddWholeTable(ProblemTable(diff, Finding::kError));
   document.AddTable(ChangeTable(comparison, /*kernels=*/true));
   document.AddTable(ChangeTable(comparison, /*kernels=*/false));
   for (const Whole& whole : diff.sizes()) AddSizeTables(whole, /*is_diff=*/true, document);
-  document.AddTable(ChangedStackTable(diff));
+  document.AddTable(ChangedStackTable(diff, comparison.modules.size() > 1));
   document.AddTable(ProblemTable(diff, Finding::kWarning));
+  if (leads) return;
   document.AddWholeTable(ProblemTable(diff, Finding::kError));
   document.AddParagraph(diff.verdict());
 }

@@ -37,6 +37,7 @@ class Document {
   // Adds a table without cutting it short.
   void AddWholeTable(Table table);
 
+  Style style() const { return style_; }
   const std::string& text() const { return text_; }
 
  private:

@@ -165,6 +165,7 @@ absl::StatusOr<std::string> FormatPage(const Survey& build, const Report* diff,
   builder.AddSideBySide(LineUpKernels(build.modules));
   if (options.quote_source) builder.QuoteSources();
   Page& page = builder.page();
+  page.set_is_before_linking(IsBeforeLinking(build.modules));
   *page.mutable_report() = RecordBuild(build, /*with_functions=*/false);
   for (Whole& whole : *page.mutable_report()->mutable_sizes()) Shorten(whole);
   if (diff != nullptr) {

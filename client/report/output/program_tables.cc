@@ -79,13 +79,25 @@ Table StackTable(const std::vector<CallStack>& stacks, bool several_modules) {
   return table;
 }
 
-Table ChangedStackTable(const Report& diff) {
+Table ChangedStackTable(const Report& diff, bool several_modules) {
   Table table = NewStackTable();
   for (const CallStack& stack : diff.stacks()) {
-    table.rows.push_back({StrCat(FormatBound(stack.bytes_before(), stack.unbounded_before()),
-                                 " -> ", FormatBound(stack.bytes(), stack.unbounded())),
-                          "", absl::StrJoin(stack.chain(), " > "), stack.unbounded()});
+    const std::string before = stack.has_bytes_before()
+                                   ? FormatBound(stack.bytes_before(), stack.unbounded_before())
+                                   : "new";
+    table.rows.push_back({StrCat(before, " -> ", FormatBound(stack.bytes(), stack.unbounded())),
+                          several_modules ? stack.module() : "",
+                          absl::StrJoin(stack.chain(), " > "), stack.unbounded()});
   }
+  return table;
+}
+
+Table MissingFactTable(const std::vector<MissingFact>& facts) {
+  Table table = {
+      "Facts that a budget can give, to bound the stack",
+      {{"key", Column::kVerbatim}, {"name", Column::kVerbatim}, {"since", Column::kVerbatim}}};
+  for (const MissingFact& fact : facts)
+    table.rows.push_back({fact.key(), fact.function(), fact.cause()});
   return table;
 }
 

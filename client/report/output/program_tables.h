@@ -10,6 +10,7 @@ void AddSizeTables(const Whole& whole, bool is_diff, Document& document);
 
 // The entries alone, the deepest first.
 Table StackTable(const std::vector<CallStack>& stacks, bool several_modules);
-Table ChangedStackTable(const Report& diff);
+Table ChangedStackTable(const Report& diff, bool several_modules);
+Table MissingFactTable(const std::vector<MissingFact>& facts);
 
 }  // namespace kiln::report

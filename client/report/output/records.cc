@@ -45,15 +45,15 @@ void AddChangedStacks(const Pair<const Survey*>& builds, Report& report) {
   const std::vector<CallStack>& stacks = builds.after->stacks;
   for (uint32_t i = 0; i < stacks.size(); ++i) {
     const auto found = before.lower_bound(key(*builds.after, i));
-    if (found == before.end() || found->first != key(*builds.after, i)) continue;
-    const CallStack& was = *before.extract(found).mapped();
+    const bool is_new = found == before.end() || found->first != key(*builds.after, i);
+    const CallStack& was = is_new ? CallStack::default_instance() : *before.extract(found).mapped();
     if (!stacks[i].is_entry() || FormatBound(was.bytes(), was.unbounded()) ==
                                      FormatBound(stacks[i].bytes(), stacks[i].unbounded()))
       continue;
     CallStack& change = *report.add_stacks() = stacks[i];
     change.clear_next();
     for (std::string& name : ChainOf(stacks, i)) change.add_chain(std::move(name));
-    change.set_bytes_before(was.bytes());
+    if (!is_new) change.set_bytes_before(was.bytes());
     change.set_unbounded_before(was.unbounded());
   }
   std::ranges::sort(*report.mutable_stacks(), std::greater(), [](const CallStack& stack) {
@@ -70,6 +70,8 @@ Report RecordBuild(const Survey& build, bool with_functions) {
   for (const std::string& warning : build.warnings)
     warnings.push_back({Finding::kWarning, "gate/object", warning});
   AddProblems(warnings, report);
+  AddProblems(build.over_budget, report);
+  report.mutable_missing_facts()->Add(build.missing_facts.begin(), build.missing_facts.end());
   report.mutable_sizes()->Add(build.sizes.begin(), build.sizes.end());
   report.mutable_stacks()->Add(build.stacks.begin(), build.stacks.end());
   if (!with_functions) return report;

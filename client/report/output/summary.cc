@@ -168,20 +168,30 @@ void Summarize(const Survey& build, Document& document) {
   document.AddParagraph(StrCat(Count(modules.size(), "module"), ": ",
                                kernels.empty() ? "" : Count(kernels.size(), "kernel") + ", ",
                                Count(functions.size(), "function"), ", ", FormatBytes(code_bytes),
-                               " of code.",
+                               " of code", IsBeforeLinking(modules) ? ", before linking." : ".",
                                failed > 0 ? StrCat(" ", failed, " did not compile.") : ""));
   for (const std::string& warning : build.warnings)
     document.AddParagraph("Warning: " + warning + ".");
   if (const size_t count = std::ranges::count_if(modules, &Module::is_bitcode); count > 0)
     document.AddParagraph(
         StrCat("Not measured, since they are bitcode: ", Count(count, "module"), "."));
+  for (const Module& module : modules) {
+    if (module.is_image() && module.contents->frames.empty()) {
+      document.AddParagraph(StrCat(module.reply.module_name(),
+                                   " names no function; use it as it was before it was stripped."));
+    }
+  }
+  document.AddTable(FindingTable("Against the budget", build.over_budget, /*with_levels=*/false));
   document.AddTable(FindingTable("Diagnostics", DiagnosticsOf(modules), /*with_levels=*/true));
   document.AddTable(KernelTable(kernels, several_modules));
   document.AddTable(GpuTable(LineUpKernels(modules)));
   document.AddTable(ScratchTable(kernels));
   for (const Whole& whole : build.sizes) AddSizeTables(whole, /*is_diff=*/false, document);
   document.AddTable(StackTable(build.stacks, several_modules));
-  document.AddTable(FunctionTable(functions, several_modules));
+  document.AddTable(MissingFactTable(build.missing_facts));
+  Table function_table = FunctionTable(functions, several_modules);
+  if (IsBeforeLinking(modules)) function_table.title += ", before the linker shrinks or drops them";
+  document.AddTable(std::move(function_table));
   document.AddTable(PassTable(modules));
   document.AddTable(FindingTable("Remarks", RemarksOf(modules), /*with_levels=*/false));
   if (remarks_dropped > 0)

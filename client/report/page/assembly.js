@@ -28,7 +28,8 @@ function showAssembly(f, shown = ROWS_AT_ONCE) {
   if (shown === ROWS_AT_ONCE) assembly.scrollTop = 0;
   assemblyTitle.textContent = [
     shortName(f.name, f.kernel).slice(0, 100), severalTargets && f.module.target, count(instructions.length, 'instruction'),
-    hasLines ? 'choose another by its name in a table' : 'build with -g to see its source',
+    !hasLines ? 'build with -g to see its source' :
+    files.some(file => page.sources[file]) ? 'choose another by its name in a table' : 'for its source, give --source-root',
   ].filter(Boolean).join(' \u00b7 ');
 }
 

@@ -63,7 +63,7 @@ function addChanges(diff) {
     id: 'changed-stacks', title: 'Changed stacks', rows: diff.stacks,
     columns: [
       {title: 'Function', kind: 'name.narrow', value: stack => stack.name},
-      changeColumn('Worst', stack => +stack.bytesBefore, stack => +stack.bytes),
+      changeColumn('Worst', stack => +(stack.bytesBefore ?? 0), stack => +stack.bytes),
       {
         title: 'Chain', kind: 'wraps', value: stack => stack.chain.join(' '),
         show: stack => drawChain(stack.chain.map(name => ({name})), stack.unbounded),

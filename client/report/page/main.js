@@ -4,7 +4,8 @@ function addFunctions() {
   functions.sort((a, b) => b.codeBytes - a.codeBytes);
   const largest = functions[0]?.codeBytes;
   addTable({
-    id: 'functions', title: 'Functions', caption: 'in bytes', rows: functions,
+    id: 'functions', title: 'Functions', rows: functions,
+    caption: page.isBeforeLinking ? 'in bytes, before the linker shrinks or drops them' : 'in bytes',
     columns: [
       nameColumn('Function'), targetColumn,
       {title: 'Stack', value: f => f.stackBytes, show: f => number(f.stackBytes) + (f.dynamicStack ? '+' : '')},
@@ -48,7 +49,7 @@ function addDiagnostics() {
     id: 'diagnostics', title: 'Diagnostics',
     rows: [
       ...modules.flatMap(module => module.reply.diagnostics.map(d => ({...d, module}))),
-      ...page.diff ? [] : page.report.problems.map(({message}) => ({severity: 'WARNING', function: '', message})),
+      ...page.diff ? [] : page.report.problems.map(problem => ({...problem, severity: 'WARNING', file: problem.place})),
     ],
     columns: [
       {
@@ -89,7 +90,7 @@ function addOverview() {
                                tile(frame, 'largest frame'),
         vectorized.length > 0 && tally(vectorized, 'loops vectorised', 'good'),
       ],
-      tile(bytes(sum([...kernels, ...functions], f => f.codeBytes)), 'code'),
+      tile(bytes(sum([...kernels, ...functions], f => f.codeBytes)), page.isBeforeLinking ? 'code, before linking' : 'code'),
       whole && !another && [tile(bytes(+whole.bytes.flash), 'flash'), tile(bytes(+whole.bytes.ram), 'RAM')],
       workPhases().length > 0 && tile(time(sum(workPhases(), entry => entry.seconds)), 'compile time')));
 }

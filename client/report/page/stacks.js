@@ -36,4 +36,13 @@ function addStacks() {
           {title: 'Module', kind: 'path', value: stack => stack.module, show: stack => baseName(stack.module)},
     ],
   });
+  addTable({
+    id: 'facts', title: 'Facts', firstRows: 8, rows: page.report.missingFacts,
+    caption: 'that a budget can give, to bound the stack',
+    columns: [
+      {title: 'Name', kind: 'name.narrow', value: fact => fact.function},
+      {title: 'Key', kind: 'words', value: fact => fact.key},
+      {title: 'Since', kind: 'message', value: fact => fact.cause},
+    ],
+  });
 }
