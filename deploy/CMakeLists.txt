@@ -30,6 +30,8 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME kiln)
 set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "The daemon, its clients and the manual.")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
+# kilnd loads libcurl only for a shared cache, so dpkg-shlibdeps does not see it.
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "libcurl4 (>= 7.87), ca-certificates")
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SUGGESTS "clang-22, lld-22")
 
 set(CPACK_DEBIAN_SERVICE_PACKAGE_NAME kiln-service)

@@ -32,16 +32,29 @@ std::string Describe(const v1::CacheStats& stats) {
       stats.verify_mismatches());
 }
 
+std::string DescribeTiers(const v1::CacheStats& stats) {
+  std::string text = "tier          hits    misses        read     written  errors\n";
+  for (const v1::CacheStats::Tier& tier : stats.tiers()) {
+    absl::StrAppendFormat(&text, "  %-6s  %8d  %8d  %10s  %10s  %6d\n", ForTerminal(tier.name()),
+                          tier.hits(), tier.misses(), FormatBytes(tier.read_bytes()),
+                          FormatBytes(tier.written_bytes()), tier.errors());
+  }
+  return text;
+}
+
 std::string Describe(const v1::CacheStats::Shared& shared) {
-  return absl::StrFormat(
-      "shared    %s, %s\n"
-      "  hits           %d\n"
-      "  misses         %d\n"
+  std::string text = absl::StrFormat(
+      "shared    %s, %s%s\n"
       "  written        %d, and %d dropped\n"
-      "  bad signature  %d\n"
-      "  errors         %d\n",
-      shared.address(), shared.reachable() ? "reachable" : "away", shared.hits(), shared.misses(),
-      shared.writes(), shared.dropped_writes(), shared.rejected_entries(), shared.errors());
+      "  bad signature  %d\n",
+      shared.address(), shared.reachable() ? "reachable" : "away",
+      shared.read_only() ? ", read-only" : "", shared.writes(), shared.dropped_writes(),
+      shared.rejected_entries());
+  if (!shared.read_error().empty())
+    absl::StrAppend(&text, "  a read failed: ", shared.read_error(), "\n");
+  if (!shared.write_error().empty())
+    absl::StrAppend(&text, "  a write failed: ", shared.write_error(), "\n");
+  return ForTerminal(text);
 }
 
 SnapshotFolder OwnSnapshots() {
@@ -60,7 +73,7 @@ ExitStatus ShowStats(const Client& client, bool json) {
   for (const char* count : {kServed, kDirectHit, kResumed}) local.erase(count);
   if (stats.ok()) *report.mutable_cache() = *stats;
 
-  std::string text = stats.ok() ? Describe(*stats) : "";
+  std::string text = stats.ok() ? Describe(*stats) + DescribeTiers(*stats) : "";
   if (const std::string& error = report.cache().write_error(); !error.empty())
     absl::StrAppend(&text, "results are not being cached: ", ForTerminal(error), "\n");
   if (report.cache().has_shared()) text += Describe(report.cache().shared());
@@ -109,6 +122,24 @@ ExitStatus Verify(const Client& client, bool json) {
   return result->damaged_entries() > 0 ? kFailed : printed;
 }
 
+ExitStatus Check(const Client& client, bool json) {
+  const auto result = client.CheckSharedCache();
+  if (!result.ok()) return Report(result.status());
+  std::string text = result->address() + "\n";
+  bool failed = false;
+  for (const v1::CheckSharedCacheResponse::Step& step : result->steps()) {
+    failed |= !step.error().empty();
+    absl::StrAppendFormat(&text, "  %-10s %s\n", step.name(),
+                          step.error().empty()
+                              ? absl::StrFormat("ok, %.0f ms", step.seconds() * 1e3)
+                              : "FAILED: " + step.error());
+  }
+  if (result->read_only() && !failed) text += "  write      not tried, since it is read-only\n";
+  const ExitStatus printed =
+      Print(json ? FormatJson(*result, /*one_line=*/false) : ForTerminal(text));
+  return failed ? kFailed : printed;
+}
+
 }  // namespace
 
 void EndSnapshots() { OwnSnapshots().Shrink(0); }
@@ -116,6 +147,7 @@ void EndSnapshots() { OwnSnapshots().Shrink(0); }
 ExitStatus RunCache(const Client& client, const CacheFlags& flags) {
   const ExitStatus status = flags.action == "stats"    ? ShowStats(client, flags.json)
                             : flags.action == "verify" ? Verify(client, flags.json)
+                            : flags.action == "check"  ? Check(client, flags.json)
                                                        : Report(client.ClearCache());
   if (flags.zero || flags.action == "clear") ResetRunCounts();
   if (flags.action == "clear") EndSnapshots();

@@ -1,4 +1,4 @@
-// `kiln cache stats`, `kiln cache clear` and `kiln cache verify`.
+// `kiln cache`: stats, clear, verify and check.
 #pragma once
 
 #include <string>

@@ -101,9 +101,10 @@ ExitStatus Main(int argc, char** argv) {
       .add_option("ACTION", cache_flags.action,
                   "stats: hits, size, and why kiln-cc compiled locally\n"
                   "clear: remove every entry, and reset kiln-cc's counts\n"
-                  "verify: remove damaged entries, and exit 1 if there were any")
+                  "verify: remove damaged entries, and exit 1 if there were any\n"
+                  "check: try the shared cache, and exit 1 with the cause of a failure")
       ->required()
-      ->check(CLI::IsMember({"stats", "clear", "verify"}).description(""))
+      ->check(CLI::IsMember({"stats", "clear", "verify", "check"}).description(""))
       ->type_name("");
   cache.add_flag("--zero", cache_flags.zero, "Then set the launchers' counts to zero");
   cache.add_flag("--json", cache_flags.json, "Print the result as JSON");

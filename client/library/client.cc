@@ -75,6 +75,12 @@ absl::StatusOr<v1::VerifyCacheResponse> Client::VerifyCache(const CallOptions& o
   return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::VerifyCache);
 }
 
+absl::StatusOr<v1::CheckSharedCacheResponse> Client::CheckSharedCache(
+    const CallOptions& options) const {
+  return connection_->Ask(&Connection::CallWithRetries, options,
+                          &v1::Admin::Stub::CheckSharedCache);
+}
+
 absl::Status Client::ClearCache(const CallOptions& options) const {
   return connection_->Ask(&Connection::CallWithRetries, options, &v1::Admin::Stub::ClearCache)
       .status();

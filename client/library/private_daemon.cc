@@ -91,6 +91,12 @@ std::string Settings() {
     const std::string text = ReadTextFile(ExpandHome(config).value_or(config)).value_or("?");
     for (const Line& line : ContentLines(text)) settings.insert(line.text);
   }
+  // A job with other credentials must neither use the last job's, nor find them expired.
+  if (std::ranges::any_of(settings, [](const auto& s) { return absl::StrContains(s, "s3://"); })) {
+    for (char** variable = environ; *variable != nullptr; ++variable) {
+      if (std::string_view(*variable).starts_with("AWS_")) settings.insert(*variable);
+    }
+  }
   if (std::ranges::any_of(settings, [](const auto& s) { return absl::StrContains(s, '~'); }))
     settings.insert("home " + Environment("HOME"));
   // A relative path means something else in each folder.

@@ -26,6 +26,11 @@ spec:
             - -c
             - |
               exec redis-server - <<CONF
+              port 0
+              tls-port 6379
+              tls-cert-file /tls/tls.crt
+              tls-key-file /tls/tls.key
+              tls-auth-clients no
               requirepass `cat /secrets/redis-password`
               maxmemory 4gb
               maxmemory-policy allkeys-lru
@@ -45,7 +50,10 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
+            - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
+        - name: tls
+          secret: {secretName: kiln-redis-tls, defaultMode: 288} # 0440
         # The password alone: whoever has the cache's key can sign entries.
         - name: secrets
           secret:

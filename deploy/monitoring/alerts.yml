@@ -30,7 +30,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.instance }} found wrongly signed entries. The daemons' keys differ, or
-            something else writes to Redis.
+            something else writes to the store.
 
       - alert: KilnSharedCacheDown
         expr: kiln_shared_cache_up == 0
@@ -38,8 +38,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $labels.instance }} cannot reach Redis, or its password is wrong. It hits only its
-            own cache.
+            {{ $labels.instance }} cannot read the shared cache, and hits only its own. Run
+            `kiln cache check` on it.
 
       - alert: KilnSharedCacheDropsWrites
         expr: rate(kiln_shared_cache_dropped_writes_total[5m]) > 0 and kiln_shared_cache_up == 1
@@ -47,8 +47,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            Redis answers {{ $labels.instance }} but does not take all of its writes. Check the
-            account's rights and the eviction policy.
+            The shared cache answers {{ $labels.instance }} but does not take all of its writes.
+            `kiln cache stats` there has the cause.
 
       - alert: KilnCacheWritesFail
         expr: rate(kiln_cache_failed_writes_total[5m]) > 0

@@ -1,5 +1,5 @@
 # Each folder uses only those before it.
-foreach(folder cache queue pool telemetry access dispatch rpc config)
+foreach(folder remote cache queue pool telemetry access dispatch rpc config)
   add_subdirectory(${folder})
 endforeach()
 

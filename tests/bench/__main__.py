@@ -1,7 +1,8 @@
 import argparse
 
 from bench import binary_speed, cache_speed, cold_speed, compile_speed, edit_speed, farm_speed
-from bench import incremental_speed, network_speed, project_speed, search_gain, sizing, tool_speed
+from bench import incremental_speed, network_speed, project_speed, search_gain, sizing, store_speed
+from bench import tool_speed
 
 BENCHMARKS = {
     function.__name__: function
@@ -29,6 +30,7 @@ BENCHMARKS = {
         farm_speed.units,
         farm_speed.outage,
         farm_speed.interactive,
+        store_speed.stores,
         network_speed.distant,
         network_speed.oversized,
         sizing.sizing,

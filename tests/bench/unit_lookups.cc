@@ -27,7 +27,9 @@ int Main(const char* folder, const char* url, int count, int rounds) {
   CacheOptions options;
   options.folder = folder;
   options.max_bytes = options.max_memory_bytes = 1 << 30;
-  options.shared = {RedisServer::Parse(url).value(), std::string(32, 'k')};
+  remote::Settings settings;
+  settings.url = url;
+  options.shared = {remote::OpenStore(settings).value(), std::string(32, 'k')};
   v1::Capabilities capabilities;
   capabilities.mutable_limits()->set_max_output_bytes(1 << 20);
   const Warn warn = [](const std::string& message) { std::cerr << message << "\n"; };

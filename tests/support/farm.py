@@ -113,7 +113,8 @@ def client(daemon, **variables):
 
 def shared_stats(daemon):
     stats = json.loads(daemon.kiln("cache", "stats", "--json").stdout)["cache"]["shared"]
-    return {name: value if name == "address" else int(value) for name, value in stats.items()}
+    texts = ("address", "readError", "writeError")
+    return {name: value if name in texts else int(value) for name, value in stats.items()}
 
 
 def fetch(daemon, path):

@@ -29,7 +29,7 @@ def counts(kiln):
     report = report_of(kiln)
     figures = {**report.get("cache", {}), **report["local"]}
     figures.update(served=report["served"], direct=report["directHits"], resumed=report["resumed"])
-    others = ("folder", "shared", "writeError")
+    others = ("folder", "shared", "tiers", "writeError")
     return {name: int(value) for name, value in figures.items() if name not in others}
 
 

@@ -8,9 +8,11 @@ import time
 
 
 class SlowLink:
-    """Takes all that it is sent at once, as a router with deep buffers does."""
+    """Takes all that it is sent at once, as a router with deep buffers does. It ends a connection
+    once that has carried `most_bytes` one way."""
 
-    def __init__(self, address, bytes_a_second=float("inf"), round_trip=0.0):
+    def __init__(self, address, bytes_a_second=float("inf"), round_trip=0.0, most_bytes=1 << 60):
+        self._most_bytes = most_bytes
         host, port = address.rsplit(":", 1)
         self._target, self._rate, self._delay = (host, int(port)), bytes_a_second, round_trip / 2
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -35,9 +37,10 @@ class SlowLink:
                 self._start(self._give, line, sink)
 
     def _take(self, source, line):
-        free_at = 0
+        free_at, left = 0, self._most_bytes
         try:
-            while data := source.recv(16384):
+            while data := source.recv(min(16384, left)):
+                left -= len(data)
                 free_at = max(free_at, time.monotonic()) + len(data) / self._rate
                 line.put((free_at + self._delay, data))
         finally:

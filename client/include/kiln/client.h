@@ -95,6 +95,8 @@ class Client {
   // FAILED_PRECONDITION if the daemon has no cache.
   absl::StatusOr<v1::CacheStats> GetCacheStats(const CallOptions& options = {}) const;
   absl::StatusOr<v1::VerifyCacheResponse> VerifyCache(const CallOptions& options = {}) const;
+  absl::StatusOr<v1::CheckSharedCacheResponse> CheckSharedCache(
+      const CallOptions& options = {}) const;
   absl::Status ClearCache(const CallOptions& options = {}) const;
 
   // These two neither retry nor start a private daemon. Shutdown returns once the daemon has

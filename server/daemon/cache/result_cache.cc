@@ -24,6 +24,12 @@ CachedValue Share(std::string value) {
   return std::make_shared<const std::string>(std::move(value));
 }
 
+uint64_t BytesOf(std::span<const CachedValue> values) {
+  uint64_t bytes = 0;
+  for (const CachedValue& value : values) bytes += value == nullptr ? 0 : value->size();
+  return bytes;
+}
+
 }  // namespace
 
 ResultCache::ResultCache(CacheOptions options, v1::Capabilities capabilities, Warn warn)
@@ -63,7 +69,7 @@ std::optional<v1::CompileResponse> ResultCache::Find(const CacheKeys& keys,
 std::optional<v1::CompileResponse> ResultCache::FindLocally(const CacheKeys& keys,
                                                             const MayUnpack& may_unpack) {
   if (keys.is_transient) {
-    for (const CachedValue& value : transient_.Find(std::array{keys.unnamed, keys.named})) {
+    for (const CachedValue& value : ReadMemory(transient_, std::array{keys.unnamed, keys.named})) {
       if (v1::CompileResponse response; value != nullptr &&
                                         (!may_unpack || may_unpack(value->size())) &&
                                         response.ParseFromString(*value))
@@ -84,7 +90,7 @@ void ResultCache::Insert(const CacheKeys& keys, const v1::CompileResponse& respo
   if (response.outcome() != v1::CompileResponse::COMPILED && !response.has_transcript()) return;
   const KeyedValue entry = {depends_on_names ? keys.named : keys.unnamed,
                             Share(response.SerializeAsString())};
-  if (keys.is_transient) return transient_.Insert({entry});
+  if (keys.is_transient) return WriteMemory(transient_, {entry});
   if (shared_ != nullptr) shared_->Insert({entry});
   WriteDisk({&entry, 1});
 }
@@ -92,11 +98,11 @@ void ResultCache::Insert(const CacheKeys& keys, const v1::CompileResponse& respo
 std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> keys,
                                                       bool is_transient) {
   if (is_transient) {
-    std::vector<Unit> units = transient_.Find(keys);
+    std::vector<Unit> units = ReadMemory(transient_, keys);
     CountLookUps(kUnit, kMemory, keys.size() - std::ranges::count(units, Unit()), keys.size());
     return units;
   }
-  std::vector<Unit> units = memory_.Find(keys);
+  std::vector<Unit> units = ReadMemory(memory_, keys);
   std::vector<KeyedValue> to_remember;
   std::vector<size_t> missing;
   std::vector<CacheKey> missing_keys;
@@ -115,7 +121,7 @@ std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> 
   CountLookUps(kUnit, kMemory, keys.size() - on_disk - missing.size(), keys.size());
   CountLookUps(kUnit, kDisk, on_disk, on_disk + missing.size());
 
-  if (shared_ != nullptr) {
+  if (shared_ != nullptr && shared_->TakesUnits()) {
     const std::vector<CachedValue> found = FindShared(missing_keys);
     for (size_t i = 0; i < missing.size(); ++i) {
       units[missing[i]] = found[i];
@@ -123,7 +129,7 @@ std::vector<ResultCache::Unit> ResultCache::FindUnits(std::span<const CacheKey> 
     }
     CountLookUps(kUnit, kShared, to_remember.size() - on_disk, missing.size());
   }
-  memory_.Insert(std::move(to_remember));
+  WriteMemory(memory_, std::move(to_remember));
   return units;
 }
 
@@ -133,21 +139,25 @@ void ResultCache::InsertUnits(std::vector<std::pair<CacheKey, std::string>> unit
   std::vector<KeyedValue> to_remember;
   to_remember.reserve(units.size());
   for (auto& [key, value] : units) to_remember.push_back({std::move(key), Share(std::move(value))});
-  if (is_transient) return transient_.Insert(std::move(to_remember));
+  if (is_transient) return WriteMemory(transient_, std::move(to_remember));
   std::vector<KeyedValue> to_store;
   to_store.reserve(units.size());
   for (const auto& [key, value] : to_remember) to_store.push_back({StoredKeyOfUnit(key), value});
-  memory_.Insert(std::move(to_remember));
-  if (shared_ != nullptr) shared_->Insert(to_store);
+  WriteMemory(memory_, std::move(to_remember));
+  if (shared_ != nullptr && shared_->TakesUnits()) shared_->Insert(to_store);
   disk_writer_.Add(std::move(to_store));
 }
 
 CachedValue ResultCache::FindValue(std::string_view name, const MayUnpack& may_unpack,
-                                   bool only_on_disk) {
+                                   bool to_change) {
   const CacheKey key = KeyOfValue(name, capabilities_.compiler_identity(), options_.salt);
-  if (absl::StatusOr<std::string> value = ReadDisk(key, may_unpack); value.ok())
-    return Share(*std::move(value));
-  return shared_ == nullptr || only_on_disk ? nullptr : FindShared({&key, 1}, may_unpack).front();
+  absl::StatusOr<std::string> value = ReadDisk(key, may_unpack);
+  if (!to_change) CountLookUps(kRecord, kDisk, value.ok() ? 1 : 0, 1);
+  if (value.ok()) return Share(*std::move(value));
+  if (shared_ == nullptr || to_change) return nullptr;
+  CachedValue shared = FindShared({&key, 1}, may_unpack).front();
+  CountLookUps(kRecord, kShared, shared != nullptr ? 1 : 0, 1);
+  return shared;
 }
 
 void ResultCache::InsertValue(std::string_view name, std::string value) {
@@ -222,6 +232,12 @@ v1::VerifyCacheResponse ResultCache::Check() {
   return response;
 }
 
+absl::StatusOr<v1::CheckSharedCacheResponse> ResultCache::CheckShared() const {
+  if (shared_ != nullptr) return shared_->Check();
+  return absl::FailedPreconditionError(
+      "this daemon has no shared cache; give it --shared-cache, or set KILND_SHARED_CACHE");
+}
+
 v1::CacheStats ResultCache::Stats() const {
   const Usage usage = disk_.usage();
   v1::CacheStats stats;
@@ -238,10 +254,14 @@ v1::CacheStats ResultCache::Stats() const {
   stats.set_failed_writes(failed_writes_ + disk_writer_.dropped());
   stats.set_verified_hits(verified_);
   stats.set_verify_mismatches(mismatches_);
+  *stats.add_tiers() = StatsOf(kMemory, memory_written_bytes_, 0);
+  *stats.add_tiers() = StatsOf(kDisk, disk_written_bytes_, damaged_ + stats.failed_writes());
   if (shared_ != nullptr) {
     v1::CacheStats::Shared& shared = *stats.mutable_shared() = shared_->Stats();
-    shared.set_hits(look_ups(kResult, kShared, true) + look_ups(kUnit, kShared, true));
-    shared.set_misses(look_ups(kResult, kShared, false) + look_ups(kUnit, kShared, false));
+    const v1::CacheStats::Tier& tier = *stats.add_tiers() =
+        StatsOf(kShared, shared_->written_bytes(), shared.errors() + shared.rejected_entries());
+    shared.set_hits(tier.hits());
+    shared.set_misses(tier.misses());
   }
   const MutexLock lock(mutex_);
   stats.set_write_error(ToUtf8(std::string(last_write_.message())));
@@ -257,6 +277,7 @@ absl::StatusOr<std::string> ResultCache::ReadDisk(const CacheKey& key,
                                                   const MayUnpack& may_unpack) {
   absl::StatusOr<std::string> value =
       disk_.Find(key, capabilities_.limits().max_output_bytes(), may_unpack);
+  if (value.ok()) read_bytes_[kDisk] += value->size();
   if (absl::IsDataLoss(value.status())) {
     ++damaged_;
     warn_(absl::StrCat("cache entry ", key, " is damaged (", value.status().message(),
@@ -269,10 +290,29 @@ void ResultCache::WriteDisk(std::span<const KeyedValue> entries) {
   std::vector<DiskStore::Write> writes;
   writes.reserve(entries.size());
   for (const auto& [key, value] : entries) writes.emplace_back(key, *value);
-  for (const absl::Status& status : disk_.InsertAll(writes)) {
-    if (!status.ok()) ++failed_writes_;
-    NoteWrite(status);
+  const std::vector<absl::Status> statuses = disk_.InsertAll(writes);
+  for (size_t i = 0; i < statuses.size(); ++i) {
+    if (statuses[i].ok()) {
+      disk_written_bytes_ += entries[i].value->size();
+    } else {
+      ++failed_writes_;
+    }
+    NoteWrite(statuses[i]);
   }
+}
+
+std::vector<CachedValue> ResultCache::ReadMemory(MemoryStore& store,
+                                                 std::span<const CacheKey> keys) {
+  std::vector<CachedValue> values = store.Find(keys);
+  read_bytes_[kMemory] += BytesOf(values);
+  return values;
+}
+
+void ResultCache::WriteMemory(MemoryStore& store, std::vector<KeyedValue> entries) {
+  uint64_t bytes = 0;
+  for (const KeyedValue& entry : entries) bytes += entry.value->size();
+  memory_written_bytes_ += bytes;
+  store.Insert(std::move(entries));
 }
 
 // Warns once for each run of failures, not for every job on a full disk.
@@ -287,6 +327,7 @@ std::vector<CachedValue> ResultCache::FindShared(std::span<const CacheKey> keys,
                                                  const MayUnpack& may_unpack) {
   std::vector<CachedValue> values =
       shared_->Find(keys, capabilities_.limits().max_output_bytes(), may_unpack);
+  read_bytes_[kShared] += BytesOf(values);
   std::vector<KeyedValue> copies;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (values[i] != nullptr) copies.push_back({keys[i], values[i]});
@@ -303,6 +344,20 @@ void ResultCache::RemoveMismatch(std::span<const CacheKey> stored_keys) {
     disk_.Remove(key);
     if (shared_ != nullptr) shared_->Insert({{key, nullptr}});
   }
+}
+
+v1::CacheStats::Tier ResultCache::StatsOf(Tier tier, uint64_t written_bytes,
+                                          uint64_t errors) const {
+  v1::CacheStats::Tier stats;
+  stats.set_name(kTierNames[tier]);
+  for (const Kind kind : {kResult, kUnit, kRecord}) {
+    stats.set_hits(stats.hits() + look_ups(kind, tier, true));
+    stats.set_misses(stats.misses() + look_ups(kind, tier, false));
+  }
+  stats.set_read_bytes(read_bytes_[tier]);
+  stats.set_written_bytes(written_bytes);
+  stats.set_errors(errors);
+  return stats;
 }
 
 void ResultCache::CountLookUps(Kind kind, Tier tier, uint64_t hits, uint64_t total) {

@@ -2,14 +2,15 @@
 // recompile, so every fault here is a miss or a line in the log, and never the caller's error.
 // Thread-safe.
 //
-//   a result    disk, then Redis
-//   a unit      memory, then disk, then Redis
-//   either, for a transient request: a memory of their own, and nothing else
+//   a result or a record   disk, then the shared cache
+//   a unit                 memory, then disk, then a shared cache that takes units
+//   for a transient request: a memory of their own, and nothing else
 //
 // What a later tier has is copied to the earlier ones. A request waits for one write alone: that of
 // its own result to disk.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <filesystem>
 #include <optional>
@@ -37,8 +38,10 @@ struct CacheOptions {
 class ResultCache {
  public:
   using Unit = CachedValue;
-  enum Kind { kResult, kUnit };
+  enum Kind { kResult, kUnit, kRecord };
   enum Tier { kMemory, kDisk, kShared };
+  static constexpr std::array kKindNames = {"result", "unit", "record"};
+  static constexpr std::array kTierNames = {"memory", "disk", "shared"};
 
   ResultCache(CacheOptions options, v1::Capabilities capabilities, Warn warn);
 
@@ -60,7 +63,8 @@ class ResultCache {
                    bool is_transient = false);
 
   // For a RecordStore: any bytes, by a name of any bytes, kept as results are. Null is a miss.
-  CachedValue FindValue(std::string_view name, const MayUnpack& may_unpack, bool only_on_disk);
+  // A read in order `to_change` a value stays on the disk, and counts as no look-up.
+  CachedValue FindValue(std::string_view name, const MayUnpack& may_unpack, bool to_change);
   void InsertValue(std::string_view name, std::string value);
   // Counts a comparison of something that a client made with a fresh compile, and logs a
   // difference.
@@ -80,9 +84,11 @@ class ResultCache {
 
   // Waits for the writes that are under way.
   void Flush(std::chrono::nanoseconds timeout);
-  // Leaves Redis alone, which other daemons depend on.
+  // Leaves the shared cache alone, which other daemons depend on.
   absl::Status Clear();
   v1::VerifyCacheResponse Check();
+  // FAILED_PRECONDITION if there is none.
+  absl::StatusOr<v1::CheckSharedCacheResponse> CheckShared() const;
 
   v1::CacheStats Stats() const;
   uint64_t look_ups(Kind kind, Tier tier, bool hit) const { return look_ups_[kind][tier][hit]; }
@@ -93,10 +99,13 @@ class ResultCache {
   CacheKey StoredKeyOfUnit(const CacheKey& key) const;
   absl::StatusOr<std::string> ReadDisk(const CacheKey& key, const MayUnpack& may_unpack = nullptr);
   void WriteDisk(std::span<const KeyedValue> entries);
+  std::vector<CachedValue> ReadMemory(MemoryStore& store, std::span<const CacheKey> keys);
+  void WriteMemory(MemoryStore& store, std::vector<KeyedValue> entries);
   void NoteWrite(const absl::Status& status);
   std::vector<CachedValue> FindShared(std::span<const CacheKey> keys,
                                       const MayUnpack& may_unpack = nullptr);
   void RemoveMismatch(std::span<const CacheKey> stored_keys);
+  v1::CacheStats::Tier StatsOf(Tier tier, uint64_t written_bytes, uint64_t errors) const;
   void CountLookUps(Kind kind, Tier tier, uint64_t hits, uint64_t total);
 
   const CacheOptions options_;
@@ -105,7 +114,9 @@ class ResultCache {
   std::atomic<uint64_t> hits_ = 0, misses_ = 0, unit_hits_ = 0, unit_misses_ = 0;
   std::atomic<uint64_t> damaged_ = 0, failed_writes_ = 0;
   std::atomic<uint64_t> verifiable_ = 0, verified_ = 0, mismatches_ = 0;
-  std::atomic<uint64_t> look_ups_[2][3][2] = {};
+  std::atomic<uint64_t> look_ups_[kKindNames.size()][kTierNames.size()][2] = {};
+  std::atomic<uint64_t> read_bytes_[kTierNames.size()] = {};
+  std::atomic<uint64_t> memory_written_bytes_ = 0, disk_written_bytes_ = 0;
   mutable Mutex mutex_;
   absl::Status last_write_ KILN_GUARDED_BY(mutex_);
 

@@ -27,8 +27,6 @@ std::string Header(std::string_view secret, const CacheKey& key, std::string_vie
 
 }  // namespace
 
-std::string RedisKeyFor(const CacheKey& key) { return "kiln:1:" + key; }
-
 std::string SignEntry(std::string_view secret, const CacheKey& key, std::string_view entry) {
   return Header(secret, key, entry).append(entry);
 }

@@ -1,8 +1,8 @@
-// An entry as Redis holds it. Whoever can write to Redis could plant code, so each is signed with
-// a secret that only daemons have.
+// An entry as a shared cache holds it. Whoever can write there could plant code, so each is signed
+// with a secret that only daemons have.
 //
 //   <signed>    ::= <version> <signature> <entry>
-//   <version>   ::= uint8       1. It is in the Redis key too, so a reader meets no other.
+//   <version>   ::= uint8       1. A key covers the daemon's build, so a reader meets no other.
 //   <signature> ::= 32 bytes    HMAC-SHA256 of <version>, SHA-256(<entry>) and the cache key.
 //   <entry>     ::= see entry.h
 //
@@ -16,8 +16,6 @@
 #include "server/daemon/cache/key.h"
 
 namespace kiln {
-
-std::string RedisKeyFor(const CacheKey& key);
 
 std::string SignEntry(std::string_view secret, const CacheKey& key, std::string_view entry);
 

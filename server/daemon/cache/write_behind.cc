@@ -3,7 +3,6 @@
 namespace kiln {
 namespace {
 
-constexpr uint64_t kBatchBytes = 512 << 10;
 constexpr std::chrono::seconds kRetryPause{1};
 
 uint64_t SizeOf(const KeyedValue& write) {
@@ -12,9 +11,10 @@ uint64_t SizeOf(const KeyedValue& write) {
 
 }  // namespace
 
-WriteBehind::WriteBehind(uint64_t max_bytes, Store store)
+WriteBehind::WriteBehind(uint64_t max_bytes, Store store, uint64_t batch_bytes)
     : max_bytes_(max_bytes),
       store_(std::move(store)),
+      batch_bytes_(batch_bytes),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 void WriteBehind::Add(std::vector<KeyedValue> writes) {
@@ -45,7 +45,7 @@ void WriteBehind::Run(const std::stop_token& stop) {
          !stop.stop_requested()) {
     std::vector<KeyedValue> batch;
     uint64_t batch_bytes = 0;
-    for (; !backlog_.empty() && batch_bytes < kBatchBytes; backlog_.pop_front()) {
+    for (; !backlog_.empty() && batch_bytes < batch_bytes_; backlog_.pop_front()) {
       batch_bytes += SizeOf(backlog_.front());
       batch.push_back(std::move(backlog_.front()));
     }

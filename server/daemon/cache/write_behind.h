@@ -22,7 +22,7 @@ class WriteBehind {
   // each second.
   using Store = std::function<bool(std::span<const KeyedValue>)>;
 
-  WriteBehind(uint64_t max_bytes, Store store);
+  WriteBehind(uint64_t max_bytes, Store store, uint64_t batch_bytes = 512 << 10);
 
   void Add(std::vector<KeyedValue> writes);
   // Waits for the writes that were added before now. The destructor does not.
@@ -35,6 +35,7 @@ class WriteBehind {
 
   const uint64_t max_bytes_;
   const Store store_;
+  const uint64_t batch_bytes_;
   std::atomic<uint64_t> dropped_ = 0;
 
   Mutex mutex_;

@@ -111,15 +111,15 @@ void AddSize(CLI::App& app, const std::string& name, uint64_t& bytes, uint64_t m
       ->default_str(bytes > 0 ? FormatBytes(bytes) : "");
 }
 
-void AddDuration(CLI::App& app, const std::string& name, nanoseconds& duration,
-                 const std::string& help) {
+CLI::Option* AddDuration(CLI::App& app, const std::string& name, nanoseconds& duration,
+                         const std::string& help) {
   const auto parse = [name, &duration](const std::string& text) {
     const auto parsed = ParseDuration(text);
     if (!parsed)
       throw CLI::ValidationError(name, "'" + text + "' is not a duration such as 30s or 10m");
     duration = *parsed;
   };
-  FromEnvironment(app.add_option_function<std::string>(name, parse, help))
+  return FromEnvironment(app.add_option_function<std::string>(name, parse, help))
       ->type_name("TIME")
       ->default_str(absl::FormatDuration(absl::FromChrono(duration)));
 }
@@ -195,13 +195,30 @@ void AddCacheFlags(CLI::App& app, GivenSettings& given, CacheOptions& cache) {
       ->check(CLI::Range(0.0, 1.0).description(""))
       ->type_name("SHARE");
   AddSwitch(app, "--no-cache", given.no_cache, "Keep no results");
+}
+
+void AddSharedCacheFlags(CLI::App& app, GivenSettings& given) {
+  app.option_defaults()->group("Shared cache");
   AddText(app, "--shared-cache", given.shared_cache, "URL",
-          "A farm's Redis or Valkey: redis://[USER@]HOST[:PORT][/DB]");
+          "s3://BUCKET[/PREFIX], http[s]://[USER@]HOST[:PORT][/PATH] or\n"
+          "redis[s]://[USER@]HOST[:PORT][/DB]");
   AddFile(app, "--shared-cache-key-file", given.shared_cache_key_file,
           "A secret of 32 bytes or more, which signs its entries");
-  AddFile(app, "--shared-cache-password-file", given.shared_cache_password_file, "Its password");
+  AddFile(app, "--shared-cache-password-file", given.shared_cache_password_file,
+          "Its password, for HTTP or Redis");
+  AddFile(app, "--shared-cache-token-file", given.shared_cache_token_file,
+          "Its bearer token, for HTTP");
+  AddFile(app, "--shared-cache-ca-file", given.shared_cache_ca_file,
+          "The authorities of its certificate, in place of the system's");
+  AddSwitch(app, "--shared-cache-read-only", given.shared_cache_read_only, "Write nothing to it");
+  AddSwitch(app, "--shared-cache-allow-insecure", given.shared_cache_allow_insecure,
+            "Reach it beyond loopback without TLS");
   AddDuration(app, "--shared-cache-timeout", given.shared_cache_timeout,
-              "How long a look-up waits for it");
+              "How long a look-up waits; by default 3s, or 1s for rediss and 400ms for redis")
+      ->default_str("")
+      ->check([](const std::string& text) {
+        return ParseDuration(text) == nanoseconds(0) ? "it must be more than 0" : "";
+      });
 }
 
 // After the command line and the environment, for the settings that they left alone.
@@ -253,6 +270,7 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
   AddLimitFlags(app, given, options);
   AddAccessFlags(app, given, options.access);
   AddCacheFlags(app, given, options.cache);
+  AddSharedCacheFlags(app, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

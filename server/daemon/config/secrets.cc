@@ -8,7 +8,6 @@
 #include "proto/common/file_io.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
-#include "proto/common/text_file.h"
 
 namespace kiln {
 
@@ -24,14 +23,6 @@ absl::StatusOr<std::string> ReadSigningKey(const std::filesystem::path& file) {
   return absl::InvalidArgumentError(absl::StrCat(file.string(), " holds ", key.size(),
                                                  " bytes, and a key needs ", kMinBytes,
                                                  "; make one with `openssl rand -hex 32`"));
-}
-
-absl::StatusOr<std::string> ReadPassword(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file));
-  std::string password = text.substr(0, text.find('\n'));
-  absl::StripAsciiWhitespace(&password);
-  if (!password.empty()) return password;
-  return absl::InvalidArgumentError(file.string() + " has no password on its first line; add one");
 }
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// Reads the shared cache's secrets from their files.
+// Reads the secret that signs the shared cache's entries.
 #pragma once
 
 #include <filesystem>
@@ -11,8 +11,5 @@ namespace kiln {
 // Any bytes, 32 or more. Of a text file, the space around the text does not count, so that copies
 // which were saved in different ways are the same key.
 absl::StatusOr<std::string> ReadSigningKey(const std::filesystem::path& file);
-
-// The file's first line.
-absl::StatusOr<std::string> ReadPassword(const std::filesystem::path& file);
 
 }  // namespace kiln

@@ -127,17 +127,25 @@ absl::Status ConfigureCache(const GivenSettings& given, CacheOptions& cache) {
     RETURN_IF_ERROR(ForFlag("--cache-dir", CheckCouldBeFolder(cache.folder)));
     RETURN_IF_ERROR(ForFlag("--cache-dir", DiskStore::CheckFolder(cache.folder)));
   }
+  return absl::OkStatus();
+}
+
+absl::Status ConfigureSharedCache(const GivenSettings& given, CacheOptions& cache) {
   if (given.shared_cache.empty()) {
-    if (given.shared_cache_key_file.empty() && given.shared_cache_password_file.empty())
+    if (given.shared_cache_key_file.empty() && given.shared_cache_password_file.empty() &&
+        given.shared_cache_token_file.empty() && given.shared_cache_ca_file.empty())
       return absl::OkStatus();
     return absl::InvalidArgumentError(
-        "the shared cache has a key or a password, but no URL; give --shared-cache");
+        "the shared cache has files, but no URL; give --shared-cache");
   }
-  if (given.shared_cache_timeout.count() == 0)
-    return absl::InvalidArgumentError("--shared-cache-timeout must be more than 0");
-
-  const absl::StatusOr<RedisServer> server = RedisServer::Parse(given.shared_cache);
-  RETURN_IF_ERROR(ForFlag("--shared-cache", server.status()));
+  const remote::OpenedStore store =
+      remote::OpenStore({.url = given.shared_cache,
+                         .password_file = given.shared_cache_password_file,
+                         .token_file = given.shared_cache_token_file,
+                         .ca_file = given.shared_cache_ca_file,
+                         .allow_insecure = given.shared_cache_allow_insecure,
+                         .timeout = given.shared_cache_timeout});
+  RETURN_IF_ERROR(ForFlag("--shared-cache", store.status()));
   if (cache.folder.empty()) {
     return absl::InvalidArgumentError(
         "--shared-cache needs a cache on disk too; give --cache-dir, and not --no-cache");
@@ -147,17 +155,9 @@ absl::Status ConfigureCache(const GivenSettings& given, CacheOptions& cache) {
         "--shared-cache needs --shared-cache-key-file, to sign its entries; make one with "
         "`openssl rand -hex 32`, and give the same to every daemon");
   }
-  if (!server->user.empty() && given.shared_cache_password_file.empty()) {
-    return absl::InvalidArgumentError(
-        "--shared-cache names a user; give its password in --shared-cache-password-file");
-  }
-  SharedCacheOptions& shared = cache.shared.emplace();
-  shared.server = *server;
-  shared.server.timeout = given.shared_cache_timeout;
-  ASSIGN_OR_RETURN(shared.secret, ReadSigningKey(given.shared_cache_key_file));
-  if (!given.shared_cache_password_file.empty()) {
-    ASSIGN_OR_RETURN(shared.server.password, ReadPassword(given.shared_cache_password_file));
-  }
+  ASSIGN_OR_RETURN(std::string secret, ReadSigningKey(given.shared_cache_key_file));
+  cache.shared = {
+      .store = *store, .secret = std::move(secret), .read_only = given.shared_cache_read_only};
   return absl::OkStatus();
 }
 
@@ -168,7 +168,8 @@ absl::Status MakeOptions(const GivenSettings& given, DaemonOptions& options) {
   RETURN_IF_ERROR(DeriveLimits(given, options));
   RETURN_IF_ERROR(ParseAddresses(given, options));
   RETURN_IF_ERROR(LoadAccess(given, options.address, options.access));
-  return ConfigureCache(given, options.cache);
+  RETURN_IF_ERROR(ConfigureCache(given, options.cache));
+  return ConfigureSharedCache(given, options.cache);
 }
 
 absl::Status CheckFitToStart(const DaemonOptions& options) {

@@ -33,7 +33,11 @@ struct GivenSettings {
   std::string shared_cache;
   std::string shared_cache_key_file;
   std::string shared_cache_password_file;
-  std::chrono::nanoseconds shared_cache_timeout = RedisServer().timeout;
+  std::string shared_cache_token_file;
+  std::string shared_cache_ca_file;
+  bool shared_cache_read_only = false;
+  bool shared_cache_allow_insecure = false;
+  std::chrono::nanoseconds shared_cache_timeout{};
 };
 
 absl::Status MakeOptions(const GivenSettings& given, DaemonOptions& options);

@@ -1,5 +1,6 @@
 #include "server/daemon/rpc/admin_service.h"
 
+#include "proto/common/status.h"
 #include "server/daemon/rpc/grpc_status.h"
 
 namespace kiln {
@@ -39,6 +40,16 @@ grpc::Status AdminService::VerifyCache(grpc::ServerContext* context, const v1::V
   return IfAllowed(*context, "VerifyCache", Role::kAdmin, [&] {
     if (cache_ != nullptr) *response = cache_->Check();
     return CheckHasCache();
+  });
+}
+
+grpc::Status AdminService::CheckSharedCache(grpc::ServerContext* context,
+                                            const v1::CheckSharedCacheRequest*,
+                                            v1::CheckSharedCacheResponse* response) {
+  return IfAllowed(*context, "CheckSharedCache", Role::kAdmin, [&]() -> absl::Status {
+    RETURN_IF_ERROR(CheckHasCache());
+    ASSIGN_OR_RETURN(*response, cache_->CheckShared());
+    return absl::OkStatus();
   });
 }
 

@@ -31,6 +31,8 @@ class AdminService final : public v1::Admin::Service {
                           v1::ClearCacheResponse*) override;
   grpc::Status VerifyCache(grpc::ServerContext* context, const v1::VerifyCacheRequest*,
                            v1::VerifyCacheResponse* response) override;
+  grpc::Status CheckSharedCache(grpc::ServerContext* context, const v1::CheckSharedCacheRequest*,
+                                v1::CheckSharedCacheResponse* response) override;
 
  private:
   grpc::Status IfAllowed(grpc::ServerContext& context, const char* call, Role needed,

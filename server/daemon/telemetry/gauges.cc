@@ -65,12 +65,12 @@ void Gauges::AddCache(const ResultCache& cache) {
     Add("kiln_cache_answers_total", "Requests that could have been cached, by their answer.",
         hit ? stats.hits() : stats.misses(), {{"result", hit ? "hit" : "miss"}});
   }
-  for (const auto kind : {ResultCache::kResult, ResultCache::kUnit}) {
+  for (const auto kind : {ResultCache::kResult, ResultCache::kUnit, ResultCache::kRecord}) {
     for (const auto tier : {ResultCache::kMemory, ResultCache::kDisk, ResultCache::kShared}) {
       for (const bool hit : {true, false}) {
         Add("kiln_cache_lookups_total", "Look-ups in each tier.", cache.look_ups(kind, tier, hit),
-            {{"kind", std::array{"result", "unit"}[kind]},
-             {"tier", std::array{"memory", "disk", "shared"}[tier]},
+            {{"kind", ResultCache::kKindNames[kind]},
+             {"tier", ResultCache::kTierNames[tier]},
              {"result", hit ? "hit" : "miss"}});
       }
     }
@@ -95,12 +95,13 @@ void Gauges::AddCache(const ResultCache& cache) {
   if (!stats.has_shared()) return;
 
   const v1::CacheStats::Shared& shared = stats.shared();
-  Add("kiln_shared_cache_up", "1 while Redis answers.", shared.reachable());
-  Add("kiln_shared_cache_errors_total", "Failed look-ups, writes and pings.", shared.errors());
+  Add("kiln_shared_cache_up", "1 while the shared cache answers.", shared.reachable());
+  Add("kiln_shared_cache_errors_total", "Failed look-ups, writes and trial reads.",
+      shared.errors());
   Add("kiln_shared_cache_rejected_entries_total", "Entries with a wrong signature.",
       shared.rejected_entries());
-  Add("kiln_shared_cache_writes_total", "Entries written to Redis.", shared.writes());
-  Add("kiln_shared_cache_dropped_writes_total", "Entries that did not reach Redis.",
+  Add("kiln_shared_cache_writes_total", "Entries written to the shared cache.", shared.writes());
+  Add("kiln_shared_cache_dropped_writes_total", "Entries that did not reach the shared cache.",
       shared.dropped_writes());
 }
 

@@ -221,7 +221,7 @@ def test_no_mistake_in_the_file_undoes_a_revocation(tmp_path):
 @pytest.mark.parametrize(
     "name",
     "config token-file tls-cert tls-key tls-client-ca "
-    "shared-cache-key-file shared-cache-password-file".split(),
+    "shared-cache-key-file shared-cache-password-file shared-cache-token-file".split(),
 )
 def test_an_empty_path_or_a_secret_in_its_place_is_refused(tmp_path, name):
     check = [BIN / "kilnd", "--check", "--listen", LOOPBACK]

@@ -1,4 +1,4 @@
-"""The cache in Redis: what it shares, what it refuses, and that nothing depends on it."""
+"""What is particular to a shared cache in Redis. tests/stores has what holds for every store."""
 
 import hashlib
 import hmac
@@ -115,7 +115,7 @@ def test_a_forged_entry_is_refused_and_replaced(redis, tmp_path, forgery):
         daemon.kiln("cache", "clear")
         assert store(daemon, SMALL) == expected
         assert shared_stats(daemon)["rejectedEntries"] == 1
-        wait_for(lambda: f"{key}, whose signature is wrong" in daemon.log(), "the warning")
+        wait_for(lambda: f"{key[-64:]}, whose signature is wrong" in daemon.log(), "the warning")
         daemon.kiln("cache", "clear")
         assert hits(daemon, SMALL)
 
@@ -160,7 +160,7 @@ def test_jobs_go_on_while_redis_is_down_stalled_and_killed(redis, kiln, tmp_path
         comes_back(daemon)
         redis.kill()
         goes_on_without(daemon)
-        wait_for(lambda: daemon.log().count(" is away ") >= 3, "a warning for each spell")
+        assert daemon.log().count(" is away") == 1
 
 
 def test_a_restart_of_redis_between_calls_costs_no_write(redis, tmp_path):
@@ -208,7 +208,7 @@ def test_a_redis_that_takes_no_writes_still_hits(redis, tmp_path):
         store(daemon, SMALL)
         redis.cli("CONFIG", "SET", "maxmemory", 1)
         daemon.kiln.compile(numbered(tmp_path, 1))
-        wait_for(lambda: "takes no writes: OOM" in daemon.log(), "the warning")
+        wait_for(lambda: "failed: OOM" in daemon.log(), "the warning")
         daemon.kiln("cache", "clear")
         assert hits(daemon, SMALL)
 
@@ -235,17 +235,11 @@ def test_a_password_opens_redis_and_stays_out_of_the_log(tmp_path, user):
 @pytest.mark.parametrize(
     "url, key, says",
     [
-        ("rediss://localhost", "k" * 32, "rediss:// is not supported"),
-        ("redis://:s3cret@localhost", "k" * 32, "--shared-cache-password-file"),
-        ("redis://kiln@localhost", "k" * 32, "--shared-cache-password-file"),
-        ("redis://localhost?password=s3cret", "k" * 32, "redis://[USER@]HOST"),
-        ("localhost:6379", "k" * 32, "redis://[USER@]HOST"),
-        ("redis://localhost:65536", "k" * 32, "redis://[USER@]HOST"),
         ("redis://localhost", "s3cret" * 5 + "k\n", "a key needs 32"),
         ("redis://localhost", None, "needs --shared-cache-key-file"),
     ],
 )
-def test_a_wrong_setting_is_refused_without_its_secret(tmp_path, url, key, says):
+def test_a_wrong_key_is_refused_without_its_secret(tmp_path, url, key, says):
     flags = [f"--listen=unix:{tmp_path}/s", f"--cache-dir={tmp_path}", "--shared-cache", url]
     if key:
         flags += ["--shared-cache-key-file", write(tmp_path, key, "key")]
