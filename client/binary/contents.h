@@ -72,7 +72,9 @@ struct Contents {
   bool is_linked = false;
   // A compiler made it, and not an assembler alone.
   bool is_compiled = false;
-  // LLVM IR, which has no figures until it is linked. The rest is then empty.
+  // Some of its functions have no symbol, and so no figures.
+  bool is_stripped = false;
+  // LLVM's IR or GCC's, which has no figures until it is linked. The rest is then empty.
   bool is_bitcode = false;
   std::vector<Section> sections;
   std::vector<Symbol> symbols;

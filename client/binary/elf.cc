@@ -76,13 +76,19 @@ absl::StatusOr<Binary> ReadElf(const llvm::object::ELFObjectFileBase& file,
     return absl::UnimplementedError(
         "has no table of sections; use the file as the linker wrote it");
   const bool is_gpu = file.makeTriple().isAMDGCN();
-  const DebugInformation debug(layout, listed.empty() && (layout.is_linked() || is_gpu));
-
   Binary binary;
-  binary.contents.is_linked = layout.is_linked();
-  binary.contents.is_compiled = layout.is_compiled();
   v1::CompileResponse& figures = binary.figures;
   figures.mutable_target()->set_triple(file.makeTriple().str());
+  binary.contents.is_bitcode =
+      !layout.is_linked() && llvm::any_of(layout.definitions(), [](const Layout::Definition& d) {
+        return d.name == "__gnu_lto_slim";
+      });
+  if (binary.contents.is_bitcode) return binary;
+
+  const DebugInformation debug(layout, listed.empty() && (layout.is_linked() || is_gpu));
+  binary.contents.is_linked = layout.is_linked();
+  binary.contents.is_compiled = layout.is_compiled();
+  binary.contents.is_stripped = !is_gpu && layout.IsStripped();
   if (!layout.is_linked() || is_gpu)
     figures.set_module_name(debug.source().empty() ? ToUtf8(layout.source())
                                                    : debug.source().str());

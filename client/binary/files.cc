@@ -98,6 +98,9 @@ class Reader {
 
   absl::Status ReadArchive(llvm::MemoryBufferRef buffer, int nesting) {
     ASSIGN_OR_RETURN(const auto archive, Checked(object::Archive::create(buffer)));
+    // Only its index shows that it was cut between two members.
+    for (const object::Archive::Symbol& symbol : archive->symbols())
+      RETURN_IF_ERROR(Checked(symbol.getMember()).status());
     llvm::Error error = llvm::Error::success();
     absl::Status status;
     for (const object::Archive::Child& child : archive->children(error)) {

@@ -46,6 +46,7 @@ Layout::Layout(const object::ELFObjectFileBase& file) : file_(file) {
   FindCopies();
   ReadSymbols();
   ChooseExtents();
+  FindOverlays();
   ReadRelocations();
 }
 
@@ -56,7 +57,9 @@ void Layout::ReadSections() {
     is_compiled_ |= name == ".comment" || name == ".llvm_addrsig";
     if ((section.getFlags() & ELF::SHF_ALLOC) == 0) continue;
     const bool has_bytes = section.getType() != ELF::SHT_NOBITS;
-    const bool in_ram = !has_bytes || (section.getFlags() & ELF::SHF_WRITE) != 0;
+    // A linker makes code writable if a script puts .init_array with it.
+    const bool in_ram = !has_bytes || ((section.getFlags() & ELF::SHF_WRITE) != 0 &&
+                                       !(is_linked() && section.isText()));
     const uint64_t address = is_linked() ? section.getAddress() : next;
     next = llvm::alignTo(next + section.getSize(), kGap) + kGap;
     region_of_[section.getIndex()] = regions_.size();
@@ -141,12 +144,28 @@ void Layout::ChooseExtents() {
     if (definition.size == 0 && is_function) {
       const auto next = std::ranges::upper_bound(each, definitions_.end(), definition.address, {},
                                                  &Definition::address);
+      definition.has_size = false;
       definition.size = next == definitions_.end() ? UINT64_MAX : next->address - each->address;
     }
     definition.size = std::min(definition.size, region.section.bytes - offset);
     if (definition.size == 0) continue;
     ends[definition.region] = definition.address + definition.size;
     (is_function ? functions_ : variables_).push_back(definition);
+  }
+}
+
+void Layout::FindOverlays() {
+  const Definition* furthest = nullptr;
+  const auto end = [](const Definition& d) { return d.address + d.size; };
+  for (const Definition& function : functions_) {
+    if (furthest != nullptr && function.address < end(*furthest)) {
+      overlays_[furthest->region];
+      overlays_[function.region];
+    }
+    if (furthest == nullptr || end(function) > end(*furthest)) furthest = &function;
+  }
+  for (const Definition& function : functions_) {
+    if (overlays_.contains(function.region)) overlays_[function.region].push_back(&function);
   }
 }
 
@@ -191,6 +210,41 @@ const Layout::Definition* Layout::FunctionAt(uint64_t address) const {
   const auto after = std::ranges::upper_bound(functions_, address, {}, &Definition::address);
   if (after == functions_.begin() || address - after[-1].address >= after[-1].size) return nullptr;
   return &after[-1];
+}
+
+llvm::SmallVector<const Layout::Definition*, 1> Layout::CalleesAt(uint64_t address,
+                                                                  const Definition& caller) const {
+  llvm::SmallVector<const Definition*, 1> found;
+  for (const auto& [region, functions] : overlays_) {
+    const auto after = std::ranges::upper_bound(functions, address, {}, &Definition::address);
+    if (after == functions.begin() || address - after[-1]->address >= after[-1]->size) continue;
+    if (region == caller.region) return {after[-1]};
+    found.push_back(after[-1]);
+  }
+  if (const Definition* only = found.empty() ? FunctionAt(address) : nullptr) found.push_back(only);
+  return found;
+}
+
+// Strings and padding lie between functions too, but they do not return.
+bool Layout::IsStripped() const {
+  if (llvm::any_of(functions_, [](const Definition& d) {
+        return d.type == ELF::STT_FUNC && d.binding == ELF::STB_LOCAL && !d.source.empty();
+      }))
+    return false;
+  std::vector<std::string> unnamed;
+  for (const Region& region : regions_)
+    unnamed.emplace_back(region.section.kind == Section::kCode ? region.bytes : "");
+  for (const Definition& named : llvm::concat<const Definition>(functions_, variables_)) {
+    std::string& bytes = unnamed[named.region];
+    if (const uint64_t offset = named.address - regions_[named.region].address;
+        offset < bytes.size())
+      std::fill_n(&bytes[offset], std::min(named.size, bytes.size() - offset), '\1');
+  }
+  using namespace std::string_view_literals;
+  return llvm::any_of(unnamed, [&](llvm::StringRef bytes) {
+    return (functions_.empty() && !bytes.empty() && is_linked()) || bytes.contains("\x82\x80"sv) ||
+           bytes.contains("\x67\x80\0\0"sv);
+  });
 }
 
 llvm::StringRef Layout::BytesAt(uint64_t address) const {

@@ -30,6 +30,8 @@ class Layout {
     uint8_t binding;
     // The file that the table of symbols gives for a local one.
     llvm::StringRef source;
+    // Otherwise it is taken to end where the next starts.
+    bool has_size = true;
   };
   struct Relocation {
     uint32_t type;
@@ -37,6 +39,8 @@ class Layout {
   };
 
   explicit Layout(const llvm::object::ELFObjectFileBase& file);
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
 
   // The first damage that it met.
   const absl::Status& status() const { return status_; }
@@ -54,6 +58,11 @@ class Layout {
 
   // Null if no function has that address within it.
   const Definition* FunctionAt(uint64_t address) const;
+  // The same, but one for each overlay that can be there while the caller runs.
+  llvm::SmallVector<const Definition*, 1> CalleesAt(uint64_t address,
+                                                    const Definition& caller) const;
+  // Whether some functions have lost their symbols.
+  bool IsStripped() const;
   // Up to the end of the section.
   llvm::StringRef BytesAt(uint64_t address) const;
   llvm::StringRef BytesOf(const Definition& definition) const;
@@ -71,6 +80,7 @@ class Layout {
   void FindCopies();
   void ReadSymbols();
   void ChooseExtents();
+  void FindOverlays();
   void ReadRelocations();
   uint64_t Import(llvm::StringRef name);
 
@@ -84,6 +94,8 @@ class Layout {
   // Of those that have bytes.
   std::map<uint64_t, uint32_t> region_at_;
   std::vector<Definition> definitions_, functions_, variables_;
+  // The functions of each section that shares its addresses with another.
+  std::map<uint32_t, std::vector<const Definition*>> overlays_;
   std::unordered_map<uint64_t, Relocation> relocations_;
   std::unordered_map<uint64_t, llvm::StringRef> imports_;
   std::optional<uint64_t> global_pointer_;

@@ -19,19 +19,30 @@ constexpr int64_t kDeepest = INT64_MAX;
 // No frame is this large, and sums of such depths cannot overflow.
 constexpr int64_t kMaxDepth = int64_t{1} << 40;
 
+std::vector<Step> StepsOf(const Layout::Definition& function, const Layout& layout,
+                          const Disassembler& disassembler) {
+  std::vector<Step> steps;
+  const llvm::StringRef bytes = layout.BytesOf(function);
+  for (uint64_t offset = 0; offset < bytes.size(); offset += steps.back().size)
+    steps.push_back(
+        ReadStep(function.address + offset, bytes.substr(offset), disassembler, layout));
+  return steps;
+}
+
 class Walk {
  public:
-  Walk(const Layout::Definition& function, const Layout& layout, const Disassembler& disassembler)
-      : function_(function), layout_(layout), disassembler_(disassembler) {
-    const llvm::StringRef bytes = layout.BytesOf(function);
-    for (uint64_t offset = 0; offset < bytes.size(); offset += steps_.back().size) {
-      steps_.push_back(
-          ReadStep(function.address + offset, bytes.substr(offset), disassembler, layout));
-      writes_t0_ |= steps_.back().to == kT0;
-    }
-    is_leader_.resize(steps_.size());
-    is_reached_.resize(steps_.size());
+  // It adds to `tables` the addresses of those that it finds. One ends where another starts.
+  Walk(const Layout::Definition& function, const std::vector<Step>& steps, const Layout& layout,
+       const Disassembler& disassembler, std::set<uint64_t>& tables)
+      : function_(function),
+        steps_(steps),
+        layout_(layout),
+        disassembler_(disassembler),
+        tables_(tables),
+        is_leader_(steps.size()),
+        is_reached_(steps.size()) {
     for (const Step& step : steps_) {
+      writes_t0_ |= step.to == kT0;
       const bool is_direct = step.kind == Step::kJump && step.first == kZero;
       if (const auto target =
               step.kind == Step::kBranch || is_direct ? IndexOf(step.number) : std::nullopt)
@@ -49,7 +60,8 @@ class Walk {
       is_guess_ = true;
       Settle();
     }
-    for (auto& [index, call] : calls_) {
+    frame_.bytes += most_pushed_;
+    for (auto& [key, call] : calls_) {
       call.depth = std::min(call.depth, frame_.bytes);
       frame_.calls.push_back(std::move(call));
     }
@@ -102,13 +114,16 @@ class Walk {
       doubtful_.pop_front();
       const auto known = states_.find(index);
       // A frame pointer shows a frame that may really have grown.
-      if (known == states_.end() || known->second[kSp] == registers[kSp] || sets_sp_from_register_)
+      if (known == states_.end() || known->second[kSp] == registers[kSp] ||
+          (known->second[kFramePointer].kind == Value::kStack &&
+           known->second[kFramePointer] == registers[kFramePointer]))
         Reach(index, registers);
     }
   }
 
   void Follow(size_t index) {
     Registers registers = states_.at(index);
+    pushed_ = 0;
     for (;; ++index) {
       is_reached_[index] = true;
       const Step& step = steps_[index];
@@ -116,9 +131,11 @@ class Walk {
       if (!Take(step, registers)) return;
       if (index + 1 == steps_.size()) {
         // Assembly may run on into the next function.
-        if (!was_call && !is_guess_ && function_.type != llvm::ELF::STT_FUNC &&
-            layout_.FunctionAt(step.address + step.size) != nullptr)
-          Call(step, step.address + step.size, registers);
+        const Step end = {.address = step.address + step.size};
+        const bool may_run_on =
+            !function_.has_size || (!was_call && function_.type != llvm::ELF::STT_FUNC);
+        if (may_run_on && !is_guess_ && layout_.FunctionAt(end.address) != nullptr)
+          Call(end, end.address, registers);
         return;
       }
       if (was_call) {
@@ -133,7 +150,9 @@ class Walk {
   bool Take(const Step& step, Registers& registers) {
     switch (step.kind) {
       case Step::kBranch:
+        registers.Pass(step, /*is_taken=*/true);
         GoTo(step, step.number, registers);
+        registers.Pass(step, /*is_taken=*/false);
         return true;
       case Step::kJump:
         return Jump(step, registers);
@@ -155,7 +174,7 @@ class Walk {
     if (registers[step.first].kind == Value::kScalable ||
         registers[step.second].kind == Value::kScalable)
       return Note(site, Gap::kScalableFrame, registers);
-    sets_sp_from_register_ |= step.first != kSp && step.second != kSp && step.kind != Step::kSet;
+    if (registers[kSp].kind == Value::kSomewhereInStack) Push(step, registers);
     // Start-up code gives itself a stack, whose address may take two instructions.
     const bool ends_address = step.first == kSp && step.address == after_upper_part_ &&
                               (step.kind == Step::kAddNumber || step.kind == Step::kLoad);
@@ -172,6 +191,17 @@ class Walk {
     Note(site, result.kind == Value::kSomewhereInStack ? Gap::kDynamicFrame : Gap::kNotFollowed,
          registers);
     registers.Set(kSp, {.kind = Value::kSomewhereInStack});
+  }
+
+  // As for a call's arguments.
+  void Push(const Step& step, Registers registers) {
+    for (uint8_t number = 0; number < kRegisters; ++number) {
+      if (registers[number].kind == Value::kStack) registers.Set(number, {});
+    }
+    registers.Set(kSp, {.kind = Value::kStack});
+    registers.Set(kSp, registers.Result(step));
+    if (const int64_t depth = Depth(registers); depth > 0 && depth < kMaxDepth)
+      most_pushed_ = std::max(most_pushed_, pushed_ += depth);
   }
 
   bool Jump(const Step& step, Registers& registers) {
@@ -195,36 +225,42 @@ class Walk {
       Note(step, Gap::kIndirectCall, registers);
     }
     registers.Clobber();
-    if (!has_table_ && (!elsewhere_ || Depth(registers) > Depth(*elsewhere_))) {
+    MayGoElsewhere(registers);
+    return true;
+  }
+
+  void MayGoElsewhere(const Registers& registers) {
+    if (!elsewhere_ || (!has_unread_table_ && Depth(registers) > Depth(*elsewhere_))) {
       elsewhere_ = registers;
     } else if (Depth(registers) == Depth(*elsewhere_)) {
       elsewhere_->Meet(registers);
     }
-    return true;
   }
 
   void GoTo(const Step& step, uint64_t target, const Registers& registers) {
     if (const std::optional<size_t> index = IndexOf(target)) return Reach(*index, registers);
+    // GCC branches past its last instruction where a case cannot be.
+    if (AsAddress(target) == function_.address + function_.size &&
+        layout_.BytesAt(AsAddress(target)).empty())
+      return;
     Call(step, AsAddress(target), registers);
   }
 
   void Call(const Step& step, uint64_t target, const Registers& registers) {
-    Frame::Call call = {.depth = Depth(registers)};
-    // Linkers send a call of a missing weak function to one of these. It is never made.
-    const Layout::Definition* callee = layout_.FunctionAt(target);
-    if (callee == &function_ ? target != function_.address && step.address - target <= 4
-                             : callee == nullptr && target == 0)
-      return;
-    if (callee != nullptr) {
-      call.callee = callee - layout_.functions().data();
-    } else if (const llvm::StringRef name = layout_.ImportAt(target); !name.empty()) {
-      // It only gives the frame back.
-      if (name.starts_with("__riscv_restore_")) return;
-      call.name = ToUtf8(name);
-    } else {
-      call.name = NameOfStub(target);
+    const int64_t depth = Depth(registers);
+    const auto callees = layout_.CalleesAt(target, function_);
+    for (const Layout::Definition* callee : callees) {
+      // Linkers send a call of a missing weak function to itself, or to 0. It is never made.
+      if (callee == &function_ && target != function_.address && step.address - target <= 4)
+        continue;
+      const auto index = static_cast<uint32_t>(callee - layout_.functions().data());
+      calls_[{step.address, index}] = {.depth = depth, .callee = index};
     }
-    calls_[step.address] = std::move(call);
+    const llvm::StringRef name = layout_.ImportAt(target);
+    // That routine only gives the frame back.
+    if (!callees.empty() || target == 0 || name.starts_with("__riscv_restore_")) return;
+    calls_[{step.address, UINT32_MAX}] = {.depth = depth,
+                                          .name = name.empty() ? NameOfStub(target) : ToUtf8(name)};
   }
 
   // One in the PLT loads its target from a place that the loader fills in.
@@ -275,52 +311,76 @@ class Walk {
 
   // A switch, or a call that is the function's last act. That cannot be while it has a frame.
   void JumpThroughRegister(const Step& step, const Registers& registers) {
-    const Value& entry = registers[step.first];
-    size_t count = 0;
-    for (; entry.kind == Value::kEntry && count < kMaxStepsOfRoutine; ++count) {
-      const std::optional<size_t> index = ReadEntry(AsAddress(entry.number), count, entry.width);
-      // A table of functions may start with this one.
-      if (!index || *index == 0) break;
-      doubtful_.emplace_front(*index, registers);
-    }
-    if (count > 0) return;
+    if (const Value& entry = registers[step.first];
+        entry.kind == Value::kEntry && JumpThroughTable(entry, registers))
+      return MayGoElsewhere(registers);
     if (Depth(registers) <= 0) Note(step, Gap::kIndirectCall, registers);
-    if (!has_table_ || Depth(registers) > Depth(*elsewhere_)) elsewhere_ = registers;
-    has_table_ = true;
+    if (!has_unread_table_ || Depth(registers) > Depth(*elsewhere_)) elsewhere_ = registers;
+    has_unread_table_ = true;
   }
 
-  // It is an address, or an offset from the table.
+  // False if it has no label of this function.
+  bool JumpThroughTable(const Value& entry, const Registers& registers) {
+    const uint64_t table = AsAddress(entry.number);
+    // An interpreter has a jump for each label, so the jumps share what they know.
+    const auto [shared, is_new] =
+        jumps_.try_emplace({table, Depth(registers), registers.cases()}, registers);
+    if (!is_new && !shared->second.Meet(registers)) return tables_.contains(table);
+    uint64_t most = registers.cases() > 0 ? registers.cases() : UINT64_MAX;
+    if (const auto next = tables_.upper_bound(table); next != tables_.end())
+      most = std::min(most, (*next - table) / entry.width);
+    for (uint64_t number = 0; number < most; ++number) {
+      const std::optional<size_t> index = ReadEntry(table, number, entry.width);
+      if (!index) break;
+      // A table of functions may have this one and the next. A case that cannot be is at the end.
+      if (*index == 0 || *index == steps_.size()) continue;
+      doubtful_.emplace_front(*index, shared->second);
+      tables_.insert(table);
+    }
+    return tables_.contains(table);
+  }
+
+  // It is an address, or an offset from the table. The function's end has an index too.
   std::optional<size_t> ReadEntry(uint64_t table, size_t number, uint8_t width) const {
+    const auto label = [&](uint64_t target) {
+      return AsAddress(target) == function_.address + function_.size ? steps_.size()
+                                                                     : IndexOf(target);
+    };
     const uint64_t address = table + number * width;
-    if (const auto relocation = layout_.RelocationAt(address)) return IndexOf(relocation->target);
+    if (const auto relocation = layout_.RelocationAt(address)) return label(relocation->target);
     const llvm::StringRef bytes = layout_.BytesAt(address);
     if (bytes.size() < width || !layout_.is_linked()) return std::nullopt;
-    if (width == 8) return IndexOf(llvm::support::endian::read64le(bytes.data()));
+    if (width == 8) return label(llvm::support::endian::read64le(bytes.data()));
     const int64_t entry = llvm::SignExtend64<32>(llvm::support::endian::read32le(bytes.data()));
-    const std::optional<size_t> absolute = IndexOf(entry);
-    return absolute ? absolute : IndexOf(table + entry);
+    const std::optional<size_t> absolute = label(entry);
+    return absolute ? absolute : label(table + entry);
   }
 
   const Layout::Definition& function_;
+  const std::vector<Step>& steps_;
   const Layout& layout_;
   const Disassembler& disassembler_;
-  std::vector<Step> steps_;
+  std::set<uint64_t>& tables_;
   bool writes_t0_ = false;
 
   std::vector<bool> is_leader_, is_reached_;
   std::unordered_map<size_t, Registers> states_;
   std::set<size_t> waiting_;
   std::deque<std::pair<size_t, Registers>> doubtful_;
-  // For code to which no way is found: as at an unread table's jump, or else at the deepest call.
+  // By table, depth and number of cases.
+  std::map<std::tuple<uint64_t, int64_t, uint64_t>, Registers> jumps_;
+  // For code to which no way is found: as at an unread table's jump, or else at the deepest call or
+  // switch.
   std::optional<Registers> elsewhere_;
-  bool has_table_ = false;
+  bool has_unread_table_ = false;
   bool is_guess_ = false;
-  bool sets_sp_from_register_ = false;
+  // By fixed amounts, below a frame that has grown: in this stretch of code, and in any.
+  int64_t pushed_ = 0, most_pushed_ = 0;
   std::optional<uint64_t> after_upper_part_;
 
   Frame frame_;
   // By address, so that a later visit replaces what an earlier one found.
-  std::map<uint64_t, Frame::Call> calls_;
+  std::map<std::pair<uint64_t, uint32_t>, Frame::Call> calls_;
   std::map<std::pair<uint64_t, Gap::Kind>, int64_t> gaps_;
 };
 
@@ -328,7 +388,12 @@ class Walk {
 
 Frame ReadFrame(const Layout::Definition& function, const Layout& layout,
                 const Disassembler& disassembler) {
-  return Walk(function, layout, disassembler).Run();
+  const std::vector<Step> steps = StepsOf(function, layout, disassembler);
+  std::set<uint64_t> tables;
+  const auto walk = [&] { return Walk(function, steps, layout, disassembler, tables).Run(); };
+  Frame frame = walk();
+  // A table may have been read on into one that was found later.
+  return tables.size() > 1 ? walk() : frame;
 }
 
 }  // namespace kiln::binary::riscv

@@ -95,13 +95,22 @@ Value Registers::Result(const Step& step) const {
   }
 }
 
+void Registers::Pass(const Step& branch, bool is_taken) {
+  const bool is_below = (branch.test == Step::kIfBelow) == is_taken;
+  const Value& limit = values_[is_below ? branch.second : branch.first];
+  const bool is_limited = branch.test != Step::kOtherTest && limit.kind == Value::kNumber;
+  cases_ = is_limited ? limit.number + (is_below ? 0 : 1) : 0;
+}
+
 void Registers::Clobber() {
+  cases_ = 0;
   for (const uint8_t number : {1, 5, 6, 7, 10, 11, 12, 13, 14, 15, 16, 17, 28, 29, 30, 31})
     values_[number] = {};
 }
 
 bool Registers::Meet(const Registers& other) {
-  bool changed = false;
+  bool changed = cases_ != 0 && cases_ != other.cases_;
+  if (changed) cases_ = 0;
   for (auto&& [own, theirs] : llvm::zip_equal(values_, other.values_)) {
     if (own == theirs) continue;
     const Value both = {.kind = IsInStack(own) || IsInStack(theirs) ? Value::kSomewhereInStack

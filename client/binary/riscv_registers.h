@@ -40,6 +40,10 @@ class Registers {
   void Set(uint8_t number, const Value& value);
   // What the step would write.
   Value Result(const Step& step) const;
+  // Learns what it can from going one way at a branch.
+  void Pass(const Step& branch, bool is_taken);
+  // How many values the latest branch let through, as a switch's test does, or 0.
+  uint64_t cases() const { return cases_; }
   // Forgets those that a callee may change.
   void Clobber();
   // Keeps what holds in both. Returns whether that is less than before.
@@ -47,6 +51,7 @@ class Registers {
 
  private:
   std::array<Value, kRegisters> values_;
+  uint64_t cases_ = 0;
 };
 
 }  // namespace kiln::binary::riscv

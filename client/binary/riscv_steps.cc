@@ -28,6 +28,8 @@ enum class Form : uint8_t {
   kWord,
   kDoubleWord,
   kCsr,
+  kBltu,
+  kBgeu,
   kJal,
   kJalr,
   kPush,
@@ -54,6 +56,8 @@ struct Tables {
                           .Cases({"LW", "LWU"}, Form::kWord)
                           .Case("LD", Form::kDoubleWord)
                           .Case("CSRRS", Form::kCsr)
+                          .Case("BLTU", Form::kBltu)
+                          .Case("BGEU", Form::kBgeu)
                           .Case("JAL", Form::kJal)
                           .Case("JALR", Form::kJalr)
                           .StartsWith("CM_PUSH", Form::kPush)
@@ -174,6 +178,10 @@ Step ReadStep(uint64_t address, llvm::StringRef bytes, const Disassembler& disas
       return as(Step::kReturn, 0);
     case Form::kThroughTable:
       return as(Step::kUnknown, 0);
+    case Form::kBltu:
+    case Form::kBgeu:
+      step.test = form == Form::kBltu ? Step::kIfBelow : Step::kIfNotBelow;
+      break;
     case Form::kOther:
       break;
   }

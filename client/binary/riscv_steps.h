@@ -6,7 +6,8 @@
 namespace kiln::binary::riscv {
 
 // Registers, by number.
-inline constexpr uint8_t kZero = 0, kRa = 1, kSp = 2, kGp = 3, kT0 = 5, kRegisters = 32;
+inline constexpr uint8_t kZero = 0, kRa = 1, kSp = 2, kGp = 3, kT0 = 5, kFramePointer = 8,
+                         kRegisters = 32;
 
 struct Step {
   enum Kind : uint8_t {
@@ -34,6 +35,9 @@ struct Step {
     kUnknown,
   };
 
+  // When a branch is taken, comparing `first` with `second` without their signs.
+  enum Test : uint8_t { kOtherTest, kIfBelow, kIfNotBelow };
+
   uint64_t address;
   int64_t number = 0;
   Kind kind = kOther;
@@ -42,6 +46,7 @@ struct Step {
   uint8_t first = kZero;
   uint8_t second = kZero;
   uint8_t width = 0;
+  Test test = kOtherTest;
 };
 
 // For what the file says that it needs, and whatever else can be told apart from that.

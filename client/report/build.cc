@@ -13,6 +13,7 @@
 #include "client/report/saved_replies.h"
 #include "client/support/reply_files.h"
 #include "client/support/subprocess.h"
+#include "llvm/TargetParser/Triple.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 
@@ -98,7 +99,9 @@ absl::Status ReadBinary(const Input& input, Found& found) {
       each.figures.set_module_name(
           ToUtf8(is_named ? input.file.filename().string() : input.name_in_folder) + member);
     }
-    found.embedded.push_back(each.is_embedded || each.contents.is_linked);
+    found.embedded.push_back(
+        each.is_embedded ||
+        (each.contents.is_linked && llvm::Triple(each.figures.target().triple()).isAMDGCN()));
     found.binaries.push_back({.file = input.file,
                               .name_in_folder = input.name_in_folder + member,
                               .reply = std::move(each.figures),
@@ -122,7 +125,10 @@ absl::StatusOr<Found> Read(const Input& input) {
     return absl::InvalidArgumentError("'" + input.file.string() +
                                       "' holds no code for RISC-V or AMDGPU");
   }
-  if (fs::exists(input.file, error) && (extension == ".o" || extension == ".elf")) {
+  // Other formats end so too, but none of them is empty.
+  const bool is_emptied = (extension == ".obj" || extension == ".a" || extension == ".hsaco") &&
+                          fs::is_regular_file(input.file, error) && fs::is_empty(input.file, error);
+  if (is_emptied || (fs::exists(input.file, error) && (extension == ".o" || extension == ".elf"))) {
     return absl::InvalidArgumentError("'" + input.file.string() +
                                       "' is damaged, or cannot be read; build it again");
   }
@@ -222,8 +228,9 @@ void MergeOutlined(v1::Statistics& statistics) {
   if (!outlined.name().empty()) *statistics.add_functions() = std::move(outlined);
 }
 
+// An image keeps a function that is worse than its object's, as after LTO.
 void ListEachFunctionOnce(std::vector<Module>& modules) {
-  std::unordered_set<std::string> in_objects;
+  std::unordered_multimap<std::string, const Figures*> in_objects;
   const auto key = [](const Module& module, const Figures& function) {
     return StrCat(TargetName(module.reply), " ", function.name());
   };
@@ -232,12 +239,20 @@ void ListEachFunctionOnce(std::vector<Module>& modules) {
     if (module.reply.has_statistics()) MergeOutlined(*module.reply.mutable_statistics());
     if (!has_image || module.is_image()) continue;
     for (const Figures& function : module.reply.statistics().functions())
-      in_objects.insert(key(module, function));
+      in_objects.emplace(key(module, function), &function);
   }
   for (Module& module : modules) {
     if (!module.is_image()) continue;
     auto& functions = *module.reply.mutable_statistics()->mutable_functions();
-    const auto is_elsewhere = [&](const Figures& f) { return in_objects.contains(key(module, f)); };
+    const auto is_elsewhere = [&](const Figures& linked) {
+      const auto [first, end] = in_objects.equal_range(key(module, linked));
+      return std::any_of(first, end, [&](const auto& each) {
+        const Figures& own = *each.second;
+        return own.name() == kOutlinedName || (own.code_bytes() >= linked.code_bytes() &&
+                                               own.stack_bytes() >= linked.stack_bytes() &&
+                                               (own.dynamic_stack() || !linked.dynamic_stack()));
+      });
+    };
     functions.erase(std::remove_if(functions.begin(), functions.end(), is_elsewhere),
                     functions.end());
   }

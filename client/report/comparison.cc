@@ -110,12 +110,17 @@ Pair<uint64_t> TotalCodeBytes(const Comparison& comparison) {
     if (before) total.before += before.figures->code_bytes();
     if (after) total.after += after.figures->code_bytes();
   }
-  // A stripped binary has only its sections.
   const auto unnamed = [](const Module* module) {
     uint64_t bytes = 0;
-    if (module == nullptr || !module->contents || !module->contents->symbols.empty()) return bytes;
-    for (const binary::Section& section : module->contents->sections)
+    if (module == nullptr || !module->contents) return bytes;
+    const binary::Contents& contents = *module->contents;
+    if (!contents.is_stripped && !contents.symbols.empty()) return bytes;
+    for (const binary::Section& section : contents.sections)
       bytes += section.kind == binary::Section::kCode ? section.bytes : 0;
+    for (const binary::Symbol& symbol : contents.symbols) {
+      if (contents.sections[symbol.section].kind == binary::Section::kCode)
+        bytes -= std::min(bytes, symbol.bytes);
+    }
     return bytes;
   };
   for (const auto& [before, after] : comparison.modules) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "client/support/function_text.h"
 #include "proto/common/text.h"
@@ -158,12 +159,19 @@ std::vector<Whole> AddUpSizes(const std::vector<Module>& modules) {
 }
 
 std::vector<Whole> CompareSizes(const std::vector<Whole>& before, const std::vector<Whole>& after) {
-  // A lone image may have been renamed, but objects are never compared with one.
-  const auto is_image = [](const Whole& w) { return !w.is_gpu() && w.name() != kObjects; };
-  const bool are_lone =
-      std::ranges::count_if(before, is_image) == 1 && std::ranges::count_if(after, is_image) == 1;
+  // One image may have been renamed, but objects are never compared with one.
+  const auto strays = [](const std::vector<Whole>& own, const std::vector<Whole>& other) {
+    std::set<std::string> names;
+    for (const Whole& whole : own) {
+      if (!whole.is_gpu() && whole.name() != kObjects) names.insert(whole.name());
+    }
+    for (const Whole& whole : other) names.erase(whole.name());
+    return names;
+  };
+  const std::set<std::string> gone = strays(before, after), added = strays(after, before);
   const auto key = [&](const Whole& whole) {
-    return are_lone && is_image(whole) ? "" : whole.name();
+    return gone.size() == 1 && added.size() == 1 && gone.contains(whole.name()) ? *added.begin()
+                                                                                : whole.name();
   };
   std::map<std::string, const Whole*> unmatched;
   for (const Whole& whole : before) unmatched[key(whole)] = &whole;

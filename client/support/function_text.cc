@@ -34,7 +34,9 @@ std::string Demangle(const std::string& name) {
   if (!name.starts_with("_Z")) return name;
   const std::unique_ptr<char, decltype(&std::free)> plain(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return plain ? plain.get() : name;
+  // Nested templates can double its length with each few characters.
+  constexpr size_t kMaxBytes = 64 << 10;
+  return plain && std::string_view(plain.get()).size() <= kMaxBytes ? plain.get() : name;
 }
 
 std::string WithoutParameters(const std::string& demangled) {

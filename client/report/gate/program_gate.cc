@@ -1,11 +1,13 @@
 #include "client/report/gate/program_gate.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/report/call_stacks.h"
 #include "client/report/gate/gate.h"
+#include "client/support/function_text.h"
 
 namespace kiln::report {
 namespace {
@@ -44,6 +46,8 @@ void JudgeMemory(const MemoryLimits& limits, const Pair<const Survey*>& builds,
   const auto add = [&](const char* suffix, const std::string& message) {
     findings.push_back({.rule = StrCat("budget/max_", limits.key, suffix), .message = message});
   };
+  const bool has_lost_one =
+      std::ranges::any_of(sizes, [](const Whole& w) { return !w.is_gpu() && !w.has_bytes(); });
   bool is_measured = false;
   bool is_compared = false;
   for (const Whole& whole : sizes) {
@@ -54,6 +58,12 @@ void JudgeMemory(const MemoryLimits& limits, const Pair<const Survey*>& builds,
     is_measured = true;
     if (limits.most && now > *limits.most)
       add("_bytes", StrCat(subject, "is ", now, " bytes, over the budget of ", *limits.most));
+    if (limits_growth && !whole.has_before()) {
+      findings.push_back(
+          {has_lost_one ? Finding::kError : Finding::kWarning, "gate/object",
+           StrCat(subject,
+                  "has nothing to be compared with; give images the same names in both builds")});
+    }
     if (!whole.has_before()) continue;
     is_compared = true;
     if (limits.growth_bytes && now > was && now - was > *limits.growth_bytes) {
@@ -126,6 +136,60 @@ void JudgeStacks(const Survey& build, const Budget& budget, std::vector<Finding>
   }
 }
 
+// A rule that names one function shows for itself whether it found that.
+void JudgeStripped(const Survey& build, const Budget& budget, std::vector<Finding>& findings) {
+  for (const Module& module : build.modules) {
+    const auto may_cover = [&](Rule rule) {
+      if (rule.has_name() && rule.name().find_first_of("*?[") == std::string::npos) return false;
+      rule.clear_name();
+      return (rule.has_max_code_bytes() || rule.has_max_code_growth_percent() ||
+              rule.has_max_stack_bytes() || rule.has_max_call_stack_bytes()) &&
+             Covers(rule, module, "", "");
+    };
+    if (!module.contents || !module.contents->is_stripped ||
+        MayBeUnmeasured(budget, module.name_in_folder) ||
+        std::ranges::none_of(budget.function(), may_cover))
+      continue;
+    findings.push_back(
+        {.rule = "gate/object",
+         .message = "is stripped, so some of its functions cannot be checked; use it as it was "
+                    "before that, or name it in the budget's allow_unmeasured",
+         .module = &module});
+  }
+}
+
+bool LimitsPrograms(const Budget& b) {
+  return b.has_max_flash_bytes() || b.has_max_flash_growth_bytes() ||
+         b.has_max_flash_growth_percent() || b.has_max_ram_bytes() ||
+         b.has_max_ram_growth_bytes() || b.has_max_ram_growth_percent() ||
+         std::ranges::any_of(b.function(), &Rule::has_max_call_stack_bytes);
+}
+
+// A linker may well drop a whole object, so this is no error.
+void WarnOfUnlinked(const Survey& build, const Budget& budget, std::vector<Finding>& findings) {
+  if (!IsBeforeLinking(build.modules)) return;
+  std::unordered_set<std::string_view> linked;
+  for (const Module& module : build.modules) {
+    if (!module.is_image()) continue;
+    for (const binary::Symbol& symbol : module.contents->symbols) linked.insert(symbol.name);
+  }
+  const auto is_unlinked = [&](const Module& module) {
+    return module.contents && !module.is_gpu() && !module.contents->symbols.empty() &&
+           !MayBeUnmeasured(budget, module.name_in_folder) &&
+           std::ranges::none_of(module.contents->symbols,
+                                [&](const binary::Symbol& s) { return linked.contains(s.name); });
+  };
+  const auto first = std::ranges::find_if(build.modules, is_unlinked);
+  if (first == build.modules.end()) return;
+  findings.push_back(
+      {.level = Finding::kWarning,
+       .rule = "gate/object",
+       .message =
+           StrCat("is in no image, so no limit on flash, RAM or calls covers it; the build has ",
+                  Count(std::ranges::count_if(build.modules, is_unlinked), "such object")),
+       .module = &*first});
+}
+
 }  // namespace
 
 std::vector<Finding> JudgePrograms(const Pair<const Survey*>& builds,
@@ -141,6 +205,8 @@ std::vector<Finding> JudgePrograms(const Pair<const Survey*>& builds,
                If(b.has_max_ram_growth_bytes(), b.max_ram_growth_bytes())},
               builds, sizes, budget, findings);
   JudgeStacks(*builds.after, budget, findings);
+  JudgeStripped(*builds.after, budget, findings);
+  if (LimitsPrograms(budget)) WarnOfUnlinked(*builds.after, budget, findings);
   for (const auto& [build, name] :
        {std::pair(builds.before, "old"), std::pair(builds.after, "new")}) {
     for (const std::string& warning : build->warnings)
