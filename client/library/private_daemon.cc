@@ -70,13 +70,14 @@ std::string BuildStamp(const fs::path& program) {
 }
 
 // For a variable or a line of the configuration file. The settings that name files are cache-dir,
-// and those that begin with "tls" or end in "file".
+// and those that begin with "tls" or end in "file" or "bundle".
 bool NamesRelativePath(const std::string& setting) {
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(setting, absl::MaxSplits('=', 1));
   const std::string name = absl::AsciiStrToLower(absl::StripAsciiWhitespace(parts.first));
   const size_t start = parts.second.find_first_not_of(" \t\"'");
-  return (name.ends_with("dir") || name.ends_with("file") || absl::StrContains(name, "tls")) &&
+  return (name.ends_with("dir") || name.ends_with("file") || name.ends_with("bundle") ||
+          absl::StrContains(name, "tls")) &&
          start != std::string::npos && !absl::StrContains("/~", parts.second[start]);
 }
 
@@ -92,11 +93,16 @@ std::string Settings() {
     for (const Line& line : ContentLines(text)) settings.insert(line.text);
   }
   // A job with other credentials must neither use the last job's, nor find them expired.
-  if (std::ranges::any_of(settings, [](const auto& s) { return absl::StrContains(s, "s3://"); })) {
-    for (char** variable = environ; *variable != nullptr; ++variable) {
-      if (std::string_view(*variable).starts_with("AWS_")) settings.insert(*variable);
-    }
-  }
+  const auto inherit = [&](const char* scheme, std::initializer_list<const char*> names) {
+    if (std::ranges::none_of(settings, [&](const auto& s) { return absl::StrContains(s, scheme); }))
+      return;
+    for (const char* name : names) settings.insert(absl::StrCat(name, "=", Environment(name)));
+  };
+  inherit("s3://",
+          {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION",
+           "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_CA_BUNDLE"});
+  inherit("://", {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY",
+                  "SSL_CERT_FILE"});
   if (std::ranges::any_of(settings, [](const auto& s) { return absl::StrContains(s, '~'); }))
     settings.insert("home " + Environment("HOME"));
   // A relative path means something else in each folder.

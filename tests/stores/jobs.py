@@ -65,7 +65,7 @@ def answering(answer):
             with contextlib.suppress(OSError):
                 self.wfile.write(body)
 
-        do_GET = do_PUT = reply
+        do_GET = do_PUT = do_CONNECT = reply
 
         def log_message(self, *arguments):
             pass

@@ -1,9 +1,10 @@
 """What holds for every kind of store, against a real server."""
 
 import json
+import os
 import signal
+import socket
 
-import psutil
 import pytest
 
 from stores.jobs import Jobs, answering
@@ -46,11 +47,7 @@ def test_a_second_runner_has_direct_hits(store, jobs):
         assert int(tiers["shared"]["readBytes"]) > 30_000 * Jobs.COUNT
         assert {tiers["shared"][name] for name in ("misses", "writtenBytes", "errors")} == {"0"}
 
-        [daemon] = [
-            process
-            for process in psutil.process_iter(["cmdline"])
-            if f"--listen=unix:{runner.folder}" in " ".join(process.info["cmdline"] or [])
-        ]
+        daemon = runner.daemon()
         for process in (daemon, *daemon.children(recursive=True)):
             assert "s3cret" not in " ".join(process.cmdline())
         assert "s3cret" not in str([child.environ() for child in daemon.children()])
@@ -85,7 +82,7 @@ def test_a_store_that_is_down_and_comes_back(store, jobs):
     assert jobs.direct_hits(store.variables(), [1]) == 1
 
 
-def test_a_stalled_store_is_waited_for_once(store, jobs):
+def test_a_stalled_store_is_passed_by(store, jobs):
     store.process.send_signal(signal.SIGSTOP)
     builds_without(jobs, store.variables(), "--shared-cache-timeout", **HASTY)
 
@@ -104,9 +101,8 @@ def test_a_store_that_is_quick_to_miss_and_slow_to_hit_stays_away(store, jobs):
 def test_a_store_that_throttles(store, jobs):
     if isinstance(store, RedisStore):
         store.cli("CONFIG", "SET", "maxclients", 1)
-        with Runner(store.variables(), KILND_SHARED_CACHE_READ_ONLY=1) as holder:
-            wait_for(lambda: holder.shared()["reachable"], "it to take the one connection")
-            builds_without(jobs, store.variables(), "")
+        with socket.create_connection(("127.0.0.1", store.port)):
+            builds_without(jobs, store.variables(), "speaks TLS" if store.tls else "maxclients")
     elif isinstance(store, Nginx):
         store.restart("limit_req zone=rare; limit_req_status 429;")
         builds_without(jobs, store.variables(), "throttling")
@@ -163,7 +159,7 @@ def test_a_connection_that_ends_within_an_entry(store, jobs):
         with Runner(store.variables(link.address), KILND_SHARED_CACHE_READ_ONLY=1) as runner:
             jobs.build(runner)
             assert runner.report()["directHits"] == "0"
-            assert len(runner.warnings()) == 1
+            assert len([line for line in runner.warnings() if " is back" not in line]) == 1
 
 
 @pytest.mark.parametrize("store", ["s3", "https", "rediss"], indirect=True)
@@ -179,3 +175,14 @@ def test_a_wrong_certificate_is_refused(store, jobs, tmp_path, fault):
         store.cert, store.cert_key = store.authority.issue("wrong", **wrong)
         store.start()
     builds_without(jobs, variables, "--shared-cache-ca-file")
+
+
+def test_files_may_be_named_from_the_jobs_folder_and_secrets_then_deleted(store, jobs, tmp_path):
+    files = {name: path for name, path in store.variables().items() if "FILE" in name and path}
+    relative = {name: os.path.relpath(path, tmp_path) for name, path in files.items()}
+    with Runner(store.variables(), **relative) as runner:
+        runner.kiln("cache", "check", cwd=tmp_path)
+        for name in files.keys() - {"KILND_SHARED_CACHE_CA_FILE"}:
+            files[name].unlink()
+        runner.kiln("cache", "check", cwd=tmp_path)
+        runner.kiln("stop", cwd=tmp_path)

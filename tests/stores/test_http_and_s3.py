@@ -1,11 +1,15 @@
 """What is particular to the stores that speak HTTP."""
 
+import contextlib
+import threading
+import time
+
 import pytest
 
-from stores.jobs import answering
+from stores.jobs import Jobs, answering
 from support.modules import RISCV, write
 from support.stores import Minio, Nginx, Runner
-from support.tools import wait_for
+from support.tools import BIN, run, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -74,7 +78,7 @@ def test_a_page_that_repeats_the_request_is_not_quoted(variables_for, jobs, stat
         assert len(runner.warnings()) == 1
 
 
-def test_an_answer_of_any_size_costs_little_memory(variables_for, jobs):
+def test_an_answer_of_any_size_is_cut_off_and_refused(variables_for, jobs):
     endless = {"Content-Length": 1 << 40}
     with answering(lambda _: (200, endless, bytes(17 << 20))) as server:
         with Runner(variables_for(server.address), KILND_SHARED_CACHE_READ_ONLY=1) as runner:
@@ -163,3 +167,97 @@ def test_a_job_with_other_credentials_gets_a_daemon_of_its_own():
         runner.kiln("cache", "check")
         same_machine = {**runner.kiln.env, "AWS_SECRET_ACCESS_KEY": "s3cret-but-wrong"}
         assert "SignatureDoesNotMatch" in failure(same_machine)
+        run(BIN / "kiln", "stop", env={**runner.kiln.env, "AWS_PAGER": "less"})
+        wait_for(lambda: runner.log().count("stopped") == 2, "both daemons to end")
+
+
+def gets(server):
+    return [path for method, path, _ in server.requests if method == "GET" and "0" * 64 not in path]
+
+
+def test_writes_outlast_a_moment_of_errors(variables_for, jobs):
+    kept, errors = {}, {}
+
+    def answer(request):
+        if request.command == "PUT":
+            if status := next(errors.setdefault(request.path, iter([502, 429, 503])), None):
+                return status, {}, b""
+            kept[request.path] = request.body
+        return 200 if request.path in kept else 404, {}, kept.get(request.path, b"")
+
+    with answering(answer) as server:
+        assert [jobs.direct_hits(variables_for(server.address)) for _ in "ab"] == [0, Jobs.COUNT]
+
+
+def test_one_key_that_cannot_be_read_does_not_keep_the_store_away(variables_for, jobs):
+    def answer(request):
+        return 403 if [request.path] == gets(server)[:1] else 404, {}, b""
+
+    with answering(answer) as server:
+        with Runner(variables_for(server.address), KILND_SHARED_CACHE_READ_ONLY=1) as runner:
+            jobs.build(runner, [0])
+            wait_for(lambda: " is back" in runner.log(), "the store to be noticed")
+    assert gets(server).count(gets(server)[0]) == 1
+
+
+@pytest.mark.parametrize("seconds, most_keys", [(0.7, 6), (3, 2)])
+def test_a_slow_store_is_soon_no_longer_waited_for(variables_for, jobs, seconds, most_keys):
+    with answering(lambda _: time.sleep(seconds) or (404, {}, b"")) as server:
+        hasty = {"KILND_SHARED_CACHE_TIMEOUT": "1s", "KILND_SHARED_CACHE_READ_ONLY": 1}
+        with Runner(variables_for(server.address), **hasty) as runner:
+            jobs.build(runner)
+            assert "--shared-cache-timeout" in runner.kiln("cache", "check", status=1).stdout
+            [warning] = runner.warnings()
+    assert "--shared-cache-timeout" in warning and 0 < len(set(gets(server))) <= most_keys
+
+
+def test_a_stop_waits_for_writes_that_work_although_reads_do_not(variables_for, jobs):
+    stored, is_slow = set(), threading.Event()
+
+    def answer(request):
+        if request.command == "GET":
+            return 403, {}, b""
+        time.sleep(is_slow.is_set())
+        stored.add(request.path)
+        return 200, {}, b""
+
+    with answering(answer) as server:
+        with Runner(variables_for(server.address)) as runner:
+            jobs.build(runner, [0])
+            wait_for(lambda: runner.shared()["writes"] != "0", "the first write")
+            is_slow.set()
+            jobs.build(runner, [1, 2, 3])
+        slowly = set(stored)
+        is_slow.clear()
+        with Runner(variables_for(server.address)) as runner:
+            jobs.build(runner)
+    assert stored == slowly
+
+
+def test_a_check_ends_although_an_answer_does_not(tmp_path):
+    def answer(request):
+        if request.command == "PUT":
+            request.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9999999\r\n\r\n")
+            with contextlib.suppress(OSError):
+                while not time.sleep(0.1):
+                    request.wfile.write(bytes(1000))
+        return 404, {}, b""
+
+    with answering(answer) as server:
+        variables = {
+            "KILND_SHARED_CACHE": f"http://{server.address}",
+            "KILND_SHARED_CACHE_TIMEOUT": "500ms",
+        }
+        said = failure(variables, KILND_SHARED_CACHE_KEY_FILE=write(tmp_path, "k" * 32, "key"))
+    assert "too slow to finish" in said.partition("write")[2]
+
+
+def test_a_fault_of_the_proxy_is_told_as_that(tmp_path):
+    variables = {"KILND_SHARED_CACHE": "https://cache.invalid", "no_proxy": "", "NO_PROXY": ""}
+    variables["KILND_SHARED_CACHE_KEY_FILE"] = write(tmp_path, "k" * 32, "key")
+    with answering(lambda _: (407, {}, b"")) as proxy:
+        variables["https_proxy"] = f"http://ci:s3cret@{proxy.address}"
+        said = failure(variables)
+    assert "the proxy answers with HTTP 407" in said
+    said += failure(variables)
+    assert "the proxy cannot be reached" in said and "s3cret" not in said

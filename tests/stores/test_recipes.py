@@ -62,6 +62,17 @@ def test_gitlab_ci_with_http(lua):
         script = "\n".join(GITLAB["build"]["script"]).replace("cache.example.com", store.address)
         token = store.variables()["KILND_SHARED_CACHE_TOKEN_FILE"]
         untrusted = {"CACHE_KEY": store.key_file, "CACHE_READ_TOKEN": token}
-        script = f"export KILND_SHARED_CACHE_CA_FILE={store.authority.cert}\n{script}"
+        untrusted["SSL_CERT_FILE"] = store.authority.cert
         trusted = untrusted | {"CACHE_TOKEN": token}
         assert_second_job_hits(lua, script, trusted, untrusted, store)
+
+
+@pytest.mark.parametrize(
+    "lines", [[GITHUB["jobs"]["build"]["steps"][-1]["run"]], GITLAB["build"]["script"]]
+)
+def test_a_fork_builds_without_the_store(jobs, lines):
+    script = "\n".join(lines).replace(BUILD_STEP, '"$@"')
+    with Runner({}) as runner:
+        env = {**runner.kiln.env, "PATH": f"{BIN}:{runner.kiln.env['PATH']}"}
+        run("bash", "-ec", script, "job", "kiln-cc", *jobs.command(0), cwd=jobs.folder, env=env)
+        assert launcher_counts(runner.kiln)["served"] == 1

@@ -77,6 +77,8 @@ def test_these_are_taken(check, words, variables):
         ("redis://localhost:65536", {}, "redis://[USER@]HOST"),
         ("redis://localhost/s3cret", {}, "give its number"),
         ("redis://localhost token-file=secret", {}, "no token"),
+        ("s3://bucket/../other", {}, "without . and .."),
+        ("https://cache.invalid token=s3cret", {}, "--shared-cache-token is not a flag"),
         ("gs://s3cret", {}, "s3://BUCKET[/PREFIX], https://"),
     ],
 )
@@ -91,4 +93,5 @@ def test_a_check_without_a_store_says_how_to_name_one(kiln):
 
 @pytest.mark.parametrize("program", ["kiln", "kiln-cc", "kilnd"])
 def test_no_program_loads_libcurl_at_its_start(program):
-    assert "curl" not in run("ldd", BIN / program, status=None).stdout
+    needed = run("llvm-readelf-22", "--needed-libs", "--file-header", BIN / program).stdout
+    assert "ELF Header" in needed and "curl" not in needed

@@ -11,6 +11,8 @@ import tempfile
 import urllib.parse
 from pathlib import Path
 
+import psutil
+
 from support.conda import from_conda_forge
 from support.farm import Authority, free_port
 from support.launcher import report_of
@@ -259,6 +261,14 @@ class Runner:
 
     def shared(self):
         return self.report()["cache"]["shared"]
+
+    def daemon(self):
+        [daemon] = [
+            process
+            for process in psutil.process_iter(["cmdline"])
+            if f"--listen=unix:{self.folder}" in " ".join(process.info["cmdline"] or [])
+        ]
+        return daemon
 
     def log(self):
         return "".join(log.read_text() for log in self.folder.glob("kiln/*.log"))

@@ -232,8 +232,9 @@ v1::VerifyCacheResponse ResultCache::Check() {
   return response;
 }
 
-absl::StatusOr<v1::CheckSharedCacheResponse> ResultCache::CheckShared() const {
-  if (shared_ != nullptr) return shared_->Check();
+absl::StatusOr<v1::CheckSharedCacheResponse> ResultCache::CheckShared(
+    const std::function<bool()>& is_cancelled) const {
+  if (shared_ != nullptr) return shared_->Check(is_cancelled);
   return absl::FailedPreconditionError(
       "this daemon has no shared cache; give it --shared-cache, or set KILND_SHARED_CACHE");
 }

@@ -88,7 +88,8 @@ class ResultCache {
   absl::Status Clear();
   v1::VerifyCacheResponse Check();
   // FAILED_PRECONDITION if there is none.
-  absl::StatusOr<v1::CheckSharedCacheResponse> CheckShared() const;
+  absl::StatusOr<v1::CheckSharedCacheResponse> CheckShared(
+      const std::function<bool()>& is_cancelled) const;
 
   v1::CacheStats Stats() const;
   uint64_t look_ups(Kind kind, Tier tier, bool hit) const { return look_ups_[kind][tier][hit]; }

@@ -1,6 +1,7 @@
 #include "server/daemon/cache/shared_check.h"
 
 #include <random>
+#include <thread>
 
 #include "absl/strings/escaping.h"
 #include "proto/common/digest.h"
@@ -15,6 +16,9 @@ using Clock = std::chrono::steady_clock;
 
 // Just over what nginx takes by default, which many objects are too.
 constexpr size_t kValueBytes = (1 << 20) + 1024;
+// The whole check may take as long as this many look-ups, and at least that long.
+constexpr int kTimeouts = 10;
+constexpr std::chrono::seconds kLeastTime{5};
 
 class Trial {
  public:
@@ -49,6 +53,13 @@ class Trial {
     return Clock::now() - start > store_.settings().timeout ? TooSlow(store_) : absl::OkStatus();
   }
 
+  // On a connection that is open.
+  absl::Status MissAgain() {
+    const Clock::time_point start = Clock::now();
+    RETURN_IF_ERROR(Miss());
+    return CheckTimeOfMiss(store_, Clock::now() - start);
+  }
+
   absl::Status Put(bool remove) {
     const remote::Write write = {key_, remove ? "" : value_};
     ASSIGN_OR_RETURN(const std::vector<size_t> too_large, connection_->Put({&write, 1}));
@@ -78,22 +89,35 @@ class Trial {
 }  // namespace
 
 v1::CheckSharedCacheResponse CheckStore(const remote::Store& store, bool read_only,
-                                        std::stop_token stop) {
+                                        const std::function<bool()>& is_cancelled) {
+  const Clock::time_point deadline =
+      Clock::now() + std::max<Clock::duration>(kLeastTime, kTimeouts * store.settings().timeout);
+  std::stop_source stop;
+  const std::jthread timer([&](const std::stop_token& is_over) {
+    while (!is_over.stop_requested() && Clock::now() < deadline && !is_cancelled())
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    stop.request_stop();
+  });
   v1::CheckSharedCacheResponse response;
   response.set_address(store.settings().url);
   response.set_read_only(read_only);
   const auto step = [&](const char* name, const std::function<absl::Status()>& act) {
     const Clock::time_point start = Clock::now();
-    const absl::Status status = act();
+    absl::Status status = act();
+    if (!status.ok() && stop.stop_requested()) {
+      status = absl::DeadlineExceededError(
+          "it is too slow to finish; check the server and the way to it, or raise "
+          "--shared-cache-timeout");
+    }
     v1::CheckSharedCacheResponse::Step& result = *response.add_steps();
     result.set_name(name);
     result.set_seconds(std::chrono::duration<double>(Clock::now() - start).count());
     result.set_error(ToUtf8(std::string(status.message())));
     return status.ok();
   };
-  Trial trial(store, std::move(stop));
+  Trial trial(store, stop.get_token());
   if (!step("connect", [&] { return trial.InTime(&Trial::Miss); }) ||
-      !step("read", [&] { return trial.InTime(&Trial::Miss); }) || read_only ||
+      !step("read", [&] { return trial.MissAgain(); }) || read_only ||
       !step("write", [&] { return trial.Put(/*remove=*/false); }))
     return response;
   if (step("read back", [&] { return trial.InTime(&Trial::Hit); })) {

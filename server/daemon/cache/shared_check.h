@@ -7,6 +7,6 @@
 namespace kiln {
 
 v1::CheckSharedCacheResponse CheckStore(const remote::Store& store, bool read_only,
-                                        std::stop_token stop);
+                                        const std::function<bool()>& is_cancelled);
 
 }  // namespace kiln

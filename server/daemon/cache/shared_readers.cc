@@ -8,6 +8,9 @@ namespace {
 
 // As many are started as look-ups overlap.
 constexpr size_t kMaxReaders = 64;
+// More are units, of which any will do.
+constexpr size_t kKeysOfResult = 2;
+constexpr int kSlowMissesOfFault = 3;
 constexpr uint64_t kMaxBytesOfLookUp = 256 << 20;
 constexpr std::chrono::seconds kTrialInterval{1};
 constexpr std::chrono::seconds kLongestRest{64};
@@ -19,6 +22,14 @@ constexpr std::chrono::seconds kTimeToTryFailedKeys{60};
 absl::Status TooSlow(const remote::Store& store) {
   return absl::DeadlineExceededError(
       absl::StrCat("a look-up took over the --shared-cache-timeout of ",
+                   absl::FormatDuration(absl::FromChrono(store.settings().timeout)),
+                   "; check the server and the way to it, or raise that"));
+}
+
+absl::Status CheckTimeOfMiss(const remote::Store& store, std::chrono::nanoseconds time) {
+  if (2 * time <= store.settings().timeout) return absl::OkStatus();
+  return absl::DeadlineExceededError(
+      absl::StrCat("a miss takes over half of the --shared-cache-timeout of ",
                    absl::FormatDuration(absl::FromChrono(store.settings().timeout)),
                    "; check the server and the way to it, or raise that"));
 }
@@ -61,6 +72,7 @@ SharedReaders::~SharedReaders() { stop_.request_stop(); }
 
 std::vector<std::string> SharedReaders::Get(std::span<const CacheKey> keys) {
   if (keys.empty() || !reachable_) return std::vector<std::string>(keys.size());
+  const Clock::time_point start = Clock::now();
   const auto look_up = std::make_shared<LookUp>(keys);
   {
     const MutexLock lock(mutex_);
@@ -78,13 +90,30 @@ std::vector<std::string> SharedReaders::Get(std::span<const CacheKey> keys) {
   MutexLock lock(look_up->mutex);
   look_up->changed.wait_for(lock, store_.settings().timeout,
                             [&]() KILN_REQUIRES(look_up->mutex) { return look_up->ended; });
-  const absl::Status status =
-      std::exchange(look_up->ended, true) ? look_up->status : TooSlow(store_);
+  absl::Status status = std::exchange(look_up->ended, true) ? look_up->status : TooSlow(store_);
   std::vector<std::string> values = std::move(look_up->values);
+  const bool is_miss = look_up->bytes == 0;
   lock.unlock();
-  // A result has two keys. More are units, of which any will do.
-  if (!status.ok()) NoteFailure(status, keys.first(std::min<size_t>(keys.size(), 2)));
+  if (status.ok() && keys.size() <= kKeysOfResult) status = NoteTime(start, is_miss);
+  if (!status.ok())
+    NoteFailure(
+        status,
+        keys.first(absl::IsDeadlineExceeded(status) ? std::min(keys.size(), kKeysOfResult) : 0));
   return values;
+}
+
+// Misses that overlap count as one, since each may have had to open a connection.
+absl::Status SharedReaders::NoteTime(Clock::time_point start, bool is_miss) {
+  const Clock::time_point end = Clock::now();
+  absl::Status status = is_miss ? CheckTimeOfMiss(store_, end - start) : absl::OkStatus();
+  const MutexLock lock(mutex_);
+  if (status.ok()) {
+    slow_misses_ = 0;
+  } else if (start >= slow_miss_ended_) {
+    ++slow_misses_;
+    slow_miss_ended_ = end;
+  }
+  return slow_misses_ >= kSlowMissesOfFault ? status : absl::OkStatus();
 }
 
 std::string SharedReaders::latest_error() const {
@@ -126,10 +155,13 @@ void SharedReaders::Watch() {
     if (keys.empty()) keys = {CacheKey(64, '0')};
     const bool was_away = is_away();
     const Clock::time_point start = Clock::now();
-    absl::Status status = Read(keys, [](size_t, const std::string&) { return true; });
+    bool is_hit = false;
+    absl::Status status = Read(keys, [&](size_t, const std::string&) { return is_hit = true; });
     if (stop.stop_requested()) return;
-    if (status.ok() && was_away && Clock::now() - start > store_.settings().timeout)
-      status = TooSlow(store_);
+    if (const Clock::duration time = Clock::now() - start; status.ok() && was_away) {
+      if (time > store_.settings().timeout) status = TooSlow(store_);
+      if (!is_hit) status.Update(CheckTimeOfMiss(store_, time));
+    }
     if (!status.ok()) NoteFailure(status, {});
     if (status.ok() && was_away) NoteReturn();
 

@@ -19,6 +19,8 @@ namespace kiln {
 
 // What is wrong with a read that took longer than the store's timeout.
 absl::Status TooSlow(const remote::Store& store);
+// A miss gives nothing for its wait, so it should take no more than half of that.
+absl::Status CheckTimeOfMiss(const remote::Store& store, std::chrono::nanoseconds time);
 
 class SharedReaders {
  public:
@@ -40,6 +42,7 @@ class SharedReaders {
   void Serve();
   void Watch();
   absl::Status Read(std::span<const CacheKey> keys, const remote::Connection::OnValue& on_value);
+  absl::Status NoteTime(Clock::time_point start, bool is_miss);
   void NoteFailure(const absl::Status& status, std::span<const CacheKey> keys);
   void NoteReturn();
 
@@ -62,7 +65,10 @@ class SharedReaders {
   bool has_warned_ KILN_GUARDED_BY(mutex_) = false;
   Clock::duration rest_ KILN_GUARDED_BY(mutex_) = {};
   Clock::time_point away_since_ KILN_GUARDED_BY(mutex_);
-  // Of the look-up that failed. A store may be quick to miss, and slow to give a value.
+  // One after another, and when the last of them ended.
+  int slow_misses_ KILN_GUARDED_BY(mutex_) = 0;
+  Clock::time_point slow_miss_ended_ KILN_GUARDED_BY(mutex_);
+  // Of the look-up that took too long. A store may be quick to miss, and slow to give a value.
   std::vector<CacheKey> failed_keys_ KILN_GUARDED_BY(mutex_);
   std::vector<std::jthread> readers_ KILN_GUARDED_BY(mutex_);
   std::jthread watcher_;

@@ -50,9 +50,14 @@ void SharedStore::Insert(std::vector<KeyedValue> entries) {
 }
 
 void SharedStore::Flush(std::chrono::steady_clock::time_point deadline) {
-  if (!readers_.reachable() || writes_are_failing_)
-    deadline = std::min(deadline, std::chrono::steady_clock::now() + kFlushOfFailingStore);
-  writer_.Flush(deadline);
+  using Clock = std::chrono::steady_clock;
+  while (!writer_.Flush(std::min(deadline, Clock::now() + kFlushOfFailingStore))) {
+    if (latest_write_ == kFailed || (latest_write_ == kNone && !readers_.reachable())) return;
+    if (Clock::now() < deadline) continue;
+    latest_write_ = kFailed;
+    return NoteFailedWrite(absl::DeadlineExceededError(
+        "the last writes did not end in time; check the server and the way to it"));
+  }
 }
 
 bool SharedStore::Write(std::span<const KeyedValue> entries) {
@@ -76,7 +81,7 @@ bool SharedStore::Write(std::span<const KeyedValue> entries) {
     sizes.push_back(value == nullptr ? 0 : value->size());
   }
   const absl::StatusOr<std::vector<size_t>> too_large = connection_->Put(writes);
-  writes_are_failing_ = !too_large.ok();
+  latest_write_ = too_large.ok() ? kWorked : kFailed;
   if (!too_large.ok()) {
     NoteFailedWrite(too_large.status());
     return false;
@@ -106,8 +111,8 @@ void SharedStore::NoteFailedWrite(const absl::Status& status) {
   }
 }
 
-v1::CheckSharedCacheResponse SharedStore::Check() const {
-  return CheckStore(*options_.store, options_.read_only, stop_.get_token());
+v1::CheckSharedCacheResponse SharedStore::Check(const std::function<bool()>& is_cancelled) const {
+  return CheckStore(*options_.store, options_.read_only, is_cancelled);
 }
 
 v1::CacheStats::Shared SharedStore::Stats() const {

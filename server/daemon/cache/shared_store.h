@@ -34,12 +34,14 @@ class SharedStore {
   // Waits no more than a moment for a store that is known to fail.
   void Flush(std::chrono::steady_clock::time_point deadline);
 
-  v1::CheckSharedCacheResponse Check() const;
+  v1::CheckSharedCacheResponse Check(const std::function<bool()>& is_cancelled) const;
   // Leaves out the hits and misses, which ResultCache counts.
   v1::CacheStats::Shared Stats() const;
   uint64_t written_bytes() const { return written_bytes_; }
 
  private:
+  enum Outcome : uint8_t { kNone, kWorked, kFailed };
+
   bool Write(std::span<const KeyedValue> entries);
   void NoteFailedWrite(const absl::Status& status);
 
@@ -48,7 +50,7 @@ class SharedStore {
   std::stop_source stop_;
   std::atomic<uint64_t> rejected_ = 0, writes_ = 0, written_bytes_ = 0;
   std::atomic<uint64_t> write_errors_ = 0, too_large_ = 0;
-  std::atomic<bool> writes_are_failing_ = false;
+  std::atomic<Outcome> latest_write_ = kNone;
   Spell outage_, refusals_, forgeries_;
   mutable Mutex mutex_;
   std::string write_error_ KILN_GUARDED_BY(mutex_);

@@ -1,9 +1,13 @@
 #include "server/daemon/cache/write_behind.h"
 
+#include <algorithm>
+
 namespace kiln {
 namespace {
 
 constexpr std::chrono::seconds kRetryPause{1};
+
+bool IsRemoval(const KeyedValue& write) { return write.value == nullptr; }
 
 uint64_t SizeOf(const KeyedValue& write) {
   return sizeof(write) + write.key.size() + (write.value ? write.value->size() : 0);
@@ -22,7 +26,7 @@ void WriteBehind::Add(std::vector<KeyedValue> writes) {
   const MutexLock lock(mutex_);
   for (KeyedValue& write : writes) {
     // A removal is of an entry that is wrong, so it always goes.
-    if (write.value != nullptr && bytes_ + SizeOf(write) > max_bytes_) {
+    if (!IsRemoval(write) && bytes_ + SizeOf(write) > max_bytes_) {
       ++dropped_;
       continue;
     }
@@ -33,9 +37,9 @@ void WriteBehind::Add(std::vector<KeyedValue> writes) {
   has_work_.notify_one();
 }
 
-void WriteBehind::Flush(std::chrono::steady_clock::time_point deadline) {
+bool WriteBehind::Flush(std::chrono::steady_clock::time_point deadline) {
   MutexLock lock(mutex_);
-  progressed_.wait_until(
+  return progressed_.wait_until(
       lock, deadline, [this, wanted = added_]() KILN_REQUIRES(mutex_) { return done_ >= wanted; });
 }
 
@@ -45,25 +49,28 @@ void WriteBehind::Run(const std::stop_token& stop) {
          !stop.stop_requested()) {
     std::vector<KeyedValue> batch;
     uint64_t batch_bytes = 0;
-    for (; !backlog_.empty() && batch_bytes < batch_bytes_; backlog_.pop_front()) {
+    const bool removes = IsRemoval(backlog_.front());
+    for (;
+         !backlog_.empty() && batch_bytes < batch_bytes_ && IsRemoval(backlog_.front()) == removes;
+         backlog_.pop_front()) {
       batch_bytes += SizeOf(backlog_.front());
       batch.push_back(std::move(backlog_.front()));
     }
     lock.unlock();
     const bool written = store_(batch);
     lock.lock();
-    bytes_ -= batch_bytes;
-    if (!written) {
-      backlog_.insert(backlog_.begin(), batch.begin(), batch.end());
-      dropped_ +=
-          std::erase_if(backlog_, [](const KeyedValue& write) { return write.value != nullptr; });
-      bytes_ = 0;
-      for (const KeyedValue& removal : backlog_) bytes_ += SizeOf(removal);
+    if (!written && removes) {
+      backlog_.insert(backlog_.end(), batch.begin(), batch.end());
+    } else {
+      bytes_ -= batch_bytes;
+      dropped_ += written ? 0 : batch.size();
     }
     done_ = added_ - backlog_.size();
     progressed_.notify_all();
-    if (!written && !backlog_.empty())
-      has_work_.wait_for(lock, stop, kRetryPause, [] { return false; });
+    if (written || !removes) continue;
+    has_work_.wait_for(lock, stop, kRetryPause, [&]() KILN_REQUIRES(mutex_) {
+      return !std::ranges::all_of(backlog_, IsRemoval);
+    });
   }
 }
 

@@ -17,16 +17,16 @@ namespace kiln {
 
 class WriteBehind {
  public:
-  // Makes a batch of writes, in which a null value is a removal. False means that the store is
-  // away. The batch and the backlog are then dropped, all but the removals, which are tried again
-  // each second.
+  // Makes a batch of writes, in which a null value is a removal. It is all removals or has none.
+  // False means that it failed. Values are then dropped, and removals are tried again each second.
   using Store = std::function<bool(std::span<const KeyedValue>)>;
 
   WriteBehind(uint64_t max_bytes, Store store, uint64_t batch_bytes = 512 << 10);
 
   void Add(std::vector<KeyedValue> writes);
-  // Waits for the writes that were added before now. The destructor does not.
-  void Flush(std::chrono::steady_clock::time_point deadline);
+  // Waits for the writes that were added before now, and says whether they ended. The destructor
+  // does not wait.
+  bool Flush(std::chrono::steady_clock::time_point deadline);
 
   uint64_t dropped() const { return dropped_; }
 

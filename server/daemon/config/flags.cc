@@ -273,6 +273,12 @@ std::variant<DaemonFlags, int> ParseDaemonFlags(int argc, char** argv) {
   AddSharedCacheFlags(app, given);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    // Its value may be a secret.
+    const std::string word = app.remaining().front();
+    std::cerr << "kilnd: " << word.substr(0, word.find('='))
+              << " is not a flag; see `kilnd --help`\n";
+    return kUsageError;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }

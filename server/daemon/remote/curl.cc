@@ -47,8 +47,7 @@ Transfer::Transfer(const Server& server, const std::string& path)
   Set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(server.patience.count()));
   // Or the end of a transfer would wait for a resolver that hangs.
   Set(CURLOPT_QUICK_EXIT, 1L);
-  // A proxy sees nothing of what it tunnels, but would read plain text.
-  if (!server.has_tls || server.is_local) Set(CURLOPT_PROXY, "");
+  if (!server.may_use_proxy) Set(CURLOPT_PROXY, "");
   // The system's authorities are both a file and a folder. The file is parsed whole for each
   // connection, while the folder is read as it is needed.
   Set(CURLOPT_CAINFO, server.ca_file.empty() ? nullptr : server.ca_file.c_str());
@@ -70,6 +69,15 @@ void Transfer::AddHeader(const std::string& header) {
   Set(CURLOPT_HTTPHEADER, headers_);
 }
 
+// Debian's libcurl tells that it used a proxy only by the host that its error names.
+bool Transfer::IsAboutAnother() const {
+  const std::string host = server_.origin.substr(server_.origin.find("//") + 2);
+  const std::string_view detail = detail_.data();
+  return server_.may_use_proxy && !host.starts_with('[') &&
+         detail.starts_with("Failed to connect to ") &&
+         detail.find(" to " + host.substr(0, host.find(':')) + " port ") == std::string_view::npos;
+}
+
 absl::Status Transfer::Explain(CURLcode code) const {
   if (code == CURLE_OK) return absl::OkStatus();
   // The detail may quote the server. In a handshake, that has been told no secret.
@@ -77,6 +85,14 @@ absl::Status Transfer::Explain(CURLcode code) const {
   const std::string cause = Curl().easy_strerror(code);
   long error = 0;
   Curl().easy_getinfo(handle_, CURLINFO_OS_ERRNO, &error);
+  long tunnel = 0;
+  Curl().easy_getinfo(handle_, CURLINFO_HTTP_CONNECTCODE, &tunnel);
+  constexpr char kProxyRemedy[] = "; correct https_proxy, or name the store in no_proxy";
+  if (tunnel >= 300)
+    return absl::UnavailableError(
+        absl::StrCat("the proxy answers with HTTP ", tunnel, kProxyRemedy));
+  if (code == CURLE_COULDNT_RESOLVE_PROXY || (code == CURLE_COULDNT_CONNECT && IsAboutAnother()))
+    return absl::UnavailableError(absl::StrCat("the proxy cannot be reached", kProxyRemedy));
   switch (code) {
     case CURLE_COULDNT_RESOLVE_HOST:
       return absl::UnavailableError("the name in " +

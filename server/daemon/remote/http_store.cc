@@ -2,38 +2,29 @@
 // values whose key is not their own hash, as it does ccache's.
 
 #include "proto/common/status.h"
-#include "proto/common/text_file.h"
 #include "server/daemon/remote/web_store.h"
 
 namespace kiln::remote {
 namespace {
 
-absl::StatusOr<std::string> ReadToken(const std::filesystem::path& file) {
-  ASSIGN_OR_RETURN(std::string token, ReadSecret(file));
-  if (IsAsciiWord(token)) return token;
-  return absl::InvalidArgumentError(
-      file.string() + " holds a space or a character that is not ASCII; give the token alone");
-}
-
 class HttpStore final : public WebStore {
  public:
-  HttpStore(const Settings& settings, Server server, const Url& url)
-      : WebStore(settings, std::move(server), url.path + "/ac/"), user_(url.user) {}
+  HttpStore(const Settings& settings, Server server, const Url& url, std::shared_ptr<Secret> secret)
+      : WebStore(settings, std::move(server), url.path + "/ac/"),
+        user_(url.user),
+        secret_(std::move(secret)) {}
 
  private:
-  absl::Status Authorise(Transfer& transfer, std::string_view /*body*/) const override {
-    if (!settings().token_file.empty()) {
-      ASSIGN_OR_RETURN(const std::string token, ReadToken(settings().token_file));
-      transfer.AddHeader("Authorization: Bearer " + token);
-    } else if (!user_.empty()) {
-      ASSIGN_OR_RETURN(const std::string password, ReadSecret(settings().password_file));
-      transfer.Set(CURLOPT_USERNAME, user_.c_str());
-      transfer.Set(CURLOPT_PASSWORD, password.c_str());
-    }
-    return absl::OkStatus();
+  void Authorise(Transfer& transfer, std::string_view /*body*/) const override {
+    if (secret_ == nullptr) return;
+    if (user_.empty()) return transfer.AddHeader("Authorization: Bearer " + secret_->Get());
+    transfer.Set(CURLOPT_USERNAME, user_.c_str());
+    transfer.Set(CURLOPT_PASSWORD, secret_->Get().c_str());
   }
 
   const std::string user_;
+  // The user's password, or without a user a token, or null.
+  const std::shared_ptr<Secret> secret_;
 };
 
 }  // namespace
@@ -46,11 +37,13 @@ OpenedStore OpenHttp(const Settings& settings, const Url& url) {
         "a user in the URL, as in https://USER@HOST, and --shared-cache-password-file go "
         "together; give both");
   }
-  if (!settings.token_file.empty()) RETURN_IF_ERROR(ReadToken(settings.token_file).status());
-  if (!url.user.empty()) RETURN_IF_ERROR(ReadSecret(settings.password_file).status());
+  const bool has_user = !url.user.empty();
+  ASSIGN_OR_RETURN(std::shared_ptr<Secret> secret,
+                   Secret::Open(has_user ? settings.password_file : settings.token_file,
+                                /*is_for_header=*/!has_user));
   ASSIGN_OR_RETURN(Server server,
                    Server::Make(settings, url.host, url.port, url.scheme == "https"));
-  return std::make_shared<HttpStore>(settings, std::move(server), url);
+  return std::make_shared<HttpStore>(settings, std::move(server), url, std::move(secret));
 }
 
 }  // namespace kiln::remote

@@ -47,6 +47,10 @@ absl::Status ExplainRefusal(std::string_view reply, const std::string& password)
                  kMaxBytes);
   if (reply.starts_with("WRONGPASS") || reply.starts_with("NOAUTH"))
     return absl::UnauthenticatedError(cause + "; correct --shared-cache-password-file");
+  if (reply.starts_with("ERR max number of clients"))
+    return absl::UnavailableError(cause + "; raise its maxclients");
+  if (reply.starts_with("LOADING") || reply.starts_with("BUSY"))
+    return absl::UnavailableError(cause);
   const char* remedy = reply.starts_with("OOM") ? "; set maxmemory-policy to allkeys-lru"
                        : reply.starts_with("NOPERM")
                            ? "; allow SELECT, GETRANGE, SET and DEL on kiln:*"
@@ -57,14 +61,21 @@ absl::Status ExplainRefusal(std::string_view reply, const std::string& password)
 
 class RedisStore final : public Store {
  public:
-  RedisStore(const Settings& settings, Server server, std::string user, uint32_t database)
-      : Store(settings), server(std::move(server)), user(std::move(user)), database(database) {}
+  RedisStore(const Settings& settings, Server server, std::string user,
+             std::shared_ptr<Secret> password, uint32_t database)
+      : Store(settings),
+        server(std::move(server)),
+        user(std::move(user)),
+        password(std::move(password)),
+        database(database) {}
 
   std::unique_ptr<Connection> Connect(std::stop_token stop) const override;
   bool HasCheapRequests() const override { return true; }
 
   const Server server;
   const std::string user;
+  // Null if there is none.
+  const std::shared_ptr<Secret> password;
   const uint32_t database;
 };
 
@@ -111,8 +122,8 @@ class RedisConnection final : public Connection {
 
   absl::Status Open() {
     Commands greeting;
-    if (const std::filesystem::path& file = store_.settings().password_file; !file.empty()) {
-      ASSIGN_OR_RETURN(password_, ReadSecret(file));
+    if (store_.password != nullptr) {
+      password_ = store_.password->Get();
       if (store_.user.empty()) {
         greeting.Add({"AUTH", password_});
       } else {
@@ -177,16 +188,16 @@ OpenedStore OpenRedis(const Settings& settings, const Url& url) {
     return absl::InvalidArgumentError("what follows Redis's port is a database; give its number");
   if (!settings.token_file.empty())
     return absl::InvalidArgumentError("Redis takes no token; use --shared-cache-password-file");
-  if (!settings.password_file.empty()) {
-    RETURN_IF_ERROR(ReadSecret(settings.password_file).status());
-  } else if (!url.user.empty()) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Secret> password, Secret::Open(settings.password_file));
+  if (password == nullptr && !url.user.empty()) {
     return absl::InvalidArgumentError(
         "the URL names a user; give its password in --shared-cache-password-file");
   }
   ASSIGN_OR_RETURN(Server server,
                    Server::Make(settings, url.host, url.port == 0 ? kUsualPort : url.port,
                                 url.scheme == "rediss"));
-  return std::make_shared<RedisStore>(settings, std::move(server), url.user, database);
+  return std::make_shared<RedisStore>(settings, std::move(server), url.user, std::move(password),
+                                      database);
 }
 
 }  // namespace kiln::remote

@@ -44,6 +44,7 @@ constexpr KnownError kKnownErrors[] = {
     {"PermanentRedirect", StatusCode::kUnavailable, kSetRegion},
     {"TemporaryRedirect", StatusCode::kUnavailable, kSetRegion},
     {"SlowDown", StatusCode::kUnavailable, kSlowDown},
+    {"RequestTimeout", StatusCode::kUnavailable, "an upload stalled, so check the way to it"},
     {"QuotaExceeded", StatusCode::kFailedPrecondition, kMakeRoom},
     {"XMinioAdminBucketQuotaExceeded", StatusCode::kFailedPrecondition, kMakeRoom},
 };
@@ -92,15 +93,14 @@ class S3Store final : public WebStore {
       : WebStore(settings, std::move(server), std::move(path)), account_(std::move(account)) {}
 
  private:
-  absl::Status Authorise(Transfer& transfer, std::string_view body) const override {
-    if (account_.key_id.empty()) return absl::OkStatus();
+  void Authorise(Transfer& transfer, std::string_view body) const override {
+    if (account_.key_id.empty()) return;
     transfer.Set(CURLOPT_AWS_SIGV4, absl::StrCat("aws:amz:", account_.region, ":s3").c_str());
     transfer.Set(CURLOPT_USERNAME, account_.key_id.c_str());
     transfer.Set(CURLOPT_PASSWORD, account_.secret.c_str());
     transfer.AddHeader("x-amz-content-sha256: " + absl::BytesToHexString(DigestOf(body).hash()));
     if (!account_.session_token.empty())
       transfer.AddHeader("x-amz-security-token: " + account_.session_token);
-    return absl::OkStatus();
   }
 
   absl::Status Explain(const Failure& failure) const override {

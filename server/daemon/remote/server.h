@@ -1,6 +1,7 @@
 // Where a store's server is, and how it may be reached: what the settings of every store share.
 #pragma once
 
+#include "proto/common/mutex.h"
 #include "server/daemon/remote/store.h"
 
 namespace kiln::remote {
@@ -29,14 +30,33 @@ struct Server {
   // As libcurl takes it, whatever is spoken there: http[s]://HOST[:PORT].
   std::string origin;
   bool has_tls = false;
-  bool is_local = false;
-  // Empty for the system's authorities.
+  // A proxy sees nothing of what it tunnels, but would read plain text.
+  bool may_use_proxy = false;
+  // Absolute, since a private daemon leaves its folder. Empty for the system's authorities.
   std::filesystem::path ca_file;
-  // For a connect, and for a transfer that moves nothing.
+  // For a connect, a read by HTTP, and a transfer that moves nothing.
   std::chrono::milliseconds patience{};
 };
 
-// A password or a token: the file's first line, without the space around it.
-absl::StatusOr<std::string> ReadSecret(const std::filesystem::path& file);
+// A password or a token: a file's first line, without the space around it. Thread-safe.
+class Secret {
+ public:
+  // Null for an empty path. One that goes into a header must be a word of ASCII.
+  static absl::StatusOr<std::shared_ptr<Secret>> Open(const std::filesystem::path& file,
+                                                      bool is_for_header = false);
+
+  // What the file holds now. If it has gone, or was a pipe, then what it held last.
+  std::string Get();
+
+ private:
+  Secret(const std::filesystem::path& file, bool is_for_header)
+      : file_(std::filesystem::absolute(file)), is_for_header_(is_for_header) {}
+  absl::Status Read() KILN_REQUIRES(mutex_);
+
+  const std::filesystem::path file_;
+  const bool is_for_header_;
+  Mutex mutex_;
+  std::string latest_ KILN_GUARDED_BY(mutex_);
+};
 
 }  // namespace kiln::remote

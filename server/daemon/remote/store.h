@@ -22,7 +22,7 @@ namespace kiln::remote {
 // Redis serves nobody else while it copies a value, and a look-up must end in time.
 inline constexpr size_t kMaxValueBytes = 16 << 20;
 
-// The --shared-cache flags. Secrets are read from their files each time, so they can be replaced.
+// The --shared-cache flags.
 struct Settings {
   std::string url;
   std::filesystem::path password_file;

@@ -9,19 +9,24 @@
 namespace kiln::remote {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr size_t kRequestsAtOnce = 16;
 constexpr long kLeastBytesASecond = 1024;
 constexpr long kTooLarge = 413;
 
-// S3 gives these now and then when all is well, and expects the request again.
-bool MayPass(long code) { return code == 500 || code == 503; }
+// S3 fails a request now and then when all is well, and expects it again. A read is awaited, so it
+// is repeated at once. A write is repeated after a pause, which doubles.
+constexpr int kRepeatsOfRead = 1;
+constexpr int kRepeatsOfWrite = 5;
+constexpr std::chrono::milliseconds kFirstPause{100};
 
 struct Request {
   size_t index = 0;
   std::string_view key;
   // None for a GET.
   std::optional<std::string_view> body = std::nullopt;
-  bool is_repeat = false;
+  int repeats = 0;
 };
 
 // A request that is under way.
@@ -32,11 +37,14 @@ struct Exchange {
     transfer.Set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     transfer.Set(CURLOPT_WRITEFUNCTION, &Exchange::Take);
     transfer.Set(CURLOPT_WRITEDATA, this);
+    if (!request.body) {
+      transfer.Set(CURLOPT_TIMEOUT_MS, static_cast<long>(server.patience.count()));
+      return;
+    }
     transfer.Set(CURLOPT_LOW_SPEED_LIMIT, kLeastBytesASecond);
     transfer.Set(
         CURLOPT_LOW_SPEED_TIME,
         static_cast<long>(std::chrono::ceil<std::chrono::seconds>(server.patience).count()));
-    if (!request.body) return;
     transfer.Set(CURLOPT_CUSTOMREQUEST, "PUT");
     transfer.Set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given above.
@@ -102,23 +110,25 @@ class WebStore::WebConnection final : public Connection {
 
   absl::Status Run(std::list<Request> waiting, const OnAnswer& on_answer) {
     std::list<Exchange> running;
+    Clock::time_point resume;
     while (!waiting.empty() || !running.empty()) {
-      for (; !waiting.empty() && running.size() < kRequestsAtOnce; waiting.pop_front())
+      for (; !waiting.empty() && running.size() < kRequestsAtOnce && Clock::now() >= resume;
+           waiting.pop_front())
         RETURN_IF_ERROR(Start(
             running.emplace_back(multi_.get(), store_.server_, store_.path_, waiting.front())));
-      ASSIGN_OR_RETURN(const CURLMsg ended, AwaitOne());
-      const auto done = std::ranges::find(running, ended.easy_handle,
+      ASSIGN_OR_RETURN(const CURLMsg* ended, Poll());
+      if (ended == nullptr) continue;
+      const auto done = std::ranges::find(running, ended->easy_handle,
                                           [](const Exchange& e) { return e.transfer.handle(); });
-      long code = 0;
-      Curl().easy_getinfo(ended.easy_handle, CURLINFO_RESPONSE_CODE, &code);
-      // A server that refuses an upload may hang up on the rest of it.
-      if (ended.data.result != CURLE_WRITE_ERROR && code < 400)
-        RETURN_IF_ERROR(done->transfer.Explain(ended.data.result));
-      if (MayPass(code) && !done->request.is_repeat) {
-        waiting.emplace_back(done->request).is_repeat = true;
-      } else {
-        ASSIGN_OR_RETURN(const bool go_on, on_answer(*done, code));
-        if (!go_on) break;
+      const absl::StatusOr<bool> go_on = Finish(*done, ended->data.result, on_answer);
+      if (const Request& request = done->request;
+          absl::IsUnavailable(go_on.status()) &&
+          request.repeats < (request.body ? kRepeatsOfWrite : kRepeatsOfRead)) {
+        if (request.body)
+          resume = std::max(resume, Clock::now() + kFirstPause * (1 << request.repeats));
+        ++waiting.emplace_front(request).repeats;
+      } else if (!go_on.value_or(false)) {
+        return go_on.status();
       }
       running.erase(done);
     }
@@ -126,21 +136,31 @@ class WebStore::WebConnection final : public Connection {
   }
 
   absl::Status Start(Exchange& exchange) {
-    RETURN_IF_ERROR(store_.Authorise(exchange.transfer, exchange.request.body.value_or("")));
+    store_.Authorise(exchange.transfer, exchange.request.body.value_or(""));
     RETURN_IF_ERROR(exchange.transfer.CheckSetUp());
     if (Curl().multi_add_handle(multi_.get(), exchange.transfer.handle()) == CURLM_OK)
       return absl::OkStatus();
     return exchange.transfer.Explain(CURLE_OUT_OF_MEMORY);
   }
 
-  absl::StatusOr<CURLMsg> AwaitOne() {
+  // Gives an exchange that has ended, or waits a moment and gives null.
+  absl::StatusOr<const CURLMsg*> Poll() {
     int count = 0;
-    while (!stop_.stop_requested() && Curl().multi_perform(multi_.get(), &count) == CURLM_OK) {
-      if (const CURLMsg* ended = Curl().multi_info_read(multi_.get(), &count)) return *ended;
-      if (Curl().multi_poll(multi_.get(), nullptr, 0, kPollMilliseconds, nullptr) != CURLM_OK)
-        break;
+    if (!stop_.stop_requested() && Curl().multi_perform(multi_.get(), &count) == CURLM_OK) {
+      const CURLMsg* ended = Curl().multi_info_read(multi_.get(), &count);
+      if (ended != nullptr ||
+          Curl().multi_poll(multi_.get(), nullptr, 0, kPollMilliseconds, nullptr) == CURLM_OK)
+        return ended;
     }
     return absl::CancelledError("the request was abandoned");
+  }
+
+  static absl::StatusOr<bool> Finish(Exchange& done, CURLcode result, const OnAnswer& on_answer) {
+    long code = 0;
+    Curl().easy_getinfo(done.transfer.handle(), CURLINFO_RESPONSE_CODE, &code);
+    // A server that refuses an upload may hang up on the rest of it.
+    if (result != CURLE_WRITE_ERROR && code < 400) RETURN_IF_ERROR(done.transfer.Explain(result));
+    return on_answer(done, code);
   }
 
   const WebStore& store_;

@@ -23,7 +23,7 @@ class WebStore : public Store {
 
  protected:
   // Adds the credentials to a request with this body.
-  virtual absl::Status Authorise(Transfer& transfer, std::string_view body) const = 0;
+  virtual void Authorise(Transfer& transfer, std::string_view body) const = 0;
   // NOT_FOUND for a key that has no value.
   virtual absl::Status Explain(const Failure& failure) const;
 

@@ -48,7 +48,7 @@ grpc::Status AdminService::CheckSharedCache(grpc::ServerContext* context,
                                             v1::CheckSharedCacheResponse* response) {
   return IfAllowed(*context, "CheckSharedCache", Role::kAdmin, [&]() -> absl::Status {
     RETURN_IF_ERROR(CheckHasCache());
-    ASSIGN_OR_RETURN(*response, cache_->CheckShared());
+    ASSIGN_OR_RETURN(*response, cache_->CheckShared([&] { return context->IsCancelled(); }));
     return absl::OkStatus();
   });
 }

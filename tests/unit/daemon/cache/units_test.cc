@@ -122,18 +122,18 @@ TEST(WriteBehindTest, BoundsItsBacklogButNeverDropsARemoval) {
   EXPECT_EQ(writer.dropped(), 1);
 }
 
-TEST(WriteBehindTest, TriesARemovalAgainAfterAFailure) {
+TEST(WriteBehindTest, AFailureDropsOnlyItsBatchAndARemovalIsTriedAgain) {
   int batches = 0;
   std::string written;
   WriteBehind writer(2500, [&](std::span<const KeyedValue> batch) {
-    if (++batches == 1) return false;
+    if (++batches <= 2) return false;
     for (const KeyedValue& write : batch) written += write.key;
     return true;
   });
   writer.Add({{"a", Value("v")}, {"r", nullptr}, {"b", Value("v")}});
-  writer.Flush(std::chrono::steady_clock::now() + kLong);
-  EXPECT_EQ(written, "r");
-  EXPECT_EQ(writer.dropped(), 2);
+  EXPECT_TRUE(writer.Flush(std::chrono::steady_clock::now() + kLong));
+  EXPECT_EQ(written, "br");
+  EXPECT_EQ(writer.dropped(), 1);
 }
 
 TEST(SignedEntryTest, EveryChangeIsNoticed) {
