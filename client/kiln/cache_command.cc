@@ -46,10 +46,11 @@ std::string Describe(const v1::CacheStats::Shared& shared) {
   std::string text = absl::StrFormat(
       "shared    %s, %s%s\n"
       "  written        %d, and %d dropped\n"
-      "  bad signature  %d\n",
+      "  bad signature  %d%s\n",
       shared.address(), shared.reachable() ? "reachable" : "away",
       shared.read_only() ? ", read-only" : "", shared.writes(), shared.dropped_writes(),
-      shared.rejected_entries());
+      shared.rejected_entries(),
+      shared.rejected_entries() > 0 ? "; check that every daemon has the same key" : "");
   if (!shared.read_error().empty())
     absl::StrAppend(&text, "  a read failed: ", shared.read_error(), "\n");
   if (!shared.write_error().empty())

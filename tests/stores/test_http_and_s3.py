@@ -1,6 +1,7 @@
 """What is particular to the stores that speak HTTP."""
 
 import contextlib
+import re
 import threading
 import time
 
@@ -9,7 +10,7 @@ import pytest
 from stores.jobs import Jobs, answering
 from support.modules import RISCV, write
 from support.stores import Minio, Nginx, Runner
-from support.tools import BIN, run, wait_for
+from support.tools import BIN, ROOT, run, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -261,3 +262,27 @@ def test_a_fault_of_the_proxy_is_told_as_that(tmp_path):
     assert "the proxy answers with HTTP 407" in said
     said += failure(variables)
     assert "the proxy cannot be reached" in said and "s3cret" not in said
+
+
+def test_the_manuals_tokens_for_nginx_and_the_cause_of_a_refused_write():
+    [rule] = re.findall(r"set \$asked.*\n.*", (ROOT / "docs/shared-cache.md").read_text())
+    with Nginx(tls=False, rules=f"location / {{ auth_basic off; {rule} }}") as store:
+
+        def having(token):
+            return store.variables() | {
+                "KILND_SHARED_CACHE": f"http://{store.address}/kiln",
+                "KILND_SHARED_CACHE_PASSWORD_FILE": None,
+                "KILND_SHARED_CACHE_TOKEN_FILE": store.file("token", token),
+            }
+
+        assert "connect    FAILED: it answers with HTTP 403" in failure(having("OTHER"))
+        assert "write      FAILED: it answers with HTTP 403" in failure(having("READ-TOKEN"))
+        assert "client_max_body_size" in failure(having("WRITE-TOKEN"))
+
+
+def test_a_check_that_passes_brings_the_store_back(jobs):
+    with Nginx(tls=True) as store, Runner(store.variables(secret="s3cret-old")) as runner:
+        jobs.build(runner, [0])
+        store.variables()
+        runner.kiln("cache", "check")
+        assert runner.shared()["reachable"]

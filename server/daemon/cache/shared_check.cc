@@ -60,8 +60,16 @@ class Trial {
     return CheckTimeOfMiss(store_, Clock::now() - start);
   }
 
-  absl::Status Put(bool remove) {
-    const remote::Write write = {key_, remove ? "" : value_};
+  // A server may refuse an entry for its size before it looks at anything else.
+  absl::Status Write() {
+    RETURN_IF_ERROR(Put(value_.substr(0, 1)));
+    absl::Status status = Put(value_);
+    if (!status.ok()) Put("").IgnoreError();
+    return status;
+  }
+
+  absl::Status Put(std::string value) {
+    const remote::Write write = {key_, std::move(value)};
     ASSIGN_OR_RETURN(const std::vector<size_t> too_large, connection_->Put({&write, 1}));
     if (too_large.empty()) return absl::OkStatus();
     return absl::OutOfRangeError(
@@ -118,12 +126,12 @@ v1::CheckSharedCacheResponse CheckStore(const remote::Store& store, bool read_on
   Trial trial(store, stop.get_token());
   if (!step("connect", [&] { return trial.InTime(&Trial::Miss); }) ||
       !step("read", [&] { return trial.MissAgain(); }) || read_only ||
-      !step("write", [&] { return trial.Put(/*remove=*/false); }))
+      !step("write", [&] { return trial.Write(); }))
     return response;
   if (step("read back", [&] { return trial.InTime(&Trial::Hit); })) {
-    step("remove", [&] { return trial.Put(/*remove=*/true); });
+    step("remove", [&] { return trial.Put(""); });
   } else {
-    trial.Put(/*remove=*/true).IgnoreError();
+    trial.Put("").IgnoreError();
   }
   return response;
 }

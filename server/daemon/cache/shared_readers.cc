@@ -215,6 +215,7 @@ void SharedReaders::NoteFailure(const absl::Status& status, std::span<const Cach
 void SharedReaders::NoteReturn() {
   const MutexLock lock(mutex_);
   reachable_ = true;
+  slow_misses_ = 0;
   if (std::exchange(has_warned_, false))
     warn_(absl::StrCat("the shared cache at ", store_.settings().url, " is back"));
 }

@@ -31,6 +31,9 @@ class SharedReaders {
   // One value for each key, which is empty if there is none or if it did not come in time.
   std::vector<std::string> Get(std::span<const CacheKey> keys);
 
+  // The store has been seen to work.
+  void NoteReturn();
+
   bool reachable() const { return reachable_; }
   uint64_t errors() const { return errors_; }
   std::string latest_error() const;
@@ -44,7 +47,6 @@ class SharedReaders {
   absl::Status Read(std::span<const CacheKey> keys, const remote::Connection::OnValue& on_value);
   absl::Status NoteTime(Clock::time_point start, bool is_miss);
   void NoteFailure(const absl::Status& status, std::span<const CacheKey> keys);
-  void NoteReturn();
 
   const remote::Store& store_;
   Spell& outage_;

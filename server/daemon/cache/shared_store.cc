@@ -111,8 +111,11 @@ void SharedStore::NoteFailedWrite(const absl::Status& status) {
   }
 }
 
-v1::CheckSharedCacheResponse SharedStore::Check(const std::function<bool()>& is_cancelled) const {
-  return CheckStore(*options_.store, options_.read_only, is_cancelled);
+v1::CheckSharedCacheResponse SharedStore::Check(const std::function<bool()>& is_cancelled) {
+  auto response = CheckStore(*options_.store, options_.read_only, is_cancelled);
+  // Its last step is the one that failed, if any did.
+  if (response.steps().rbegin()->error().empty()) readers_.NoteReturn();
+  return response;
 }
 
 v1::CacheStats::Shared SharedStore::Stats() const {

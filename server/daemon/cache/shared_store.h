@@ -34,7 +34,7 @@ class SharedStore {
   // Waits no more than a moment for a store that is known to fail.
   void Flush(std::chrono::steady_clock::time_point deadline);
 
-  v1::CheckSharedCacheResponse Check(const std::function<bool()>& is_cancelled) const;
+  v1::CheckSharedCacheResponse Check(const std::function<bool()>& is_cancelled);
   // Leaves out the hits and misses, which ResultCache counts.
   v1::CacheStats::Shared Stats() const;
   uint64_t written_bytes() const { return written_bytes_; }

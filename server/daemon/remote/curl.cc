@@ -32,6 +32,13 @@ const absl::StatusOr<CurlFunctions>& Loaded() {
   return *loaded;
 }
 
+// Debian's libcurl tells that it used a proxy only by the host that its error names.
+bool NamesAnother(std::string_view error, const std::string& address) {
+  const std::string host = address.substr(0, address.find(':'));
+  return !host.starts_with('[') && error.starts_with("Failed to connect to ") &&
+         error.find(" to " + host + " port ") == std::string_view::npos;
+}
+
 }  // namespace
 
 absl::Status LoadCurl() { return Loaded().status(); }
@@ -69,15 +76,6 @@ void Transfer::AddHeader(const std::string& header) {
   Set(CURLOPT_HTTPHEADER, headers_);
 }
 
-// Debian's libcurl tells that it used a proxy only by the host that its error names.
-bool Transfer::IsAboutAnother() const {
-  const std::string host = server_.origin.substr(server_.origin.find("//") + 2);
-  const std::string_view detail = detail_.data();
-  return server_.may_use_proxy && !host.starts_with('[') &&
-         detail.starts_with("Failed to connect to ") &&
-         detail.find(" to " + host.substr(0, host.find(':')) + " port ") == std::string_view::npos;
-}
-
 absl::Status Transfer::Explain(CURLcode code) const {
   if (code == CURLE_OK) return absl::OkStatus();
   // The detail may quote the server. In a handshake, that has been told no secret.
@@ -85,23 +83,25 @@ absl::Status Transfer::Explain(CURLcode code) const {
   const std::string cause = Curl().easy_strerror(code);
   long error = 0;
   Curl().easy_getinfo(handle_, CURLINFO_OS_ERRNO, &error);
+  const std::string address = server_.origin.substr(server_.origin.find("//") + 2);
   long tunnel = 0;
   Curl().easy_getinfo(handle_, CURLINFO_HTTP_CONNECTCODE, &tunnel);
   constexpr char kProxyRemedy[] = "; correct https_proxy, or name the store in no_proxy";
   if (tunnel >= 300)
     return absl::UnavailableError(
         absl::StrCat("the proxy answers with HTTP ", tunnel, kProxyRemedy));
-  if (code == CURLE_COULDNT_RESOLVE_PROXY || (code == CURLE_COULDNT_CONNECT && IsAboutAnother()))
+  if (code == CURLE_COULDNT_RESOLVE_PROXY ||
+      (code == CURLE_COULDNT_CONNECT && server_.may_use_proxy &&
+       NamesAnother(detail_.data(), address)))
     return absl::UnavailableError(absl::StrCat("the proxy cannot be reached", kProxyRemedy));
   switch (code) {
     case CURLE_COULDNT_RESOLVE_HOST:
-      return absl::UnavailableError("the name in " +
-                                    server_.origin.substr(server_.origin.find("//") + 2) +
+      return absl::UnavailableError("the name in " + address +
                                     " is not known; check its spelling, and the resolver");
     case CURLE_COULDNT_CONNECT:
       return absl::UnavailableError(absl::StrCat(
           error != 0 ? std::generic_category().message(static_cast<int>(error)) : cause,
-          "; check the address, and that the server runs"));
+          "; check that the server runs at ", address));
     case CURLE_OPERATION_TIMEDOUT:
       return absl::DeadlineExceededError(
           "it does not answer; check the server and the way to it, or raise "
@@ -120,8 +120,10 @@ absl::Status Transfer::Explain(CURLcode code) const {
     case CURLE_PARTIAL_FILE:
       return absl::UnavailableError("its answer was cut off; see the server's log");
     default:
-      return absl::UnavailableError(cause +
-                                    "; check the URL's scheme and port, and the server's log");
+      return absl::UnavailableError(absl::StrCat(
+          cause, "; check the URL's scheme and port, ",
+          server_.has_tls ? "that the server wants no certificate of its clients, " : "",
+          "and the server's log"));
   }
 }
 

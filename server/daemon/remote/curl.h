@@ -57,8 +57,6 @@ class Transfer {
   absl::Status Explain(CURLcode code) const;
 
  private:
-  bool IsAboutAnother() const;
-
   const Server& server_;
   CURL* const handle_;
   curl_slist* headers_ = nullptr;

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "proto/common/status.h"
 #include "proto/common/text.h"
 #include "server/daemon/remote/stream.h"
@@ -46,16 +47,18 @@ absl::Status ExplainRefusal(std::string_view reply, const std::string& password)
                                      {{password, "..."}}),
                  kMaxBytes);
   if (reply.starts_with("WRONGPASS") || reply.starts_with("NOAUTH"))
-    return absl::UnauthenticatedError(cause + "; correct --shared-cache-password-file");
+    return absl::UnauthenticatedError(absl::StrCat(
+        absl::StripSuffix(cause, "."), "; check the URL's user and --shared-cache-password-file"));
   if (reply.starts_with("ERR max number of clients"))
     return absl::UnavailableError(cause + "; raise its maxclients");
   if (reply.starts_with("LOADING") || reply.starts_with("BUSY"))
     return absl::UnavailableError(cause);
-  const char* remedy = reply.starts_with("OOM") ? "; set maxmemory-policy to allkeys-lru"
-                       : reply.starts_with("NOPERM")
-                           ? "; allow SELECT, GETRANGE, SET and DEL on kiln:*"
-                       : reply.starts_with("MOVED") ? "; use a Redis that is not in cluster mode"
-                                                    : "";
+  const char* remedy =
+      reply.starts_with("OOM")            ? "; set maxmemory-policy to allkeys-lru"
+      : reply.starts_with("NOPERM")       ? "; allow SELECT, GETRANGE, SET and DEL on kiln:*"
+      : reply.starts_with("ERR DB index") ? "; correct the number that ends the URL"
+      : reply.starts_with("MOVED")        ? "; use a Redis that is not in cluster mode"
+                                          : "";
   return absl::FailedPreconditionError(cause + remedy);
 }
 

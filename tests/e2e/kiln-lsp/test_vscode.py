@@ -27,10 +27,10 @@ kernel void scale(global float* data) {
 }
 """
 SETTINGS = {
-    "kiln.path": str(BIN / "kiln-lsp"),
     "chat.disableAIFeatures": True,
     "editor.autoClosingBrackets": "never",
     "editor.autoClosingQuotes": "never",
+    "editor.minimap.enabled": False,
     "editor.quickSuggestions": False,
     "files.autoSave": "off",
     "telemetry.telemetryLevel": "off",
@@ -47,8 +47,10 @@ def address(kiln, tmp_path):
     command = [programs / "code-server", "--user-data-dir", tmp_path / "data"]
     package = run(ROOT / "client/vscode/package", timeout=1800).stdout.strip()
     run(*command, "--install-extension", package, env=env)
-    (tmp_path / "data/User").mkdir(parents=True, exist_ok=True)
-    write(tmp_path / "data/User", json.dumps(SETTINGS), "settings.json")
+    # A remote window takes a program's path from the machine's settings alone.
+    for scope, settings in (("User", SETTINGS), ("Machine", {"kiln.path": str(BIN / "kiln-lsp")})):
+        (tmp_path / "data" / scope).mkdir(parents=True, exist_ok=True)
+        write(tmp_path / "data" / scope, json.dumps(settings), "settings.json")
     command += ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-workspace-trust"]
     command += ["--disable-telemetry", "--disable-update-check"]
     with (log := tmp_path / "log").open("w") as output:
@@ -68,30 +70,36 @@ def test_a_kernel_has_a_lens_errors_and_its_assembly(address, tmp_path):
     write_database(project, ["clang-22", *amdgpu("gfx90a"), "-O2", "-c", path])
     with chromium() as page:
 
-        def find(selector, words=""):
-            def look(_):
-                found = page.find_elements(By.CSS_SELECTOR, selector)
-                return next(
-                    (each for each in found if words in each.text.replace("\xa0", " ")), None
-                )
+        def shown(selector, words=""):
+            found = page.find_elements(By.CSS_SELECTOR, selector)
+            return [each for each in found if words in each.text.replace("\xa0", " ")]
 
-            waiting = WebDriverWait(page, 120, ignored_exceptions=[WebDriverException])
-            return waiting.until(look, f"no {selector} with '{words}'")
+        def until(look, what):
+            errors = [WebDriverException, IndexError]
+            WebDriverWait(page, 120, ignored_exceptions=errors).until(lambda _: look(), str(what))
+
+        def find(*what):
+            until(lambda: shown(*what), what)
+
+        def click(*what, then):
+            """An element may be drawn anew at any moment, which loses the click."""
+            until(lambda: shown(*then) or shown(*what)[0].click(), what)
 
         def photograph(name):
             if folder := os.environ.get("KILN_SCREENSHOTS"):
                 page.save_screenshot(f"{folder}/{name}.png")
 
         page.get(f"{address}/?folder={project}")
-        find(".explorer-item", "scale.cl").click()
+        click(".explorer-item", "scale.cl", then=[".view-line", "data["])
         find(".codelens-decoration a", "occupancy 8/8 · VGPRs 2")
 
-        find(".view-line", "data[").click()
+        click(".view-line", "data[", then=[".statusbar-item", "Ln 2,"])
         ActionChains(page).send_keys(Keys.END, ' __asm volatile("" ::: "v100")').perform()
         find(".squiggly-error")
         photograph("error")
         ActionChains(page).send_keys(";").perform()
-        find(".codelens-decoration a", "occupancy 4/8 (-4), limited by VGPRs").click()
-        find(".view-line", "global_store_dword")
+        lens = "occupancy 4/8 (-4), limited by VGPRs"
+        click(".codelens-decoration a", lens, then=[".view-line", "global_store_dword"])
+        ActionChains(page).key_down(Keys.CONTROL).send_keys("b").key_up(Keys.CONTROL).perform()
         photograph("assembly")
     assert path.read_text() == KERNEL

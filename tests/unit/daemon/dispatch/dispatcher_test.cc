@@ -29,11 +29,6 @@ v1::CompileRequest DigestAlone() {
 
 class DispatcherTest : public testing::Test {
  protected:
-  ~DispatcherTest() override {
-    cache_.Flush(std::chrono::seconds(60));
-    std::filesystem::remove_all(folder_);
-  }
-
   absl::StatusOr<v1::CompileResponse> Compile(v1::CompileRequest request,
                                               const Origin& origin = From("alice"),
                                               const std::string& uploaded = kModule) {
@@ -54,6 +49,9 @@ class DispatcherTest : public testing::Test {
   }
 
   const std::filesystem::path folder_ = testing::TempDir() + "dispatch-" + std::to_string(getpid());
+  // After the cache has gone, whose threads may still write there.
+  const std::shared_ptr<void> removal_{nullptr,
+                                       [this](void*) { std::filesystem::remove_all(folder_); }};
   const std::unique_ptr<Pool> pool_ = StartPool(TestLimits(1));
   Queue queue_{TestLimits(1)};
   ResultCache cache_{Options(), pool_->capabilities(), [](const std::string&) {}};
