@@ -109,7 +109,7 @@ absl::StatusOr<FrontEnd::Result> FrontEnd::RunCommand(const CompileCommand& comm
   cc::Start::Editor& editor = *start.mutable_editor();
   editor.set_source(path_);
   editor.set_cpu(cpu);
-  editor.set_is_for_gcc(IsGcc(*FindCompiler(command)));
+  editor.set_is_for_gcc(IsGcc(*FindCompiler(command), command.words));
   for (const auto& [path, text] : buffers) {
     cc::Start::Editor::Buffer& buffer = *editor.add_buffers();
     buffer.set_path(path);

@@ -45,9 +45,10 @@ void AddHeaders(const fs::path& program, const std::string& triple, const Comman
 
 }  // namespace
 
-bool IsGcc(const std::string& compiler) {
-  return llvm::Regex("(^|-)(gcc|g\\+\\+|c\\+\\+|cc)(-[0-9.]+)?(\\.exe)?$")
-      .match(fs::path(compiler).filename().string());
+bool IsGcc(const std::string& compiler, const Command& flags) {
+  return Last(flags, "--target=").empty() && !llvm::is_contained(flags, "-target") &&
+         llvm::Regex("(^|-)(gcc|g\\+\\+|c\\+\\+|cc)(-[0-9.]+)?(\\.exe)?$")
+             .match(fs::path(compiler).filename().string());
 }
 
 Command ImpliedFlags(const std::string& compiler, const std::string& folder, const Command& flags) {
@@ -66,7 +67,7 @@ Command ImpliedFlags(const std::string& compiler, const std::string& folder, con
   Command implied = {is_64 ? "--target=riscv64-unknown-elf" : "--target=riscv32-unknown-elf"};
   const fs::path program =
       name == compiler ? ProgramOnPath(name) : ProgramAt(fs::path(folder) / compiler);
-  if (IsGcc(name) && !program.empty() && !llvm::is_contained(flags, "-nostdinc") &&
+  if (IsGcc(name, flags) && !program.empty() && !llvm::is_contained(flags, "-nostdinc") &&
       Last(flags, "--sysroot").empty())
     AddHeaders(program, triple, flags, implied);
   return implied;

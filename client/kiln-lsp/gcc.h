@@ -5,8 +5,8 @@
 
 namespace kiln::lsp {
 
-// By its name.
-bool IsGcc(const std::string& compiler);
+// By its name, which may be clang's too if a flag gives the target.
+bool IsGcc(const std::string& compiler, const Command& flags);
 
 // The target that the compiler's name implies, and for bare metal, the headers that are installed
 // with it. Empty if the name implies none of Kiln's.

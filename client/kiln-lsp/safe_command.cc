@@ -153,7 +153,7 @@ absl::StatusOr<Command> SafeDriverCommand(const CompileCommand& entry, const std
   if (compiler == "hipcc") command.emplace_back("-xhip");
 
   // GCC has other names for processors, and another assembler.
-  if (IsGcc(compiler))
+  if (IsGcc(compiler, flags))
     std::erase_if(flags, [](StringRef flag) { return StartsWithAny(flag, {"-mtune=", "-Wa,"}); });
   // clang would read it if it came to exist, and nobody would have checked its words.
   if (const auto unread =

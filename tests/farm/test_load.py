@@ -19,6 +19,8 @@ pytestmark = pytest.mark.slow
 
 JOBS = int(os.environ.get("KILN_LOAD_JOBS", 4000))
 CLIENTS = 64
+# Up to nine connections to Redis are opened as look-ups overlap, and libcurl gives each three.
+STORE_DESCRIPTORS = 27
 
 
 def signal_workers(workers, action):
@@ -104,7 +106,7 @@ ROUNDS = [
 
 
 def at_rest(daemon):
-    """Its resident MiB, and its descriptors but for those of HAProxy's idle connections."""
+    """Its resident MiB, and its descriptors but for those of idle connections."""
 
     def descriptors():
         process = daemon.process
@@ -139,6 +141,6 @@ def test_every_job_gets_the_right_answer_through_every_fault(kiln, tmp_path):
     print(f"{clients.hits} hits, {len(clients.objects)} distinct answers")
     assert clients.answered.total() == JOBS and clients.hits > JOBS / 2
     (warm_memory, warm_descriptors), (memory, descriptors) = samples[1], samples[-1]
-    assert descriptors <= warm_descriptors + 2
+    assert descriptors <= warm_descriptors + 2 + STORE_DESCRIPTORS
     # A sanitizer's own records grow with each thread and allocation.
     assert memory < warm_memory + 12 or "__sanitizer_" in run("llvm-nm-22", BIN / "kilnd").stdout

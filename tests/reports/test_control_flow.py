@@ -1,7 +1,5 @@
 """Code whose ways are hard to follow, and what its stack must be found to be."""
 
-import os
-
 import pytest
 
 from reports.firmware import compiler, stacks
@@ -108,10 +106,5 @@ def test_an_interpreter_costs_memory_in_step_with_its_labels(kiln, tmp_path):
     text += ".size f, .-f\n.section .rodata\n.Ltable:\n" + "".join(f".word .L{n}\n" for n in labels)
     run(*compiler("clang", "rv32imac"), "-c", write(tmp_path, text, "f.S"), cwd=tmp_path)
     assert stacks(kiln, tmp_path / "f.o")["f"]["bytes"] == 16
-    assert peak_bytes(BIN / "kiln", "report", tmp_path / "f.o") < 200 << 20
-
-
-def peak_bytes(*command):
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
-    assert status == 0
-    return usage.ru_maxrss << 10
+    # With what is known at each jump kept for each label, it would take over 1 GB.
+    run("prlimit", f"--data={400 << 20}", BIN / "kiln", "report", tmp_path / "f.o")

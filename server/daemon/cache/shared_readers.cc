@@ -6,8 +6,10 @@
 namespace kiln {
 namespace {
 
-// As many are started as look-ups overlap.
+// As many are started as look-ups overlap. A store with cheap requests is quick, and has few
+// places.
 constexpr size_t kMaxReaders = 64;
+constexpr size_t kMaxReadersOfCheapStore = 8;
 // More are units, of which any will do.
 constexpr size_t kKeysOfResult = 2;
 constexpr int kSlowMissesOfFault = 3;
@@ -77,7 +79,8 @@ std::vector<std::string> SharedReaders::Get(std::span<const CacheKey> keys) {
   {
     const MutexLock lock(mutex_);
     pending_.push_back(look_up);
-    if (pending_.size() > idle_threads_ && readers_.size() < kMaxReaders) {
+    if (pending_.size() > idle_threads_ &&
+        readers_.size() < (store_.HasCheapRequests() ? kMaxReadersOfCheapStore : kMaxReaders)) {
       try {
         readers_.emplace_back([this] { Serve(); });
         ++idle_threads_;

@@ -245,9 +245,9 @@ def test_device_libraries_link_as_in_clang(kiln, corpus, tmp_path, level):
 
 def test_an_hsaco_is_what_lld_links(kiln, modules, tmp_path):
     module = modules["darktable-blurs-gfx90a"].path
-    kiln("compile", module, "-o", tmp_path / "m.o")
+    kiln("compile", module, "--stock", "-o", tmp_path / "m.o")
     run("ld.lld-22", "--no-undefined", "-shared", "m.o", "-o", "m.hsaco", cwd=tmp_path)
-    assert kiln.compile(module, "--emit=hsaco") == (tmp_path / "m.hsaco").read_bytes()
+    assert kiln.compile(module, "--stock", "--emit=hsaco") == (tmp_path / "m.hsaco").read_bytes()
 
 
 def test_a_pipeline_as_text_is_opts(kiln, modules):

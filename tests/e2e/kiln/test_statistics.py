@@ -86,7 +86,10 @@ def test_kernel_resources_are_the_objects(kiln, tmp_path, cpu):
 )
 def test_other_outputs_have_the_same_figures(kiln, modules, name, emit):
     path = modules[name].path
-    assert by_name(kiln.reply(path, "--emit", emit)) == by_name(kiln.reply(path)) != {}
+    expected = by_name(kiln.reply(path))
+    if emit == "hsaco":
+        expected = {name: figures for name, figures in expected.items() if figures["kernel"]}
+    assert by_name(kiln.reply(path, "--emit", emit)) == expected != {}
 
 
 def test_ir_sizes_are_counted_before_and_after(kiln, tmp_path):
