@@ -51,7 +51,8 @@ class Scan {
     if (name.starts_with("S_GETPC_B64")) counter_ = address + bytes.size();
     if (!counter_ || !name.starts_with("S_ADD_") || bytes.size() <= kLiteral) return;
     const auto relocation = layout_.RelocationAt(address + kLiteral);
-    uint64_t target = *std::exchange(counter_, std::nullopt);
+    uint64_t target = *counter_;
+    counter_.reset();
     target +=
         relocation
             ? relocation->target - (address + kLiteral)

@@ -232,6 +232,7 @@ bool Layout::IsStripped() const {
       }))
     return false;
   std::vector<std::string> unnamed;
+  unnamed.reserve(regions_.size());
   for (const Region& region : regions_)
     unnamed.emplace_back(region.section.kind == Section::kCode ? region.bytes : "");
   for (const Definition& named : llvm::concat<const Definition>(functions_, variables_)) {

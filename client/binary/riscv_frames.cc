@@ -315,7 +315,8 @@ class Walk {
         entry.kind == Value::kEntry && JumpThroughTable(entry, registers))
       return MayGoElsewhere(registers);
     if (Depth(registers) <= 0) Note(step, Gap::kIndirectCall, registers);
-    if (!has_unread_table_ || Depth(registers) > Depth(*elsewhere_)) elsewhere_ = registers;
+    if (!elsewhere_ || !has_unread_table_ || Depth(registers) > Depth(*elsewhere_))
+      elsewhere_ = registers;
     has_unread_table_ = true;
   }
 

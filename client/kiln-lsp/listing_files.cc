@@ -26,7 +26,7 @@ absl::StatusOr<fs::path> ListingFiles::Write(const std::string& function, const 
   }
   std::string name = WithoutParameters(Demangle(function)).substr(0, kMaxNameBytes);
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  const fs::path path = folder_ / (name + ".s");
+  fs::path path = folder_ / (name + ".s");
   RETURN_IF_ERROR(WriteFile(path, text, Links::kReplace, 0400));
   return path;
 }

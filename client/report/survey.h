@@ -10,7 +10,7 @@ namespace kiln::report {
 
 // Its parts point into each other, so it can be moved but not copied.
 struct Survey {
-  Survey(Survey&&) = default;
+  Survey(Survey&&) noexcept = default;
   Survey& operator=(Survey&&) = default;
   // Kernels' figures are made those of the launches that the budget gives.
   Survey(Build build, const Budget& budget);

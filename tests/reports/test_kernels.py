@@ -25,7 +25,8 @@ HIP = [
 ]
 GPUS = ["--offload-arch=gfx90a", "--offload-arch=gfx1100"]
 TILE = """KERNEL void tile(float* p) {
-  __attribute__((shared)) float s[1024]; s[THREAD] = *p; __builtin_amdgcn_s_barrier(); *p = s[7]; }"""
+  __attribute__((shared)) float s[1024]; s[THREAD] = *p; __builtin_amdgcn_s_barrier(); *p = s[7];
+}"""
 
 
 def kernels(kiln, *arguments):
@@ -83,7 +84,8 @@ def test_spills_include_a_callees_but_not_what_it_saves(kiln, tmp_path, gpu, emi
         return many_values(count).replace("KERNEL", "DEVICE __attribute__((noinline))")
 
     text = callee(300) + callee(9).replace("  for", 'asm("" ::: "v40", "v41", "s50"); for')
-    text += "DEVICE __attribute__((noinline)) void between(float* p) { values_9(p, 3); values_9(p, 4); *p = 1; }"
+    text += "DEVICE __attribute__((noinline)) void between(float* p) {"
+    text += " values_9(p, 3); values_9(p, 4); *p = 1; }"
     text += "KERNEL void spills(float* p, int n) { values_300(p, n); }"
     text += "KERNEL void saves(float* p) { between(p); }"
     module = hip_module(tmp_path / "m.bc", text, gpu)

@@ -12,7 +12,10 @@ from support.modules import SMALL, write
 from support.tools import RV64GCV, run
 
 KINDS = ["code", "constants", "data", "zeros"]
-SCRIPT = """MEMORY { FLASH (rx) : ORIGIN = 0x20000000, LENGTH = 1M  RAM (rwx) : ORIGIN = 0x80000000, LENGTH = 1M }
+SCRIPT = """MEMORY {
+  FLASH (rx) : ORIGIN = 0x20000000, LENGTH = 1M
+  RAM (rwx) : ORIGIN = 0x80000000, LENGTH = 1M
+}
 SECTIONS {
   .text : { *(.text.main .text.first .text) } > FLASH
   .rodata : { *(.rodata* .srodata*) } > FLASH
@@ -68,7 +71,8 @@ def test_sizes_are_llvm_sizes(kiln, tmp_path, by, flags):
     "by", [["clang-22", *RV64GCV, "-fuse-ld=lld"], ["riscv64-linux-gnu-gcc-12"]]
 )
 def test_so_are_those_of_a_program_for_linux(kiln, tmp_path, by, flags):
-    text = '#include <stdio.h>\n__thread int a = 1, b[9];\nint main(void) { return printf("%d", a + b[a]); }'
+    text = "#include <stdio.h>\n__thread int a = 1, b[9];\n"
+    text += 'int main(void) { return printf("%d", a + b[a]); }'
     run(*by, *flags, "-O2", write(tmp_path, text, "a.c"), "-o", tmp_path / "a")
     check_sums(kiln, tmp_path / "a")
     [main] = [row for row in report(kiln, tmp_path / "a")["stacks"] if row["name"] == "main"]

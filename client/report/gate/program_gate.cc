@@ -170,7 +170,7 @@ void WarnOfUnlinked(const Survey& build, const Budget& budget, std::vector<Findi
   if (!IsBeforeLinking(build.modules)) return;
   std::unordered_set<std::string_view> linked;
   for (const Module& module : build.modules) {
-    if (!module.is_image()) continue;
+    if (!module.contents || !module.is_image()) continue;
     for (const binary::Symbol& symbol : module.contents->symbols) linked.insert(symbol.name);
   }
   const auto is_unlinked = [&](const Module& module) {

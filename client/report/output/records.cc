@@ -67,6 +67,7 @@ Report RecordBuild(const Survey& build, bool with_functions) {
   Report report;
   report.set_report_version(kReportVersion);
   std::vector<Finding> warnings;
+  warnings.reserve(build.warnings.size());
   for (const std::string& warning : build.warnings)
     warnings.push_back({Finding::kWarning, "gate/object", warning});
   AddProblems(warnings, report);

@@ -40,7 +40,7 @@ std::vector<Entry> ListFunctions(const std::vector<Module>& modules, bool kernel
 }
 
 std::string Advice(const v1::FunctionStatistics& kernel) {
-  const std::string limits = FormatOccupancyLimits(kernel);
+  std::string limits = FormatOccupancyLimits(kernel);
   if (kernel.has_max_occupancy() && kernel.occupancy() == 0)
     return limits + ": it cannot be launched so";
   if (!kernel.has_vgprs_for_more_waves()) return limits;
@@ -176,7 +176,7 @@ void Summarize(const Survey& build, Document& document) {
     document.AddParagraph(
         StrCat("Not measured, since they are bitcode: ", Count(count, "module"), "."));
   for (const Module& module : modules) {
-    if (module.is_image() && module.contents->frames.empty()) {
+    if (module.contents && module.is_image() && module.contents->frames.empty()) {
       document.AddParagraph(StrCat(module.reply.module_name(),
                                    " names no function; use it as it was before it was stripped."));
     }

@@ -40,7 +40,7 @@ class PassBuilderOptimizer final : public Optimizer {
       return (unseen_.contains(&function) && function.use_empty()) ||
              (steering != nullptr && steering->HasSettled(function));
     });
-    advice_.emplace(setup_, pipeline, machine);
+    advice_ = std::make_unique<BoundAdvice>(setup_, pipeline, machine);
   }
 
   absl::Status Build(const v1::Pipeline& pipeline, const llvm::ModuleSummaryIndex* thin_lto_index) {
@@ -110,7 +110,7 @@ class PassBuilderOptimizer final : public Optimizer {
   llvm::DenseSet<const llvm::GlobalObject*> unseen_;
   llvm::StandardInstrumentations instrumentation_;
   PassSetup setup_;
-  std::optional<BoundAdvice> advice_;
+  std::unique_ptr<BoundAdvice> advice_;
   llvm::ModulePassManager passes_;
 };
 
