@@ -34,6 +34,7 @@ std::string DigestOfSource(const std::string& path) {
 }
 
 absl::StatusOr<std::string> FetchResult(const v1::Record& record) {
+  if (record.has_result()) return record.result().data();
   std::string bytes;
   v1::FetchPieceRequest request;
   for (const std::string& sha256 : record.pieces()) {
@@ -99,10 +100,7 @@ std::optional<Result> DirectHits::Find() {
     if (Conditions conditions;
         !conditions.ParseFromString(record.conditions()) || !checker.Hold(conditions))
       continue;
-    const absl::StatusOr<std::string> bytes =
-        &record == &found.records(0) && found.has_first_result()
-            ? std::move(*found.mutable_first_result()->mutable_data())
-            : FetchResult(record);
+    const absl::StatusOr<std::string> bytes = FetchResult(record);
     if (Result result; bytes.ok() && result.ParseFromString(*bytes)) return result;
   }
   return std::nullopt;

@@ -9,6 +9,7 @@ import pytest
 
 from stores.jobs import Jobs, answering
 from support.farm import Authority
+from support.launcher import RISCV
 from support.slow_link import SlowLink
 from support.stores import Minio, Nginx, RedisStore, Runner
 from support.tools import wait_for
@@ -43,7 +44,7 @@ def test_a_second_runner_has_direct_hits(store, jobs):
         report = runner.report()
         assert int(report["directHits"]) == Jobs.COUNT
         tiers = {tier["name"]: tier for tier in report["cache"]["tiers"]}
-        assert int(tiers["shared"]["hits"]) == int(tiers["disk"]["misses"]) == 2 * Jobs.COUNT
+        assert int(tiers["shared"]["hits"]) == int(tiers["disk"]["misses"]) == Jobs.COUNT
         assert int(tiers["shared"]["readBytes"]) > 30_000 * Jobs.COUNT
         assert {tiers["shared"][name] for name in ("misses", "writtenBytes", "errors")} == {"0"}
 
@@ -52,6 +53,19 @@ def test_a_second_runner_has_direct_hits(store, jobs):
             assert "s3cret" not in " ".join(process.cmdline())
         assert "s3cret" not in str([child.environ() for child in daemon.children()])
     assert sorted(store.keys()) == sorted(keys)
+
+
+def test_a_record_still_hits_after_another_runner_has_stored_a_newer_one(store, tmp_path):
+    (tmp_path / "a.c").write_text('#include "n.h"\nint n = N;\n')
+
+    def is_direct(number):
+        (tmp_path / "n.h").write_text(f"#define N {number}\n")
+        with Runner(store.variables()) as runner:
+            runner.compile(*RISCV, "-S", "a.c", cwd=tmp_path)
+            assert f".word\t{number} " in (tmp_path / "a.s").read_text()
+            return runner.report()["directHits"] == "1"
+
+    assert [is_direct(number) for number in (7, 8, 7, 8)] == [False, False, True, True]
 
 
 def test_a_read_only_runner_hits_and_writes_nothing(store, jobs):

@@ -129,12 +129,17 @@ def test_units_stay_on_the_runner(tmp_path):
 
 
 def test_an_entry_that_nginx_finds_too_large_does_not_stop_the_others(jobs):
+    (jobs.folder / "small.c").write_text("int small;\n")
     with Nginx(tls=False, rules="client_max_body_size 20k;") as store:
         assert "client_max_body_size" in failure(store.variables())
         with Runner(store.variables()) as runner:
             jobs.build(runner)
+            runner.compile(*jobs.command("small"), cwd=jobs.folder)
             [warning] = runner.warnings()
-        assert "too large" in warning and len(store.keys()) == jobs.COUNT
+        assert "too large" in warning
+        with Runner(store.variables()) as runner:
+            runner.compile(*jobs.command("small"), cwd=jobs.folder)
+            assert runner.report()["directHits"] == "1"
 
 
 def test_a_replaced_token_needs_no_restart(jobs):

@@ -32,10 +32,6 @@ v1::FindRecordsResponse RecordStore::Find(std::span<const std::string> scopes,
     for (v1::Record& record : *list.mutable_records()) *found.add_records() = std::move(record);
   }
   if (found.records().empty() || (may_sample && cache_.ShouldVerify())) return {};
-  if (const v1::Record& first = found.records(0); first.pieces_size() == 1) {
-    if (absl::StatusOr<v1::Piece> piece = Fetch(scopes, first.pieces(0), may_unpack); piece.ok())
-      *found.mutable_first_result() = *std::move(piece);
-  }
   return found;
 }
 
@@ -59,30 +55,40 @@ absl::Status RecordStore::Store(const std::string& scope, v1::StoreRecordRequest
     return absl::InvalidArgumentError(
         "a key may have 64 bytes, a piece 1 MiB and a record 4 MiB; send less");
   }
-  if (request.has_piece()) {
-    const std::string name = NameOf("piece", scope, DigestOf(request.piece().data()).hash());
-    cache_.InsertValue(name, std::move(*request.mutable_piece()->mutable_data()));
+  const bool has_record = request.has_record();
+  v1::FindRecordsResponse list;
+  v1::Record& newest = *list.add_records() = std::move(*request.mutable_record());
+  newest.clear_result();
+  size_t bytes = newest.ByteSizeLong();
+  if (request.has_piece() && newest.pieces_size() == 1) {
+    newest.mutable_result()->Swap(request.mutable_piece());
+  } else if (request.has_piece()) {
+    StorePiece(scope, std::move(*request.mutable_piece()));
   }
-  if (!request.has_record()) return absl::OkStatus();
+  if (!has_record) return absl::OkStatus();
 
   const std::string name = NameOf("records", scope, request.key());
-  v1::FindRecordsResponse list;
-  const v1::Record& newest = *list.add_records() = std::move(*request.mutable_record());
-  size_t bytes = newest.ByteSizeLong();
   const MutexLock lock(changing_);
   v1::FindRecordsResponse older = ParseList(cache_.FindValue(name, nullptr, true));
   for (v1::Record& record : *older.mutable_records()) {
+    const std::unique_ptr<v1::Piece> result(record.release_result());
     if (record.id() == newest.id()) {
       if (cache_.options().verify_share > 0)
         cache_.NoteComparison("a record for direct hits",
                               record.fingerprint() == newest.fingerprint());
     } else if (bytes += record.ByteSizeLong();
                bytes <= wire::kMaxRecordBytes && list.records_size() < kMaxRecordsOfKey) {
+      if (result != nullptr) StorePiece(scope, std::move(*result));
       *list.add_records() = std::move(record);
     }
   }
   cache_.InsertValue(name, list.SerializeAsString());
   return absl::OkStatus();
+}
+
+void RecordStore::StorePiece(const std::string& scope, v1::Piece piece) {
+  const std::string name = NameOf("piece", scope, DigestOf(piece.data()).hash());
+  cache_.InsertValue(name, std::move(*piece.mutable_data()));
 }
 
 v1::CheckSnapshotResponse RecordStore::CheckSnapshot(const v1::CheckSnapshotRequest& request) {

@@ -1,9 +1,11 @@
 // Keeps callers' records, as service.proto describes them, among the cache's entries. Thread-safe.
 //
-//   a key's entry      a FindRecordsResponse, with its records alone
+//   a key's entry      a FindRecordsResponse
 //   a piece's entry    its bytes
 //
-// That is version 1, which is part of each entry's name.
+// That is version 1, which is part of each entry's name. The newest record holds its own result, so
+// that the usual hit is one look-up, and one round trip to a shared cache. That result gets an
+// entry of its own when a newer record comes.
 #pragma once
 
 #include <string>
@@ -28,6 +30,8 @@ class RecordStore {
   v1::CheckSnapshotResponse CheckSnapshot(const v1::CheckSnapshotRequest& request);
 
  private:
+  void StorePiece(const std::string& scope, v1::Piece piece);
+
   ResultCache& cache_;
   // Held while a key's list is changed. Between daemons a record may be lost, which costs a miss.
   Mutex changing_;
