@@ -88,13 +88,16 @@ void Layout::ReadSymbols() {
   llvm::StringRef source;
   std::optional<uint32_t> commons;
   const auto all = file_.symbols();
+  definitions_.reserve(std::distance(all.begin(), all.end()));
   for (const object::ELFSymbolRef symbol : all.empty() ? file_.getDynamicSymbolIterators() : all) {
     const llvm::StringRef name = Take(symbol.getName());
     const uint8_t type = symbol.getELFType();
     if (type == ELF::STT_FILE) source = name;
     if (source_.empty()) source_ = source;
     if (name == "__global_pointer$" && is_linked()) global_pointer_ = Take(symbol.getValue());
-    if ((Take(symbol.getFlags()) & object::SymbolRef::SF_Common) != 0) {
+    const auto section = Take(symbol.getSection(), file_.section_end());
+    if (section == file_.section_end() &&
+        (Take(symbol.getFlags()) & object::SymbolRef::SF_Common) != 0) {
       if (!commons) {
         commons = regions_.size();
         regions_.push_back({{"COMMON", Section::kZeros, 0, false, true}, kFirstImport / 2, ""});
@@ -105,7 +108,6 @@ void Layout::ReadSymbols() {
       region.section.bytes += symbol.getSize();
       continue;
     }
-    const auto section = Take(symbol.getSection(), file_.section_end());
     if (section == file_.section_end() || !region_of_.contains(section->getIndex()) ||
         type == ELF::STT_SECTION || name.empty() || name.starts_with(".L") ||
         name.starts_with("$x") || name.starts_with("$d"))
@@ -120,9 +122,12 @@ void Layout::ReadSymbols() {
 
 void Layout::ChooseExtents() {
   // Of aliases, the first is one with a size and a type, that is neither weak nor reserved.
-  std::ranges::sort(definitions_, {}, [](const Definition& d) {
-    return std::tuple(d.address, d.region, ~d.size, d.type == ELF::STT_NOTYPE,
-                      d.binding == ELF::STB_WEAK, d.name.starts_with('_'), d.name);
+  const auto rank = [](const Definition& d) {
+    return std::tuple(d.region, ~d.size, d.type == ELF::STT_NOTYPE, d.binding == ELF::STB_WEAK,
+                      d.name.starts_with('_'), d.name);
+  };
+  std::ranges::sort(definitions_, [&](const Definition& a, const Definition& b) {
+    return a.address != b.address ? a.address < b.address : rank(a) < rank(b);
   });
   // For each region, where the last extent ends.
   std::vector<uint64_t> ends(regions_.size());

@@ -64,10 +64,16 @@ def binaries():
             lambda c: run("llvm-objcopy-22", f"--prefix-symbols={c.name}_", folder / "lua", c),
             copies,
         )
-        run(*link, *copies, "-o", image := folder / "image")
-        text = int(run("llvm-size-22", image).stdout.split()[6])
-        name = f"an image of {text / 1e6:.0f} MB, {image.stat().st_size / 1e6:.0f} MB with DWARF"
-        measure(name, image, [image], lambda seconds, _: verdict(seconds, at_most=5))
+        run(*link, *copies, "-o", labelled := folder / "labelled")
+        # The prefix has hidden the assembler's labels from the linker, which would drop them.
+        strip = ["llvm-objcopy-22", "--wildcard", "--strip-symbol=copy*_.L*"]
+        run(*strip, labelled, image := folder / "image")
+        for path in (image, labelled):
+            text = int(run("llvm-size-22", path).stdout.split()[6])
+            symbols = run("llvm-nm-22", "--no-sort", path).stdout.count("\n")
+            name = f"{text / 1e6:.0f} MB of code, {symbols:,} symbols, "
+            name += f"{path.stat().st_size / 1e6:.0f} MB in all"
+            measure(name, path, [path], lambda seconds, _: verdict(seconds, at_most=5))
     table(
         ["input", "command", "time", "beside llvm-dwarfdump --debug-line", "memory", "target"], rows
     )
