@@ -41,7 +41,10 @@ def test_random_programs(kiln, tmp_path, target):
         """None unless it soon ends well, as many do not."""
         source = tmp_path / f"{seed}.c"
         sizes = ["--max-funcs", 6, "--max-block-depth", 4]
-        run("csmith", "--seed", seed, "--no-argc", *sizes, *options, "-o", source, cwd=tmp_path)
+        # csmith writes platform.info in its working folder, and fails on another run's half of one.
+        folder = tmp_path / f"csmith-{seed}"
+        folder.mkdir()
+        run("csmith", "--seed", seed, "--no-argc", *sizes, *options, "-o", source, cwd=folder)
         flags = ["-w", "-I/usr/include/csmith", *glibc_headers(tmp_path)]
         module = size_module(source, source.with_suffix(".bc"), *TARGETS[target], *flags)
         kiln("compile", "-Oz", "--stock", module, "-o", module.with_suffix(".o"))
